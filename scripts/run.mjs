@@ -1,0 +1,53 @@
+// Behind every npm script: brings a bare clone to a working state, then runs the task.
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { root, run, suitableNode } from "./toolchain.mjs";
+
+const [task = "", ...args] = process.argv.slice(2);
+const node = suitableNode();
+// npm runs scripts in the package's folder. Paths in arguments are relative to where the user typed them.
+const typedIn = process.env.INIT_CWD ?? process.cwd();
+
+/** @type {(program: string, args: string[], env?: Record<string, string>) => Promise<void>} */
+const tool = (program, toolArgs, env) => run(node, program, toolArgs, { cwd: root, env });
+
+/** @returns {Promise<void>} */
+async function install() {
+  const stamp = join(root, "node_modules", ".ctxtrail-lock");
+  const wanted = createHash("sha256")
+    .update(readFileSync(join(root, "package-lock.json")))
+    .digest("hex");
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
+  console.error("Installing packages…");
+  // `install` keeps a tree that is in use; `ci` would delete it under a running service.
+  const command = existsSync(join(root, "node_modules")) ? ["install", "--no-save"] : ["ci"];
+  await tool("npm", [...command, "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]);
+  writeFileSync(stamp, wanted);
+}
+
+/** @type {Record<string, () => Promise<void>>} */
+const tasks = {
+  start: () => run(node, node, [join(root, "dist", "cli.js"), "serve", ...args], { cwd: typedIn }),
+  test: () => tool("vitest", ["run", "--project", "unit", "--project", "e2e", ...args]),
+  async corpus() {
+    const [folder, ...rest] = args;
+    if (!folder || !existsSync(resolve(typedIn, folder, "exchanges.jsonl"))) {
+      console.error("Name the folder that holds exchanges.jsonl and runs.jsonl: npm run test:corpus -- DIR");
+      process.exit(2);
+    }
+    await tool("vitest", ["run", "--project", "corpus", ...rest], { CORPUS_DIR: resolve(typedIn, folder) });
+  },
+  async check() {
+    await tool("oxfmt", ["--check"]);
+    await tool("oxlint", ["--type-aware", "--deny-warnings"]);
+    for (const project of [".", "sdk", "worker"]) await tool("tsc", ["--project", project, "--noEmit"]);
+  },
+  format: () => tool("oxfmt", args),
+};
+
+const chosen = tasks[task];
+if (!chosen) throw new Error(`Unknown task "${task}". The tasks are: ${Object.keys(tasks).join(", ")}.`);
+await install();
+if (task !== "check" && task !== "format") await tool(node, [join(root, "scripts", "build.mjs")]);
+await chosen();

@@ -1,0 +1,59 @@
+import type { FlushResult } from "./outbox.ts";
+import type { Transport } from "./upload.ts";
+
+export interface TraceOptions {
+  /** The service's address. Defaults to `CTXTRAIL_URL`. */
+  url?: string;
+  /** A key that may ingest. Defaults to `CTXTRAIL_KEY`. */
+  key?: string;
+  /** The trace's id. Give a conversation's id to collect many invocations in one trace. Defaults to a random one. */
+  id?: string;
+  agent?: string;
+  /** The agent's version, such as a commit. */
+  version?: string;
+  /** Values to find the trace by, such as a customer's id. */
+  metadata?: Record<string, unknown>;
+  /** The host's way to outlive a response: `(work) => ctx.waitUntil(work)` on Workers. */
+  waitUntil?: (work: Promise<unknown>) => void;
+  /** A service binding to the ctxtrail Worker, or a `fetch` to upload with. */
+  transport?: Transport;
+  /** What `trace.fetch` calls. Defaults to the global `fetch`. */
+  fetch?: typeof fetch;
+  /** Decides which POSTs are recorded. `byDefault` is what the built-in rule says. */
+  isModelCall?: (url: URL, byDefault: boolean) => boolean;
+  /** Milliseconds that an upload may take, retries included, and that `flush` waits for a silent call. Default 10,000. */
+  timeout?: number;
+  /** Called for each loss. By default the first one is a console warning. */
+  onError?: (error: Error) => void;
+}
+
+/** A model call that was made without `fetch`. */
+export interface RecordedCall {
+  /** The body as sent. An object is serialised, and the step is marked `reserialized`. */
+  request: string | object;
+  response?: string | object;
+  url?: string;
+  status?: number;
+  error?: unknown;
+  startedAt?: Date | number;
+}
+
+export interface Trace {
+  readonly id: string;
+  /** A `fetch` that records model calls, for any client that takes one. */
+  readonly fetch: typeof fetch;
+  /** A copy of an `openai` or `@anthropic-ai/sdk` client that records into this trace. The original is untouched. */
+  wrap<Client extends object>(this: void, client: Client): Client;
+  /** `tool`, recording what it really returned, so that the service can compare that with what reached the model. */
+  tool<Tool extends (...args: never[]) => unknown>(this: void, name: string, tool: Tool): Tool;
+  /** Records a call that has no `fetch` to wrap. */
+  record(this: void, call: RecordedCall): void;
+  /** The same trace, for a sub-agent. */
+  child(this: void, agent: string): Trace;
+  /** Names content that must stay in the context, for the whole trace. */
+  tag(this: void, label: string, texts: string | readonly string[]): void;
+  /** Labels this agent's steps from here on. Without a label, ends the mark. */
+  mark(this: void, label?: string): void;
+  /** Waits for calls in progress and delivers everything. Never throws. */
+  flush(this: void): Promise<FlushResult>;
+}

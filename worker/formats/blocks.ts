@@ -1,0 +1,91 @@
+// Turns the content parts that all three formats use into blocks.
+import { array, asText, isObject, type JsonObject, object, omit, string } from "./json.ts";
+import { describeMedia, mediaOf, withoutMedia } from "./media.ts";
+import type { Block, Place, Role } from "./types.ts";
+
+const MARKER_KEYS = ["cache_control", "prompt_cache_breakpoint"];
+const TEXT_PARTS = new Set(["text", "input_text", "output_text", "refusal"]);
+const IMAGE_PARTS = new Set(["image", "image_url", "input_image", "computer_screenshot"]);
+const FILE_PARTS = new Set(["document", "file", "input_file", "input_audio", "video_url", "container_upload"]);
+
+export function roleOf(role: unknown): Role {
+  const name = string(role)?.toLowerCase();
+  if (name === "system" || name === "developer") return "system";
+  if (name === "tool" || name === "function") return "tool";
+  return name === "user" || name === "assistant" ? name : "other";
+}
+
+export const inside = (place: Place, step: string): Place => ({ ...place, path: place.path + step });
+
+/** Notes `owner`'s cache marker, if it has one, on the last of the blocks made from it. */
+export function marked(blocks: Block[], owner: JsonObject): Block[] {
+  const marker = MARKER_KEYS.map((key) => owner[key]).find(Boolean);
+  const last = blocks.at(-1);
+  if (marker && last) last.cacheMarker = { ttl: string(object(marker).ttl) };
+  return blocks;
+}
+
+/** Keeps a part that no format knows, as its JSON. */
+export const otherBlock = (place: Place, value: unknown): Block => ({
+  ...place,
+  kind: "other",
+  text: asText(withoutMedia(isObject(value) ? omit(value, ...MARKER_KEYS) : value)),
+});
+
+/** Encrypted reasoning is as long as real text and says nothing, so only its length is kept. */
+export const reasoningBlock = (place: Place, text: string | undefined, encrypted?: unknown): Block => ({
+  ...place,
+  kind: "reasoning",
+  text: text || `[encrypted reasoning, ${asText(encrypted).length} characters]`,
+});
+
+function commonPart(part: JsonObject, place: Place): Block {
+  const type = string(part.type) ?? "text";
+  const text = string(part.text ?? part.refusal);
+  if (TEXT_PARTS.has(type) && text !== undefined) return { ...place, kind: "text", text };
+  const source = object(part.source);
+  if (source.type === "text" && typeof source.data === "string") return { ...place, kind: "text", text: source.data };
+  if (source.type === "content" || !(IMAGE_PARTS.has(type) || FILE_PARTS.has(type))) return otherBlock(place, part);
+  const media = mediaOf(part, IMAGE_PARTS.has(type) ? "image" : "file");
+  return { ...place, kind: "media", text: describeMedia(media), media };
+}
+
+type PartReader = (part: JsonObject, place: Place) => Block[] | undefined;
+
+/** The blocks of a `content` field. `ownPart` reads the parts that are particular to one format. */
+export function contentBlocks(content: unknown, place: Place, ownPart?: PartReader): Block[] {
+  if (content == null || content === "") return [];
+  if (typeof content === "string") return [{ ...place, kind: "text", text: content }];
+  if (Array.isArray(content)) {
+    return content.flatMap((part, index) => contentBlocks(part, inside(place, `[${index}]`), ownPart));
+  }
+  if (!isObject(content)) return [otherBlock(place, content)];
+  return marked(ownPart?.(content, place) ?? [commonPart(content, place)], content);
+}
+
+/** One block for a tool's result, however many text parts hold it, then one for each image or file in it. */
+export function resultBlocks(
+  content: unknown,
+  place: Place,
+  contentPath: string,
+  call: Pick<Block, "callId" | "name" | "isError">,
+): Block[] {
+  const parts = contentBlocks(content, { ...place, role: "tool", path: contentPath });
+  const allKnown = parts.every((part) => part.kind !== "other") || array(content).some((part) => object(part).type);
+  const texts = parts.filter((part) => part.kind !== "media").map((part) => part.text);
+  const cacheMarker = parts.findLast((part) => part.cacheMarker)?.cacheMarker;
+  const text = allKnown ? texts.join("\n") : asText(content);
+  return [
+    { ...place, ...call, role: "tool", kind: "tool_result", text, cacheMarker },
+    ...parts.filter((part) => part.kind === "media"),
+  ];
+}
+
+export function toolSchemaBlocks(body: JsonObject, key: string): Block[] {
+  return array(body[key]).flatMap((each, index) => {
+    const tool = object(each);
+    const name = string(object(tool.function ?? tool.custom).name ?? tool.name ?? tool.server_label ?? tool.type);
+    const text = asText(isObject(each) ? omit(each, ...MARKER_KEYS) : each);
+    return marked([{ path: `${key}[${index}]`, role: "system", kind: "tool_schema", name, text }], tool);
+  });
+}

@@ -1,0 +1,44 @@
+// Lenient readers: providers disagree with their own specifications, and one odd field must not lose the rest.
+import { LIMITS } from "../limits.ts";
+
+export type JsonObject = Record<string, unknown>;
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+export const object = (value: unknown): JsonObject => (isObject(value) ? value : {});
+export const array = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+export const objects = (value: unknown): JsonObject[] => array(value).filter(isObject);
+export const string = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
+export const count = (value: unknown): number | undefined =>
+  typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
+
+/** A string as it is, and anything else as JSON. */
+export const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
+
+export const omit = (value: JsonObject, ...keys: string[]): JsonObject =>
+  Object.fromEntries(Object.entries(value).filter(([key]) => !keys.includes(key)));
+
+/** The fields of `value` that are not null, for laying over earlier ones. */
+export const present = (value: unknown): JsonObject =>
+  Object.fromEntries(Object.entries(object(value)).filter(([, each]) => each != null));
+
+export function nestsTooDeep(value: unknown, room: number = LIMITS.jsonDepth): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return room === 0 || Object.values(value).some((child) => nestsTooDeep(child, room - 1));
+}
+
+/** The value of JSON text. Undefined if it is not JSON, or too deep to walk safely. */
+export function parseJson(text: string): unknown {
+  try {
+    const value: unknown = JSON.parse(text);
+    return nestsTooDeep(value) ? undefined : value;
+  } catch {
+    return undefined;
+  }
+}
+
+/** JSON in which equal values have equal text. */
+export const canonicalJson = (value: unknown): string =>
+  JSON.stringify(value, (_key, each: unknown) =>
+    isObject(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
+  ) ?? "";

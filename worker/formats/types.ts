@@ -1,0 +1,120 @@
+import type { JsonObject } from "./json.ts";
+
+export const FORMAT_NAMES = ["openai-chat", "openai-responses", "anthropic-messages"] as const;
+export type FormatName = (typeof FORMAT_NAMES)[number];
+
+export const ROLES = ["system", "user", "assistant", "tool", "other"] as const;
+export type Role = (typeof ROLES)[number];
+
+export const BLOCK_KINDS = ["text", "tool_schema", "tool_call", "tool_result", "reasoning", "media", "other"] as const;
+export type BlockKind = (typeof BLOCK_KINDS)[number];
+
+export interface Media {
+  /** A MIME type, or `image` or `file` where the request gives none. */
+  type: string;
+  /** Known only for content that is in the request itself. */
+  bytes?: number;
+  sha256?: string;
+  width?: number;
+  height?: number;
+  /** The URL or file id of content that is not. */
+  reference?: string;
+  detail?: string;
+}
+
+/** One piece of what a model read or wrote, in terms common to all providers. */
+export interface Block {
+  /** Where it is in the body, such as `messages[3].content[1]`. */
+  path: string;
+  /** Its message's index. Tools, and a system prompt outside the messages, have none. */
+  message?: number;
+  /** Who speaks. A tool's result is `tool` whatever message carries it, and `developer` is `system`. */
+  role: Role;
+  kind: BlockKind;
+  /** The text, a call's arguments, a schema's JSON, or a description of media. Never holds a cache marker. */
+  text: string;
+  /** The tool's name. */
+  name?: string;
+  callId?: string;
+  isError?: boolean;
+  media?: Media;
+  /** Set if the block carries a cache marker, with the lifetime that the marker asks for. */
+  cacheMarker?: { ttl?: string };
+}
+
+export type Place = Pick<Block, "path" | "message" | "role">;
+
+/** History that the provider adds to a request by reference. */
+export interface HeldContext {
+  kind: "previous_response" | "conversation" | "prompt" | "cached_content";
+  id: string;
+}
+
+export interface ParsedRequest {
+  format: FormatName;
+  body: JsonObject;
+  model: string | null;
+  /** The field of `body` that holds the conversation. */
+  messagesKey: string;
+  /** The fields of `body` that became blocks outside the conversation. */
+  blockKeys: string[];
+  /** In the order that the provider reads them: tools, system prompt, conversation. */
+  blocks: Block[];
+  maxOutputTokens: number | undefined;
+  held: HeldContext[];
+}
+
+/** Null is unknown, never zero. */
+export interface Usage {
+  /** The whole input, cached tokens included. */
+  prompt: number | null;
+  completion: number | null;
+  total: number | null;
+  cacheRead: number | null;
+  cacheWrite: number | null;
+  reasoning: number | null;
+}
+
+export interface ProviderError {
+  message: string;
+  code: string | undefined;
+  /** The provider refused the input as too long. */
+  overflow: boolean;
+}
+
+/** What a format reads from a whole or folded response. */
+export interface ReplyContent {
+  blocks: Block[];
+  stopReason: string | undefined;
+  /** The output stopped at a token limit. */
+  cutOff: boolean;
+  refused: boolean;
+}
+
+export interface Reply extends ReplyContent {
+  format: FormatName | undefined;
+  /** The JSON that the provider sent, or would have sent unstreamed. The text, if it is neither JSON nor a known stream. */
+  body: unknown;
+  id: string | undefined;
+  model: string | undefined;
+  streamed: boolean;
+  /** False for a stream that lacks its last event. */
+  finished: boolean;
+  usage: Usage;
+  error: ProviderError | undefined;
+}
+
+/** One provider wire format. Vendors share them. */
+export interface Format {
+  name: FormatName;
+  /** Matches the path of this format's endpoints. */
+  path: RegExp;
+  /** Whether a request with no telling URL is in this format. */
+  ownsRequest(body: JsonObject): boolean;
+  /** Whether a response body, or an event of a stream, is in this format. */
+  ownsReply(bodyOrEvent: JsonObject): boolean;
+  readRequest(body: JsonObject): Omit<ParsedRequest, "format" | "body" | "model">;
+  /** Builds the unstreamed response from a stream's events, as far as they go. */
+  fold(events: JsonObject[]): { body: JsonObject; finished: boolean };
+  readReply(body: JsonObject): ReplyContent;
+}

@@ -1,0 +1,159 @@
+// Works out what a post's records add to one trace, given what it already holds.
+import { ServiceError } from "../errors.ts";
+import { asText } from "../formats/json.ts";
+import { LIMITS } from "../limits.ts";
+import type { StepOrder, TraceChange } from "../store/commit.ts";
+import type { Intake } from "../store/intake.ts";
+import { EVERY_TRACE, type Label } from "../store/labels.ts";
+import { PackWriter } from "../store/pack-writer.ts";
+import type { StepRow } from "../store/steps.ts";
+import type { Store } from "../store/store.ts";
+import { clip, formatNumber, quote } from "../text.ts";
+import type { IncomingEvent, IncomingRecord, IncomingStep } from "./incoming.ts";
+import { RequestEncoder } from "./request-encoder.ts";
+
+/** Ids tie-break in the order of their UTF-8 bytes, as SQLite compares them. */
+const isEarlier = (a: StepOrder, b: StepOrder): boolean =>
+  (a.started_at - b.started_at || a.seq - b.seq || Buffer.from(a.step_id).compare(Buffer.from(b.step_id))) < 0;
+
+/** The step keeps its metadata whole. Only the copy that traces are listed by is bounded. */
+function labelsOf({ agent, header }: IncomingStep): Label[] {
+  const metadata = Object.entries(header.metadata ?? {})
+    .slice(0, LIMITS.metadataKeys)
+    .map(([key, value]): Label => {
+      const text = asText(value);
+      const short = text.length > LIMITS.metadataValueLength ? clip(text, LIMITS.metadataValueLength) : value;
+      return { kind: "metadata", key: clip(key, LIMITS.idLength), value: short };
+    });
+  if (agent === undefined) return metadata;
+  return [
+    { kind: "agent", key: agent, value: { version: header.agent_version, parent: header.parent_agent } },
+    ...metadata,
+  ];
+}
+
+export class TracePlan {
+  readonly #now: number;
+  readonly #encoder: RequestEncoder;
+  readonly #packs = new PackWriter();
+  readonly #steps: Map<string, StepRow>;
+  readonly #events: Set<string>;
+  readonly #labels = new Map<string, Label & { from: StepOrder }>();
+  readonly #change: TraceChange;
+
+  constructor(store: Store, intake: Intake, now: number) {
+    this.#now = now;
+    this.#encoder = new RequestEncoder(store, intake);
+    this.#steps = new Map(intake.steps.map((step) => [step.step_id, step]));
+    this.#events = new Set(intake.events.map(({ kind, id }) => `${kind} ${id}`));
+    this.#change = {
+      trace: intake.trace,
+      packs: [],
+      steps: [],
+      completions: [],
+      events: [],
+      labels: [],
+      changedFrom: Infinity,
+    };
+  }
+
+  /** Throws a ServiceError if the record is refused. A repeat of a stored record is accepted and changes nothing. */
+  async add(record: IncomingRecord): Promise<void> {
+    if (record.kind !== "step") return this.#addEvent(record);
+    const stored = this.#steps.get(record.id);
+    return stored ? this.#repeatStep(stored, record) : this.#addStep(record);
+  }
+
+  /** Undefined if the records added nothing. */
+  finish(): TraceChange | undefined {
+    const change = this.#change;
+    change.packs = this.#packs.seal();
+    const first: Label[] = [EVERY_TRACE, { kind: "id", key: "", value: change.trace.trace_id }];
+    change.labels = [...(change.trace.revision === 0 ? first : []), ...this.#labels.values()];
+    return change.packs.length > 0 ? change : undefined;
+  }
+
+  async #addStep(step: IncomingStep): Promise<void> {
+    const change = this.#change;
+    const count = change.trace.step_count + change.steps.length;
+    if (count >= LIMITS.traceSteps) throw this.#full(LIMITS.traceSteps, "steps");
+
+    const agent = step.agent ?? null;
+    const { layer, ...placement } = await this.#encoder.place(step.request, agent);
+    const request = this.#packs.add({ header: { ...step.header, ops: layer.ops }, body: layer.body });
+    const response = step.response && this.#packs.add(step.response);
+    const row: StepRow = {
+      step_id: step.id,
+      started_at: step.startedAt ?? this.#now,
+      seq: step.seq ?? count,
+      agent,
+      sha256: step.request.sha256,
+      size: step.request.size,
+      ...placement,
+      request_pack: request.pack,
+      request_at: request.at,
+      response_pack: response?.pack ?? null,
+      response_at: response?.at ?? null,
+      complete: step.complete ? 1 : 0,
+    };
+    this.#encoder.add(row, layer, step.request);
+    this.#steps.set(row.step_id, row);
+    change.steps.push(row);
+    this.#noteChange(row, step);
+  }
+
+  #repeatStep(stored: StepRow, step: IncomingStep): void {
+    if (stored.sha256 !== step.request.sha256) {
+      throw new ServiceError(
+        "conflict",
+        `step_id ${quote(step.id)} is stored with another request. Give each attempt its own step_id.`,
+      );
+    }
+    if (stored.complete || !step.response || (stored.response_pack !== null && !step.complete)) return;
+    const ref = this.#packs.add(step.response);
+    const complete = step.complete ? 1 : 0;
+    this.#steps.set(step.id, { ...stored, response_pack: ref.pack, complete });
+    const { completions } = this.#change;
+    this.#change.completions = [
+      ...completions.filter((each) => each.step_id !== step.id),
+      { ...ref, step_id: step.id, complete },
+    ];
+    this.#noteChange(stored, step);
+  }
+
+  #noteChange(row: StepRow, step: IncomingStep): void {
+    this.#change.changedFrom = Math.min(this.#change.changedFrom, row.started_at);
+    for (const label of labelsOf(step)) {
+      const name = `${label.kind} ${label.key}`;
+      const other = this.#labels.get(name);
+      if (!other || isEarlier(row, other.from)) this.#labels.set(name, { ...label, from: row });
+    }
+  }
+
+  #addEvent(event: IncomingEvent): void {
+    const { kind, id } = event;
+    const change = this.#change;
+    if (this.#events.has(`${kind} ${id}`)) return;
+    const count = change.trace.event_count + change.events.length;
+    if (count >= LIMITS.traceEvents) throw this.#full(LIMITS.traceEvents, "tool calls, tags and gaps");
+
+    this.#events.add(`${kind} ${id}`);
+    change.events.push({
+      kind,
+      id,
+      started_at: event.startedAt ?? null,
+      seq: event.seq ?? count,
+      name: event.name ?? null,
+      call_id: event.callId ?? null,
+      ...this.#packs.add({ header: event.header, body: new Uint8Array() }),
+    });
+    change.changedFrom = Math.min(change.changedFrom, event.affectsFrom);
+  }
+
+  #full(limit: number, what: string): ServiceError {
+    return new ServiceError(
+      "trace_full",
+      `The trace holds ${formatNumber(limit)} ${what}, which is the limit. Go on under a new trace_id.`,
+    );
+  }
+}

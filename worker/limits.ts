@@ -1,0 +1,19 @@
+const MB = 2 ** 20;
+
+/** Every limit that a user can meet. docs/limits.md says what happens past each. */
+export const LIMITS = {
+  postBytes: 10 * MB,
+  postRecords: 2000,
+  requestBytes: 32 * MB,
+  analysedBytes: 12 * MB,
+  traceSteps: 10_000,
+  /** Tool calls, tags and gaps together. */
+  traceEvents: 50_000,
+  jsonDepth: 200,
+  resourceBytes: MB,
+  idLength: 200,
+  metadataKeys: 100,
+  metadataValueLength: 1000,
+  resultBytes: 50_000,
+  smallestResultBytes: 1000,
+} as const;

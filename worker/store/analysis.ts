@@ -1,0 +1,116 @@
+// Keeps what analysis derived: a report for the trace, and its step summaries in pages.
+import type { TraceReport } from "../analysis/report.ts";
+import type { StepSummary } from "../analysis/summary.ts";
+import { compress, decompress } from "./compression.ts";
+import { healthLabel, termOf } from "./labels.ts";
+import { forRows, ID_SPAN, select, type Statement, type Store, transact } from "./store.ts";
+import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
+
+/** A row for each step would be one more write for each step. */
+const PAGE_STEPS = 32;
+
+const pack = (value: unknown): string => compress(Buffer.from(JSON.stringify(value))).toString("hex");
+const unpack = (hex: string): unknown => JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
+
+export interface StoredAnalysis {
+  /** The trace as it was when the rest was read. */
+  trace: TraceRow;
+  report: TraceReport | undefined;
+  summaries: StepSummary[];
+}
+
+/** The report, and the pages that hold the summaries of steps `from` to `to`. Undefined if the trace is gone. */
+export async function loadAnalysis(
+  store: Store,
+  { id, prefix }: TraceRow,
+  from = 0,
+  to = ID_SPAN,
+): Promise<StoredAnalysis | undefined> {
+  const rowOf = (step: number): number => id * ID_SPAN + 1 + Math.floor(step / PAGE_STEPS);
+  const [[trace], [report], pages] = await transact<[TraceRow[], { data: string }[], { data: string }[]]>(store, [
+    [`SELECT * FROM traces t WHERE id = ? AND prefix = ? AND ${VISIBLE}`, id, prefix],
+    ["SELECT hex(data) AS data FROM analysis WHERE id = ?", id * ID_SPAN],
+    ["SELECT hex(data) AS data FROM analysis WHERE id BETWEEN ? AND ? ORDER BY id", rowOf(from), rowOf(to)],
+  ]);
+  return (
+    trace && {
+      trace,
+      report: report && (unpack(report.data) as TraceReport),
+      summaries: pages.flatMap((page) => unpack(page.data) as StepSummary[]),
+    }
+  );
+}
+
+export interface AnalysisResult {
+  version: string;
+  report: TraceReport;
+  summaries: StepSummary[];
+  /** How many of the summaries are already stored. */
+  kept: number;
+  finished: boolean;
+}
+
+/** Stores a result, unless the trace has changed since `trace` was read. */
+export async function saveAnalysis(store: Store, trace: TraceRow, result: AnalysisResult): Promise<void> {
+  const { summaries, report, finished } = result;
+  const first = trace.id * ID_SPAN;
+  const pages: [number, string][] = [[first, pack(report)]];
+  for (let page = Math.floor(result.kept / PAGE_STEPS); page * PAGE_STEPS < summaries.length; page++) {
+    pages.push([first + 1 + page, pack(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
+  }
+
+  const unchanged = "t.id = ?2 AND t.prefix = ?3 AND t.revision = ?4 AND t.erased_at IS NULL";
+  const guard = `EXISTS (SELECT 1 FROM traces t WHERE ${unchanged})`;
+  const same = [trace.id, trace.prefix, trace.revision] as const;
+  const health = healthLabel(report.hasAnomalies);
+  const statements: Statement[] = [
+    ...forRows(
+      `INSERT OR REPLACE INTO analysis (id, data) SELECT value ->> 0, unhex(value ->> 1) FROM json_each(?1) WHERE ${guard}`,
+      pages,
+      ...same,
+    ),
+    [
+      `DELETE FROM analysis WHERE id > ?1 AND id < (?2 + 1) * ${ID_SPAN} AND ${guard}`,
+      first + Math.ceil(summaries.length / PAGE_STEPS),
+      ...same,
+    ],
+    [
+      `UPDATE traces AS t SET (changed_from, analysis_version, has_anomalies, total_tokens, total_cost_usd) =
+         (?1, ?5, ?6, ?7, ?8) WHERE ${unchanged}`,
+      // Unfinished work resumes after the summaries that are stored, whatever their time.
+      finished ? null : Number.MAX_SAFE_INTEGER,
+      ...same,
+      result.version,
+      Number(report.hasAnomalies),
+      report.totalTokens,
+      report.totalCost,
+    ],
+    [
+      `INSERT INTO labels (trace, kind, key, value, project, term, active_at)
+       SELECT t.id, 'health', '""', ?1, t.project, ?5, ${ACTIVE_AT} FROM traces t WHERE ${unchanged}
+       ON CONFLICT DO UPDATE SET value = ?1, term = ?5 WHERE term <> ?5`,
+      JSON.stringify(health.value),
+      ...same,
+      termOf(health),
+    ],
+    [
+      finished
+        ? `DELETE FROM chores WHERE task = 'analyse' AND project = ?1 AND trace = ?2 AND ${guard}`
+        : `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', ?1, ?2 WHERE ${guard}`,
+      store.project,
+      ...same,
+    ],
+  ];
+  await transact(store, statements);
+}
+
+/** The project's traces that wait for analysis, the newest first. */
+export function tracesToAnalyse(store: Store, limit: number): Promise<TraceRow[]> {
+  return select<TraceRow>(
+    store,
+    `SELECT t.* FROM chores c CROSS JOIN traces t ON t.id = c.trace
+     WHERE c.task = 'analyse' AND c.project = ? AND ${VISIBLE} ORDER BY c.trace DESC LIMIT ?`,
+    store.project,
+    limit,
+  );
+}

@@ -1,0 +1,145 @@
+// The one write of a post: objects to R2 first, then every row in one transaction.
+import pMap from "p-map";
+import type { EntryRef } from "./entries.ts";
+import type { EventRow } from "./events.ts";
+import { type Label, termOf } from "./labels.ts";
+import { R2_CONCURRENCY } from "./pack-reader.ts";
+import type { SealedPack } from "./pack-writer.ts";
+import type { StepRow } from "./steps.ts";
+import { forRows, ID_SPAN, type Statement, type Store, transactGroups, withBucket } from "./store.ts";
+import { ACTIVE_AT, type TraceRow } from "./traces.ts";
+
+export type StepOrder = Pick<StepRow, "started_at" | "seq" | "step_id">;
+
+/** What a post adds to one trace. Pack numbers count from this change's first pack. */
+export interface TraceChange {
+  trace: TraceRow;
+  packs: SealedPack[];
+  steps: StepRow[];
+  /** Responses for steps that were stored without one. */
+  completions: (EntryRef & { step_id: string; complete: 0 | 1 })[];
+  events: EventRow[];
+  labels: (Label & { from?: StepOrder })[];
+  /** The time of the earliest step whose analysis this change can alter. */
+  changedFrom: number;
+}
+
+/**
+ * Every row goes through this join, inside the transaction. A trace that was erased since the post read it matches
+ * nothing, so nothing of the post is stored.
+ */
+const LIVE_TRACE = `json_each(?1) j CROSS JOIN traces t
+  ON t.id = j.value ->> 't' AND t.prefix = j.value ->> 'p' AND t.erased_at IS NULL`;
+
+const fields = (...names: string[]): string => names.map((name) => `j.value ->> '${name}'`).join(", ");
+/** Packs get their numbers here, so that concurrent posts cannot choose the same ones. */
+const pack = (name: string): string => `t.pack_count + (j.value ->> '${name}')`;
+
+const STEP_FIELDS = ["step_id", "started_at", "seq", "agent", "sha256", "size", "base", "depth", "chain_bytes"].concat(
+  "request_at",
+  "response_at",
+  "complete",
+);
+const EVENT_FIELDS = ["kind", "id", "started_at", "seq", "name", "call_id", "at"];
+const LABEL_FIELDS = ["kind", "key", "value", "term", "step_at", "step_seq", "step_id"];
+
+const INSERT_PACKS = `INSERT INTO packs (id, size, data, object, sha256)
+  SELECT t.id * ${ID_SPAN} + ${pack("n")}, ${fields("size")}, unhex(${fields("data")}), ${fields("name", "sha256")}
+  FROM ${LIVE_TRACE}`;
+
+// No OR IGNORE on steps or events: if a concurrent post stored the same id, this one fails whole and is planned again.
+const INSERT_STEPS = `INSERT INTO steps (trace, request_pack, response_pack, ${STEP_FIELDS.join(", ")})
+  SELECT t.id, ${pack("request_pack")}, ${pack("response_pack")}, ${fields(...STEP_FIELDS)} FROM ${LIVE_TRACE}`;
+
+const INSERT_EVENTS = `INSERT INTO events (trace, pack, ${EVENT_FIELDS.join(", ")})
+  SELECT t.id, ${pack("pack")}, ${fields(...EVENT_FIELDS)} FROM ${LIVE_TRACE}`;
+
+const COMPLETE_STEPS = `UPDATE steps SET (response_pack, response_at, complete) = (${pack("pack")}, ${fields("at", "complete")})
+  FROM ${LIVE_TRACE} WHERE steps.trace = t.id AND steps.step_id = ${fields("step_id")} AND NOT steps.complete`;
+
+const UPDATE_TRACES = `UPDATE traces SET
+    revision = t.revision + 1,
+    updated_at = ${fields("now")},
+    changed_from = min(coalesce(t.changed_from, ${fields("from")}), ${fields("from")}),
+    first_step_at = coalesce(min(t.first_step_at, ${fields("first")}), t.first_step_at, ${fields("first")}),
+    last_step_at = coalesce(max(t.last_step_at, ${fields("last")}), t.last_step_at, ${fields("last")}),
+    step_count = t.step_count + (${fields("steps")}),
+    event_count = t.event_count + (${fields("events")}),
+    pack_count = t.pack_count + (${fields("packs")}),
+    request_bytes = t.request_bytes + (${fields("requestBytes")}),
+    stored_bytes = t.stored_bytes + (${fields("storedBytes")})
+  FROM ${LIVE_TRACE} WHERE traces.id = t.id RETURNING id`;
+
+const UPSERT_LABELS = `INSERT INTO labels (trace, project, active_at, ${LABEL_FIELDS.join(", ")})
+  SELECT t.id, t.project, ${ACTIVE_AT}, ${fields(...LABEL_FIELDS)} FROM ${LIVE_TRACE} WHERE true
+  ON CONFLICT DO UPDATE SET (value, term, step_at, step_seq, step_id) =
+    (excluded.value, excluded.term, excluded.step_at, excluded.step_seq, excluded.step_id)
+  WHERE (excluded.step_at, excluded.step_seq, excluded.step_id) < (step_at, step_seq, step_id)`;
+
+const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace)
+  SELECT 'analyse', t.project, t.id FROM ${LIVE_TRACE}
+  UNION ALL
+  SELECT 'relist', t.project, t.id FROM ${LIVE_TRACE}
+  CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'trace' AND l.active_at <> ${ACTIVE_AT}`;
+
+function totals({ steps, events, packs, changedFrom }: TraceChange, now: number): object {
+  const times = steps.map((step) => step.started_at);
+  return {
+    now,
+    from: changedFrom,
+    ...(times.length > 0 && { first: Math.min(...times), last: Math.max(...times) }),
+    steps: steps.length,
+    events: events.length,
+    packs: packs.length,
+    requestBytes: steps.reduce((sum, step) => sum + (step.depth === null ? 0 : (step.size ?? 0)), 0),
+    storedBytes: packs.reduce((sum, each) => sum + each.data.length, 0),
+  };
+}
+
+const labelRow = (label: TraceChange["labels"][number]): object => ({
+  kind: label.kind,
+  // JSON text, because D1 corrupts a lone surrogate in plain text.
+  key: JSON.stringify(label.key),
+  value: JSON.stringify(label.value),
+  term: termOf(label),
+  step_at: label.from?.started_at ?? 0,
+  step_seq: label.from?.seq ?? 0,
+  step_id: label.from?.step_id ?? "",
+});
+
+/**
+ * Stores the changes, and returns those whose trace was erased meanwhile.
+ * Throws WriteRace, having stored no row, if a concurrent post got there first.
+ */
+export async function commitChanges(store: Store, changes: TraceChange[], now: number): Promise<TraceChange[]> {
+  if (changes.length === 0) return [];
+  const objectsOf = ({ trace, packs }: TraceChange): [key: string, data: Buffer][] =>
+    packs.flatMap(({ object, data }) => (object ? [[`${trace.prefix}/${object.name}`, data]] : []));
+  await pMap(changes.flatMap(objectsOf), ([key, data]) => withBucket(store, (bucket) => bucket.put(key, data)), {
+    concurrency: R2_CONCURRENCY,
+  });
+
+  const each = (sql: string, rows: (change: TraceChange) => object[]): Statement[] =>
+    forRows(
+      sql,
+      changes.flatMap((change) => rows(change).map((row) => ({ ...row, t: change.trace.id, p: change.trace.prefix }))),
+    );
+  const [stored] = (
+    await transactGroups<{ id: number }[][]>(store, [
+      each(INSERT_PACKS, ({ packs }) =>
+        packs.map(({ data, object }, n) => ({ n, size: data.length, ...(object ?? { data: data.toString("hex") }) })),
+      ),
+      each(INSERT_STEPS, (change) => change.steps),
+      each(COMPLETE_STEPS, (change) => change.completions),
+      each(INSERT_EVENTS, (change) => change.events),
+      each(UPDATE_TRACES, (change) => [totals(change, now)]),
+      each(UPSERT_LABELS, (change) => change.labels.map(labelRow)),
+      each(ADD_CHORES, () => [{}]),
+    ])
+  ).slice(4);
+
+  const live = new Set(stored?.map((row) => row.id));
+  const erased = changes.filter((change) => !live.has(change.trace.id));
+  for (const [key] of erased.flatMap(objectsOf)) await withBucket(store, (bucket) => bucket.delete(key));
+  return erased;
+}

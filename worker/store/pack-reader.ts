@@ -1,0 +1,95 @@
+import { LRUCache } from "lru-cache";
+import pMap from "p-map";
+import { sha256 } from "../text.ts";
+import { damaged, decompress } from "./compression.ts";
+import { decodeEntry, type Entry, type EntryRef } from "./entries.ts";
+import { ID_SPAN, select, type Store, withBucket } from "./store.ts";
+import type { TraceRow } from "./traces.ts";
+
+interface PackRow {
+  id: number;
+  size: number;
+  /** In hex: D1 hands a BLOB over as an array of numbers, which is five times slower. */
+  data: string;
+  object: string | null;
+  sha256: string | null;
+}
+
+const CACHE_BYTES = 8 * 2 ** 20;
+/** Packs are numbered as they arrive, so the next ones wanted are usually the next ones stored. */
+const READ_AHEAD = 32;
+/** A Worker may wait on six connections at once. */
+export const R2_CONCURRENCY = 6;
+
+const byteCache = (): LRUCache<number, Buffer> =>
+  new LRUCache({ maxSize: CACHE_BYTES, sizeCalculation: (bytes) => bytes.length + 1 });
+
+/** Reads the entries of one trace, in few storage calls and bounded memory. */
+export class PackReader {
+  readonly #store: Store;
+  readonly #trace: Pick<TraceRow, "id" | "prefix">;
+  readonly #rows = new LRUCache<number, PackRow>({
+    maxSize: CACHE_BYTES,
+    sizeCalculation: (row) => row.data.length + 200,
+  });
+  readonly #objects = byteCache();
+  readonly #inflated = byteCache();
+
+  constructor(store: Store, trace: Pick<TraceRow, "id" | "prefix">) {
+    this.#store = store;
+    this.#trace = trace;
+  }
+
+  /** Fetches packs together that `read` would fetch one after another. */
+  async prefetch(packs: number[]): Promise<void> {
+    const wanted = [...new Set(packs)].filter((pack) => !this.#inflated.has(pack));
+    await this.#loadRows(wanted);
+    let room = CACHE_BYTES / 2;
+    const inBucket = wanted
+      .flatMap((pack) => this.#rows.get(pack) ?? [])
+      .filter((row) => row.object && (room -= row.size) > 0);
+    // A pack that cannot be fetched fails the read that needs it, and no other.
+    await pMap(inBucket, (row) => this.#compressed(row).catch(() => {}), { concurrency: R2_CONCURRENCY });
+  }
+
+  async read<Header>({ pack, at }: EntryRef): Promise<Entry<Header>> {
+    let bytes = this.#inflated.get(pack);
+    if (!bytes) {
+      if (!this.#rows.has(pack)) await this.#loadRows(Array.from({ length: READ_AHEAD }, (_, ahead) => pack + ahead));
+      const row = this.#rows.get(pack);
+      if (!row) throw damaged("Stored content is missing from D1");
+      bytes = decompress(await this.#compressed(row));
+      this.#inflated.set(pack, bytes);
+    }
+    return decodeEntry<Header>(bytes, at);
+  }
+
+  async #loadRows(packs: number[]): Promise<void> {
+    const first = this.#trace.id * ID_SPAN;
+    const ids = packs.filter((pack) => !this.#rows.has(pack)).map((pack) => first + pack);
+    if (ids.length === 0) return;
+    const rows = await select<PackRow>(
+      this.#store,
+      `SELECT id, size, hex(data) AS data, object, sha256 FROM packs
+       WHERE id IN (SELECT value FROM json_each(?1))
+         AND EXISTS (SELECT 1 FROM traces WHERE id = ?2 AND prefix = ?3)`,
+      JSON.stringify(ids),
+      this.#trace.id,
+      this.#trace.prefix,
+    );
+    for (const row of rows) this.#rows.set(row.id - first, row);
+  }
+
+  async #compressed(row: PackRow): Promise<Buffer> {
+    if (!row.object) return Buffer.from(row.data, "hex");
+    const held = this.#objects.get(row.id);
+    if (held) return held;
+    const key = `${this.#trace.prefix}/${row.object}`;
+    const data = await withBucket(this.#store, async (bucket) => (await bucket.get(key))?.arrayBuffer());
+    if (!data) throw damaged("Stored content is missing from R2");
+    const bytes = Buffer.from(data);
+    if (sha256(bytes) !== row.sha256) throw damaged("Stored content in R2 does not match its hash");
+    this.#objects.set(row.id, bytes);
+    return bytes;
+  }
+}

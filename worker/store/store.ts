@@ -1,0 +1,88 @@
+import { ServiceError } from "../errors.ts";
+
+/** One project's data, for the length of one invocation. */
+export interface Store {
+  db: D1Database;
+  bucket: R2Bucket;
+  project: string;
+  /** Calls made so far in this invocation. Cloudflare limits them, so long work watches these. */
+  calls: { d1: number; r2: number };
+}
+
+export type Statement = [sql: string, ...parameters: (string | number | null)[]];
+
+/** Another request wrote the same row first. Reading again shows what it wrote. */
+export class WriteRace extends Error {}
+
+/** Rows of `packs` and `analysis` are numbered `trace * ID_SPAN + n`. */
+export const ID_SPAN = 2 ** 20;
+
+function storageError(service: string, cause: unknown): Error {
+  const message = String(cause);
+  if (/(UNIQUE|CHECK) constraint failed/.test(message)) return new WriteRace(message);
+  if (/no such (table|column)/.test(message)) {
+    return new ServiceError("not_configured", "The database lacks this version's tables. Apply the D1 migrations.");
+  }
+  if (/Exceeded maximum DB size|database or disk is full/.test(message)) {
+    return new ServiceError("storage_full", "The D1 database is full. Erase traces, or set a retention period.");
+  }
+  // Storage errors name statements and objects, never the values bound to them.
+  console.warn({ service, error: message.slice(0, 300) });
+  return new ServiceError("unavailable", `${service} failed for the moment. Try again.`, { cause });
+}
+
+/** Runs statements as one transaction, which Cloudflare counts as one query. Returns each one's rows. */
+export async function transact<Rows extends unknown[][] = unknown[][]>(
+  { db, calls }: Pick<Store, "db" | "calls">,
+  statements: Statement[],
+): Promise<Rows> {
+  calls.d1++;
+  try {
+    const results = await db.batch(statements.map(([sql, ...parameters]) => db.prepare(sql).bind(...parameters)));
+    return results.map((result) => result.results) as Rows;
+  } catch (error) {
+    throw storageError("D1", error);
+  }
+}
+
+export async function select<Row>(store: Pick<Store, "db" | "calls">, ...statement: Statement): Promise<Row[]> {
+  const [rows] = await transact<[Row[]]>(store, [statement]);
+  return rows;
+}
+
+export async function withBucket<T>(store: Store, call: (bucket: R2Bucket) => Promise<T>): Promise<T> {
+  store.calls.r2++;
+  try {
+    return await call(store.bucket);
+  } catch (error) {
+    throw storageError("R2", error);
+  }
+}
+
+/** A bound value may hold 2 MB, and a character takes up to three bytes. */
+const PARAMETER_LENGTH = 500_000;
+
+/**
+ * Statements that run `sql` over `rows`, which it reads with `json_each(?1)`. D1 binds at most 100 parameters, so
+ * many rows travel as one. Further parameters are `?2` onwards.
+ */
+export function forRows(sql: string, rows: unknown[], ...parameters: (string | number)[]): Statement[] {
+  const chunks: string[][] = [];
+  let length = Infinity;
+  for (const row of rows) {
+    const json = JSON.stringify(row);
+    length += json.length;
+    if (length > PARAMETER_LENGTH) {
+      chunks.push([]);
+      length = json.length;
+    }
+    chunks.at(-1)?.push(json);
+  }
+  return chunks.map((chunk) => [sql, `[${chunk.join(",")}]`, ...parameters]);
+}
+
+/** Runs groups of statements as one transaction, and returns each group's rows together. */
+export async function transactGroups<Rows extends unknown[][]>(store: Store, groups: Statement[][]): Promise<Rows> {
+  const results = await transact(store, groups.flat());
+  return groups.map((group) => results.splice(0, group.length).flat()) as Rows;
+}

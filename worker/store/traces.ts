@@ -1,0 +1,30 @@
+import { select, type Store } from "./store.ts";
+
+export interface TraceRow {
+  id: number;
+  trace_id: string;
+  prefix: string;
+  received_at: number;
+  erased_at: number | null;
+  first_step_at: number | null;
+  last_step_at: number | null;
+  step_count: number;
+  event_count: number;
+  request_bytes: number;
+  stored_bytes: number;
+  revision: number;
+  changed_from: number | null;
+  analysis_version: string | null;
+  has_anomalies: 0 | 1 | null;
+  total_tokens: number | null;
+  total_cost_usd: number | null;
+}
+
+/** For a row `t` of traces. Its row is made before its first record is stored, and outlives its erasure. */
+export const VISIBLE = "t.erased_at IS NULL AND t.revision > 0";
+export const ACTIVE_AT = "coalesce(t.last_step_at, t.received_at)";
+
+export async function findTrace(store: Store, traceId: string): Promise<TraceRow | undefined> {
+  const sql = `SELECT * FROM traces t WHERE project = ? AND trace_id = ? AND ${VISIBLE}`;
+  return (await select<TraceRow>(store, sql, store.project, traceId))[0];
+}

@@ -1,0 +1,34 @@
+import * as z from "zod";
+
+const SPELLING =
+  /^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[t ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? *(?:z|utc|gmt)?([+-]\d\d(?::?\d\d)?)?)?$/i;
+const DAY_MS = 86_400_000;
+const YEAR_10000 = 253_402_300_800_000;
+
+/** Milliseconds since 1970, or NaN. `Date.parse` alone would guess at 01/02/2026 and accept 31 February. */
+function parseTime(value: string | number, endOfDay: boolean): number {
+  if (typeof value === "number" || /^\d{9,}(\.\d+)?$/.test(value)) {
+    // 1e11 is the year 1973 in milliseconds and 5138 in seconds.
+    return Math.round(Number(value) < 1e11 ? Number(value) * 1000 : Number(value));
+  }
+  const [, year, month = "", day = "", hour, minute = "00", second = "00", fraction = "", zone = "Z"] =
+    SPELLING.exec(value.trim()) ?? [];
+  const date = `${year}-${month.padStart(2, "0")}-${day.padStart(2, "0")}`;
+  if (!z.iso.date().safeParse(date).success) return Number.NaN;
+  if (hour === undefined) return Date.parse(date) + (endOfDay ? DAY_MS - 1 : 0);
+  const offset = zone.length === 3 ? `${zone}:00` : zone;
+  return Date.parse(
+    `${date}T${hour.padStart(2, "0")}:${minute}:${second}.${fraction.padEnd(3, "0").slice(0, 3)}${offset}`,
+  );
+}
+
+/** Reads a time for a zod transform. A time with no zone is UTC. A bare date is its first, or last, millisecond. */
+export function readTime(value: string | number, context: z.RefinementCtx, endOfDay = false): number {
+  const time = parseTime(value, endOfDay);
+  if (!(time >= 0 && time < YEAR_10000)) {
+    context.addIssue("is not a time; write the year first, as in 2026-12-25 or 2026-12-25T09:00:00Z");
+  }
+  return time;
+}
+
+export const isoTime = (time: number): string => new Date(time).toISOString();

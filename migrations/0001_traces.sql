@@ -103,7 +103,7 @@ CREATE TABLE chores (
   PRIMARY KEY (task, project, trace)
 ) STRICT, WITHOUT ROWID;
 
--- Derived, and rebuilt at will. Ids are as for packs: n = 0 is the trace's report, the rest are pages of step summaries.
+-- Derived, and rebuilt at will. Pages of step summaries, with ids as for packs.
 CREATE TABLE analysis (
   id INTEGER PRIMARY KEY,
   data BLOB NOT NULL

@@ -15,5 +15,7 @@ export const LIMITS = {
   metadataKeys: 100,
   metadataValueLength: 1000,
   resultBytes: 50_000,
-  smallestResultBytes: 1000,
+  smallestResultBytes: 500,
+  /** The largest page that the HTTP routes give. */
+  largestResultBytes: 4 * MB,
 } as const;

@@ -54,7 +54,7 @@ function writable<Value>(field: string, value: Value): Value {
   throw new ServiceError("invalid_record", `${field} nests deeper than ${WRITABLE_DEPTH} levels. Send it as a string.`);
 }
 
-function place(record: Pick<Step, "trace_id" | "seq" | "started_at">, id: string | undefined): Placed {
+function place(record: { trace_id: string; seq?: number; started_at?: number }, id: string | undefined): Placed {
   // With an id and a time, a record's place must not depend on when it arrives.
   const fixed = id !== undefined && record.started_at !== undefined;
   return {

@@ -1,6 +1,7 @@
-// Keeps what analysis derived: a report for the trace, and its step summaries in pages.
+// Keeps what analysis derived: totals on the trace's row, and its step summaries in pages.
 import type { TraceReport } from "../analysis/report.ts";
 import type { StepSummary } from "../analysis/summary.ts";
+import { LIMITS } from "../limits.ts";
 import { compress, decompress } from "./compression.ts";
 import { healthLabel, termOf } from "./labels.ts";
 import { forRows, ID_SPAN, select, type Statement, type Store, transact } from "./store.ts";
@@ -13,32 +14,28 @@ const pack = (value: unknown): string => compress(Buffer.from(JSON.stringify(val
 const unpack = (hex: string): unknown => JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
 
 export interface StoredAnalysis {
-  /** The trace as it was when the rest was read. */
+  /** The trace as it was when the summaries were read. */
   trace: TraceRow;
-  report: TraceReport | undefined;
+  /** By step index. Only the pages that were asked for are filled in. */
   summaries: StepSummary[];
 }
 
-/** The report, and the pages that hold the summaries of steps `from` to `to`. Undefined if the trace is gone. */
+/** The pages that hold the summaries of steps `from` to `to`. Undefined if the trace is gone. */
 export async function loadAnalysis(
   store: Store,
   { id, prefix }: TraceRow,
   from = 0,
-  to = ID_SPAN,
+  to: number = LIMITS.traceSteps,
 ): Promise<StoredAnalysis | undefined> {
-  const rowOf = (step: number): number => id * ID_SPAN + 1 + Math.floor(step / PAGE_STEPS);
-  const [[trace], [report], pages] = await transact<[TraceRow[], { data: string }[], { data: string }[]]>(store, [
+  const rowOf = (step: number): number => id * ID_SPAN + Math.floor(step / PAGE_STEPS);
+  const [[trace], pages] = await transact<[TraceRow[], { data: string }[]]>(store, [
     [`SELECT * FROM traces t WHERE id = ? AND prefix = ? AND ${VISIBLE}`, id, prefix],
-    ["SELECT hex(data) AS data FROM analysis WHERE id = ?", id * ID_SPAN],
     ["SELECT hex(data) AS data FROM analysis WHERE id BETWEEN ? AND ? ORDER BY id", rowOf(from), rowOf(to)],
   ]);
-  return (
-    trace && {
-      trace,
-      report: report && (unpack(report.data) as TraceReport),
-      summaries: pages.flatMap((page) => unpack(page.data) as StepSummary[]),
-    }
-  );
+  const summaries: StepSummary[] = [];
+  summaries.length = from - (from % PAGE_STEPS);
+  for (const page of pages) summaries.push(...(unpack(page.data) as StepSummary[]));
+  return trace && { trace, summaries };
 }
 
 export interface AnalysisResult {
@@ -54,9 +51,9 @@ export interface AnalysisResult {
 export async function saveAnalysis(store: Store, trace: TraceRow, result: AnalysisResult): Promise<void> {
   const { summaries, report, finished } = result;
   const first = trace.id * ID_SPAN;
-  const pages: [number, string][] = [[first, pack(report)]];
+  const pages: [number, string][] = [];
   for (let page = Math.floor(result.kept / PAGE_STEPS); page * PAGE_STEPS < summaries.length; page++) {
-    pages.push([first + 1 + page, pack(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
+    pages.push([first + page, pack(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
   }
 
   const unchanged = "t.id = ?2 AND t.prefix = ?3 AND t.revision = ?4 AND t.erased_at IS NULL";
@@ -70,7 +67,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       ...same,
     ),
     [
-      `DELETE FROM analysis WHERE id > ?1 AND id < (?2 + 1) * ${ID_SPAN} AND ${guard}`,
+      `DELETE FROM analysis WHERE id >= ?1 AND id < (?2 + 1) * ${ID_SPAN} AND ${guard}`,
       first + Math.ceil(summaries.length / PAGE_STEPS),
       ...same,
     ],
@@ -113,4 +110,10 @@ export function tracesToAnalyse(store: Store, limit: number): Promise<TraceRow[]
     store.project,
     limit,
   );
+}
+
+/** The projects that have traces waiting for analysis. */
+export async function projectsToAnalyse(store: Pick<Store, "db" | "calls">): Promise<string[]> {
+  const rows = await select<{ project: string }>(store, "SELECT DISTINCT project FROM chores WHERE task = 'analyse'");
+  return rows.map((row) => row.project);
 }

@@ -36,3 +36,21 @@ export function toolCallsById(store: Store, trace: TraceRow, ids: string[]): Pro
     JSON.stringify(ids),
   );
 }
+
+/** The tool calls that began from `from` up to `until`. With no end, also those that have no time. */
+export function toolCallsDuring(
+  store: Store,
+  trace: TraceRow,
+  from: number,
+  until: number | undefined,
+): Promise<EventRow[]> {
+  return select<EventRow>(
+    store,
+    `SELECT * FROM events WHERE trace = ?1 AND kind = 'tool_call'
+       AND iif(?3 IS NULL, coalesce(started_at, ?2) >= ?2, started_at >= ?2 AND started_at < ?3)
+     ORDER BY started_at, seq, id`,
+    trace.id,
+    from,
+    until ?? null,
+  );
+}

@@ -39,17 +39,18 @@ interface LabelRow {
   value: string;
 }
 
-/** The agents and metadata of each of `traces`, up to `limit` labels a trace. */
+/** The agents and metadata of each of `traces`, up to `limit` of each kind a trace. */
 export async function labelsOf(store: Store, traces: number[], limit: number): Promise<Map<number, TraceLabels>> {
   const labels = new Map<number, TraceLabels>(traces.map((id) => [id, { agents: [], metadata: new Map() }]));
   if (traces.length === 0) return labels;
   const rows = await select<LabelRow>(
     store,
-    `SELECT l.trace, l.kind, l.key, l.value FROM json_each(?1) j CROSS JOIN labels l ON l.trace = j.value
-       AND l.kind IN ('agent', 'metadata')
-     ORDER BY l.step_at, l.step_seq, l.step_id, l.key LIMIT ?2`,
+    `SELECT trace, kind, key, value FROM (
+       SELECT l.*, row_number() OVER (PARTITION BY l.trace, l.kind ORDER BY l.step_at, l.step_seq, l.step_id, l.key) AS place
+       FROM json_each(?1) j CROSS JOIN labels l ON l.trace = j.value AND l.kind IN ('agent', 'metadata')
+     ) WHERE place <= ?2 ORDER BY place`,
     JSON.stringify(traces),
-    limit * traces.length,
+    limit,
   );
   for (const row of rows) {
     const [key, value] = [JSON.parse(row.key) as string, JSON.parse(row.value) as unknown];

@@ -1,0 +1,98 @@
+// What a model read in one call, as blocks that can be compared with another call's.
+import { LRUCache } from "lru-cache";
+import { canonicalJson, parseJson } from "../formats/json.ts";
+import type { Block, ParsedRequest } from "../formats/types.ts";
+import { byteLength, sha256 } from "../text.ts";
+import { mediaTokens } from "./media-tokens.ts";
+import { estimateTokens } from "./tokens.ts";
+
+export interface ContextBlock extends Block {
+  /** Equal for blocks with the same content. Position, call ids, cache markers and JSON spacing do not count. */
+  key: string;
+  bytes: number;
+  /** An estimate. Null for media whose cost cannot be worked out. */
+  tokens: number | null;
+  /** For a tool result: the index of the call that it answers. */
+  call?: number;
+}
+
+export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOutputTokens" | "held"> {
+  blocks: ContextBlock[];
+}
+
+export const isInstruction = (block: Block): boolean => block.role === "system" && block.kind !== "tool_schema";
+export const isConversation = (block: Block): boolean => block.role !== "system";
+export const sumBytes = (blocks: ContextBlock[]): number => blocks.reduce((sum, block) => sum + block.bytes, 0);
+export const sumTokens = (blocks: ContextBlock[]): number =>
+  blocks.reduce((sum, block) => sum + (block.tokens ?? 0), 0);
+
+interface Measure {
+  text: string;
+  bytes: number;
+  tokens: number;
+  asText?: string;
+  asJson?: string;
+}
+
+// Hashing encodes to UTF-8, which would make all lone surrogates alike.
+const digest = (text: string): string => sha256(text.isWellFormed() ? text : JSON.stringify(text)).slice(0, 16);
+
+/** Gives each result the call that it answers. Ids can be missing or reused, so the latest turn's calls come first. */
+function linkResults(blocks: ContextBlock[]): void {
+  const open = new Map<string | undefined, number[]>();
+  let answering = false;
+  blocks.forEach((block, index) => {
+    if (block.kind === "tool_call") {
+      if (answering) open.delete(undefined);
+      answering = false;
+      const earlier = open.get(block.callId || undefined) ?? [];
+      const sameTurn = earlier.length > 0 && blocks.slice(earlier.at(-1), index).every((b) => b.role === "assistant");
+      open.set(block.callId || undefined, sameTurn ? [...earlier, index] : [index]);
+    } else if (block.kind === "tool_result") {
+      answering = true;
+      block.call = (open.get(block.callId || undefined) ?? open.get(undefined))?.shift();
+      block.name = blocks[block.call ?? -1]?.name ?? block.name;
+    }
+  });
+}
+
+/** Reads the steps of one trace. History repeats in every call, so each text is hashed and estimated once. */
+export class ContextReader {
+  readonly #measures = new LRUCache<string, Measure>({
+    maxSize: 16 * 2 ** 20,
+    sizeCalculation: ({ text }) => text.length + 200,
+  });
+
+  read({ format, model, maxOutputTokens, held, blocks }: ParsedRequest): Context {
+    const measured = this.measure(blocks, model);
+    linkResults(measured);
+    return { format, model, maxOutputTokens, held, blocks: measured };
+  }
+
+  measure(blocks: Block[], model: string | null): ContextBlock[] {
+    return blocks.map((block) => {
+      const measure = this.#measureText(block.text);
+      const isJson = block.kind === "tool_call" || block.kind === "tool_schema";
+      const hash = isJson
+        ? (measure.asJson ??= digest(canonicalJson(parseJson(block.text || "{}") ?? block.text)))
+        : (measure.asText ??= digest(block.text.trim()));
+      return {
+        ...block,
+        // The first copy of a text stands in for the rest, so contexts that are held together share it.
+        text: measure.text,
+        key: `${block.role} ${block.kind} ${hash}${block.kind === "tool_call" ? block.name?.slice(0, 100) : ""}`,
+        bytes: block.media?.bytes ?? measure.bytes,
+        tokens: block.media ? mediaTokens(block.media, model) : measure.tokens,
+      };
+    });
+  }
+
+  #measureText(text: string): Measure {
+    let measure = this.#measures.get(text);
+    if (!measure) {
+      measure = { text, bytes: byteLength(text), tokens: estimateTokens(text) };
+      this.#measures.set(text, measure);
+    }
+    return measure;
+  }
+}

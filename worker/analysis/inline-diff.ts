@@ -1,0 +1,40 @@
+import { diffWordsWithSpace } from "diff";
+import { characterStart, clip, excerpt, formatNumber } from "../text.ts";
+import { commonPrefix, commonSuffix } from "./similarity.ts";
+
+const AROUND = 40;
+const CHANGE_LENGTH = 200;
+const TOTAL_LENGTH = 1000;
+// The work grows with the length times the edits, so both are bounded. A Worker's clock stands still while it computes.
+const DIFFED_LENGTH = 40_000;
+const MAX_EDITS = 200;
+
+const shorten = (text: string): string =>
+  text.length <= CHANGE_LENGTH ? text : `${clip(text, CHANGE_LENGTH)}(${formatNumber(text.length)} characters)`;
+
+/** The edit in one line of text, as `same [-removed-]{+added+} same`, with long stretches left out. */
+export function inlineDiff(before: string, after: string): string {
+  const isInWord = (at: number): boolean => /^[\p{L}\p{N}]{2}$/u.test(before.slice(at - 1, at + 1));
+  let head = characterStart(before, commonPrefix(before, after));
+  for (let back = 0; back < AROUND && head > 0 && isInWord(head); back++) head--;
+  let end = before.length - Math.min(commonSuffix(before, after), before.length - head, after.length - head);
+  if (characterStart(before, end) !== end) end++;
+  for (let on = 0; on < AROUND && end > head && end < before.length && isInWord(end); on++) end++;
+
+  const [was, now] = [before.slice(head, end), after.slice(head, after.length - (before.length - end))];
+  const words = was.length + now.length <= DIFFED_LENGTH && diffWordsWithSpace(was, now, { maxEditLength: MAX_EDITS });
+  const parts = words || [
+    { value: was, removed: true, added: false },
+    { value: now, removed: false, added: true },
+  ];
+  const middle = parts.map(({ value, added, removed }) => {
+    if (value === "") return "";
+    if (added) return `{+${shorten(value)}+}`;
+    if (removed) return `[-${shorten(value)}-]`;
+    return value.length <= 2 * AROUND
+      ? value
+      : clip(value, AROUND) + value.slice(characterStart(value, value.length - AROUND));
+  });
+  const lead = excerpt(before.slice(0, head), head - AROUND, AROUND + 1);
+  return clip(lead + middle.join("") + clip(before.slice(end), AROUND), TOTAL_LENGTH);
+}

@@ -1,0 +1,148 @@
+// Finds the step that a step continues. Only against that step does missing content mean anything.
+import { align, type Alignment, endsInNote } from "./align.ts";
+import { type Context, type ContextBlock, isConversation, isInstruction } from "./context.ts";
+import { findEndCut } from "./cuts.ts";
+import { related } from "./similarity.ts";
+import type { Relation, StepSummary } from "./summary.ts";
+
+export interface EarlierStep {
+  index: number;
+  summary: StepSummary;
+  context: Context;
+}
+
+export interface Parent extends EarlierStep {
+  relation: Relation;
+  alignment: Alignment;
+  /** Whether a summary stands in for the history. */
+  compacted: boolean;
+}
+
+/** Less than this, such as "Yes", is shared by chance. */
+export const TELLING_BYTES = 20;
+
+const SUMMARY_CUE =
+  /<summary>|\bsummary of (the |our |this )?(\w+ )?(conversation|chat|session|history|messages|work|progress)|\b(conversation|chat|session|history|context) (summary|so far|was (summari[sz]ed|compacted))|\b(previous|earlier|prior) (conversation|context|messages) (summary|(was|were) summari[sz]ed)|continued from a previous conversation|^\W*summary( so far)?\W*:/i;
+
+const isSummary = (block: ContextBlock): boolean => block.kind === "text" && SUMMARY_CUE.test(block.text.slice(0, 400));
+
+const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
+const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
+
+/** Whether two calls do the same job. One that has other instructions is a side call, whatever history it quotes. */
+function doSameJob(a: Context, b: Context): boolean {
+  const [first, second] = [firstInstruction(a), firstInstruction(b)];
+  if (first === second) return true;
+  if (first === undefined || second === undefined) return a.model === b.model && hasTools(a) === hasTools(b);
+  const keys = new Set(a.blocks.filter(isInstruction).map((block) => block.key));
+  return b.blocks.some((block) => keys.has(block.key)) || related(first, second);
+}
+
+interface Overlap extends EarlierStep {
+  shared: number;
+  lost: number;
+  /** Whether the current context holds the earlier step's reply, or else its last block. */
+  hasReply: boolean;
+  hasEnd: boolean;
+}
+
+function overlap(earlier: EarlierStep, { blocks }: Context): Overlap {
+  const unmatched = Map.groupBy(blocks.filter(isConversation), (block) => block.key);
+  const take = (key: string): ContextBlock | undefined => unmatched.get(key)?.pop();
+  const result = { ...earlier, shared: 0, lost: 0, hasReply: false, hasEnd: false };
+  const history = earlier.context.blocks.filter(isConversation);
+  for (const block of history) {
+    const hasGrown = (now: ContextBlock): boolean => now.role === block.role && now.text.startsWith(block.text);
+    result.hasEnd =
+      take(block.key) !== undefined ||
+      (block === history.at(-1) && block.bytes >= TELLING_BYTES && blocks.some(hasGrown));
+    result[result.hasEnd ? "shared" : "lost"] += block.bytes + 1;
+  }
+  for (const block of (earlier.summary.replyKeys ?? []).map(take)) {
+    if (!block) continue;
+    result.shared += block.bytes + 1;
+    result.hasReply ||= block.kind === "tool_call" || block.bytes >= TELLING_BYTES;
+  }
+  return result;
+}
+
+/** Whether the conversation went on from the end of the earlier step, as opposed to going another way before it. */
+function goesOn(
+  { context: { blocks: before }, hasReply, shared }: Overlap,
+  after: ContextBlock[],
+  alignment: Alignment,
+): boolean {
+  if (hasReply) return true;
+  const last = before.length - 1;
+  const { kept, moved, changed, added } = alignment;
+  const edit = changed.find(([a]) => a === last);
+  const [was, now] = [before[last], after[edit?.[1] ?? -1]];
+  const isStillThere =
+    was && now && (was.kind === "tool_result" || now.text.startsWith(was.text) || findEndCut(was.text, now.text));
+  const end = isStillThere ? edit : [...kept, ...moved].find(([a]) => a === last);
+  const newTurns = added.filter((at) => isConversation(after[at]!));
+  const answered = newTurns.some((at) => after[at]!.role === "assistant");
+  if (!end) return answered && endsInNote(before) && kept.some(([a]) => a === last - 1);
+  if (shared < TELLING_BYTES && alignment.removed.some((at) => isConversation(before[at]!))) return false;
+  return newTurns.length === 0 || answered || newTurns.every((at) => at > end[1]);
+}
+
+function relate(earlier: Overlap, context: Context, relation?: Relation): Parent {
+  const { index, summary, context: before } = earlier;
+  const alignment = align(before.blocks, context.blocks, summary.replyKeys);
+  const { kept, added, removed } = alignment;
+  const isRepeat = kept.length === before.blocks.length && kept.length === context.blocks.length;
+  const compacted =
+    removed.length > 1 &&
+    [...added, ...alignment.changed.map(([, b]) => b)].some((at) => isSummary(context.blocks[at]!));
+  relation ??= isRepeat ? "retry" : compacted || goesOn(earlier, context.blocks, alignment) ? "continuation" : "branch";
+  return { index, summary, context: before, relation, alignment, compacted };
+}
+
+/** `latest` as the parent, if `context` has all its conversation and its reply. No other step need then be read. */
+export function plainParent(context: Context, latest: EarlierStep): Parent | undefined {
+  const found = overlap(latest, context);
+  const isPlain = found.hasReply && found.lost === 0 && context.held.length === 0 && doSameJob(latest.context, context);
+  return isPlain ? relate(found, context) : undefined;
+}
+
+/** `candidates` are earlier steps of the same agent. `descends` says whether one step leads back to another. */
+export function chooseParent(
+  context: Context,
+  candidates: EarlierStep[],
+  descends: (step: number, from: number) => boolean,
+): Parent | undefined {
+  const overlaps = candidates.map((each) => overlap(each, context)).sort((a, b) => b.index - a.index);
+  const heldId = context.held.find((each) => each.kind === "previous_response")?.id;
+  if (heldId !== undefined) {
+    const source = overlaps.find((each) => each.summary.replyId === heldId);
+    return source && relate(source, context, "held");
+  }
+
+  const peers = overlaps.filter((each) => doSameJob(each.context, context));
+  const [latest] = peers;
+  if (!latest) return undefined;
+  // The sort is stable, so the latest wins a tie.
+  let best = peers.toSorted((a, b) => b.shared - a.shared || a.lost - b.lost)[0]!;
+  // A step that lost history for one call shares less than its parent does, and is still the one continued.
+  const from = best;
+  best =
+    peers.find(
+      (each) =>
+        each.index > from.index &&
+        (each.hasReply || each.hasEnd) &&
+        each.shared > 0 &&
+        descends(each.index, from.index) &&
+        !(from.hasReply && each.summary.relation === "retry"),
+    ) ?? best;
+
+  // After a compaction little or nothing is shared, and what tells is the summary.
+  if (!best.hasReply || best !== latest) {
+    const known = new Set([best, latest].flatMap((each) => each.context.blocks.map((block) => block.key)));
+    const isNewSummary = (block: ContextBlock): boolean => !known.has(block.key) && isSummary(block);
+    const hadDialogue = latest.context.blocks.some((block) => block.role === "assistant" && latest.lost > 0);
+    const isOwnLine = best.shared === 0 || best === latest || descends(latest.index, best.index);
+    if (hadDialogue && isOwnLine && context.blocks.some(isNewSummary)) return relate(latest, context);
+  }
+  return best.shared > 0 ? relate(best, context) : relate(latest, context, "sibling");
+}

@@ -1,0 +1,130 @@
+// Decides whether the text that reached a model is what a tool returned. Serialising or wrapping it changes nothing.
+import { array, asText, isObject, object, parseJson, string } from "../formats/json.ts";
+import { type Cut, findEndCut, findLooseCut } from "./cuts.ts";
+import { wordsOf } from "./similarity.ts";
+
+const ESCAPE = /\\+(?:u([\da-f]{4})|x([\da-f]{2})|[nrtbf])|&(lt|gt|amp|quot|apos|#39|#x27);/gi;
+const ENTITIES: Record<string, string> = { lt: "<", gt: ">", amp: "&" };
+// oxlint-disable-next-line no-control-regex -- colour codes and control characters are what it removes
+const NOISE = /\u001b\[[\d;]*[a-z]|[\s"'\\\u0000-\u001f]/gi;
+
+const unescape = (text: string): string =>
+  text.replaceAll(ESCAPE, (_match, wide?: string, narrow?: string, entity?: string) => {
+    const code = wide ?? narrow;
+    return code ? String.fromCharCode(Number.parseInt(code, 16)) : (ENTITIES[entity ?? ""] ?? " ");
+  });
+
+/** Text without what serialising adds or changes: escapes, quotes, spacing and colour codes. */
+export const squash = (text: string): string => unescape(text).replaceAll(NOISE, "").toWellFormed();
+
+/** JSON text as its value, so that an object equals the same object sent as text. */
+const decode = (value: unknown): unknown =>
+  typeof value === "string" && /^\s*[[{]/.test(value) ? (parseJson(value) ?? value) : value;
+
+/** Serialisers leave these out, or spell them in their own way. */
+const isBlank = (value: unknown): boolean =>
+  !value || (typeof value === "object" && Object.values(value).every(isBlank));
+
+export const leavesOf = (value: unknown): unknown[] =>
+  typeof value === "object" && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
+
+/** Whether `shown` has all of `wanted`, in any key order. It may have more fields. */
+function covers(shownValue: unknown, wantedValue: unknown): boolean {
+  const [shown, wanted] = [decode(shownValue), decode(wantedValue)];
+  if (shown == null) return isBlank(wanted);
+  if (Array.isArray(wanted)) {
+    return array(shown).length === wanted.length && wanted.every((each, at) => covers(array(shown)[at], each));
+  }
+  if (isObject(wanted)) {
+    return isObject(shown) && Object.entries(wanted).every(([key, each]) => covers(shown[key], each));
+  }
+  return shown === wanted || squash(asText(shown)) === squash(asText(wanted));
+}
+
+function holds(shownValue: unknown, wanted: unknown, depth = 4): boolean {
+  const shown = decode(shownValue);
+  if (typeof shown !== "object" || shown === null) return false;
+  return covers(shown, wanted) || (depth > 0 && Object.values(shown).some((each) => holds(each, wanted, depth - 1)));
+}
+
+/** The text of a value that is a list of content parts, as MCP tools return. */
+function partsText(value: unknown): string | undefined {
+  const parts = array(object(value).content ?? value).map(object);
+  const isPart = (part: Record<string, unknown>): boolean =>
+    /^(\w+_)?(text|image|audio)(_url)?$/.test(asText(part.type));
+  if (parts.length === 0 || !parts.every(isPart)) return undefined;
+  return parts.flatMap((part) => string(part.text) ?? []).join("\n");
+}
+
+/** A text with the forms in which it is compared, each worked out once. */
+export class Comparable {
+  readonly text: string;
+  #squashed: string | undefined;
+  #value: unknown;
+
+  constructor(value: unknown) {
+    this.text = partsText(decode(value)) ?? asText(value);
+  }
+
+  get squashed(): string {
+    return (this.#squashed ??= squash(this.text));
+  }
+
+  get value(): unknown {
+    return (this.#value ??= decode(this.text));
+  }
+
+  /** Nothing, or a bare flag: agents put such a result into words of their own. */
+  get saysNothing(): boolean {
+    return /^(null|true|false|)$/.test(this.squashed) || isBlank(this.value);
+  }
+}
+
+const SHORT = 16;
+const SHORT_WRAPPER = 200;
+/** The most that an envelope may say, such as a status, beside the one field that is passed on. */
+const ENVELOPE_LENGTH = 40;
+
+const phrase = (text: string): string => ` ${wordsOf(unescape(text)).join(" ")} `;
+
+function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
+  if (!isObject(returned.value)) return false;
+  const fields = Object.values(returned.value);
+  const passed = fields.findIndex((field) => !isBlank(field) && squash(asText(field)) === shown.squashed);
+  const rest = leavesOf(fields.toSpliced(passed, 1)).filter(Boolean).join("");
+  return passed >= 0 && rest.length <= Math.min(ENVELOPE_LENGTH, shown.squashed.length);
+}
+
+/** Whether `shown` holds all of `returned`, as text or as JSON. */
+export function isWhole(returned: Comparable, shown: Comparable): boolean {
+  if (returned.text === shown.text || returned.squashed === shown.squashed) return true;
+  if (returned.saysNothing) return false;
+  if (shown.squashed.includes(returned.squashed)) {
+    // "5" is in "15", and in most long texts.
+    if (returned.squashed.length >= SHORT) return true;
+    if (shown.squashed.length <= SHORT_WRAPPER && phrase(shown.text).includes(phrase(returned.text))) return true;
+  }
+  return typeof returned.value === "object" && (holds(shown.text, returned.value) || isUnwrapped(returned, shown));
+}
+
+/** Whether every value of an object is in `shown`, as when it is written as YAML, a table or a sentence. */
+function isRewritten({ value }: Comparable, shown: Comparable): boolean {
+  if (typeof value !== "object") return false;
+  const keys = (each: unknown): string => Object.keys(object(each)).sort().join();
+  if (isObject(value) && keys(value) === keys(shown.value)) return false;
+  const words = new Set(wordsOf(unescape(shown.text)));
+  const leaves = leavesOf(value).filter((leaf) => leaf && leaf !== true);
+  return leaves.every((leaf) => wordsOf(unescape(asText(leaf))).every((word) => words.has(word)));
+}
+
+export type Verdict = { kind: "same" } | { kind: "cut"; cut: Cut; sure: boolean } | { kind: "different" };
+
+/** A cut is `sure` when the text itself shows that it came from this result, whatever ids and names say. */
+export function compareResult(returned: Comparable, shown: Comparable): Verdict {
+  if (returned.saysNothing || isWhole(returned, shown)) return { kind: "same" };
+  const endCut = findEndCut(returned.squashed, shown.squashed);
+  if (endCut) return { kind: "cut", cut: endCut, sure: endCut.kept >= 2 * SHORT };
+  if (isRewritten(returned, shown)) return { kind: "same" };
+  const cut = findLooseCut(returned.squashed, shown.squashed);
+  return cut ? { kind: "cut", cut, sure: false } : { kind: "different" };
+}

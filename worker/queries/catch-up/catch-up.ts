@@ -1,0 +1,132 @@
+// Brings a trace's analysis up to date, from the earliest step that ingest has changed, within a budget.
+import type { Context } from "../../analysis/context.ts";
+import { History } from "../../analysis/history.ts";
+import { chooseParent, type EarlierStep, type Parent, plainParent } from "../../analysis/lineage.ts";
+import { reportOf } from "../../analysis/report.ts";
+import { analyseStep, ANALYSIS_VERSION } from "../../analysis/step.ts";
+import type { StepSummary } from "../../analysis/summary.ts";
+import { ServiceError, toServiceError } from "../../errors.ts";
+import { loadAnalysis, saveAnalysis, type StoredAnalysis, tracesToAnalyse } from "../../store/analysis.ts";
+import { packsOf, type StepRow, stepsAfter, stepsFrom } from "../../store/steps.ts";
+import type { Store } from "../../store/store.ts";
+import type { TraceRow } from "../../store/traces.ts";
+import { StepReader } from "./step-reader.ts";
+import { TraceEvents } from "./trace-events.ts";
+
+/** What one invocation may spend on analysis. Cloudflare allows it 30 s of CPU and 1,000 D1 queries. */
+export class Budget {
+  readonly #deadline = Date.now() + 10_000;
+  #bytes = 400 * 2 ** 20;
+
+  spend(bytes: number): void {
+    this.#bytes -= bytes;
+  }
+
+  isSpent({ calls }: Store): boolean {
+    return this.#bytes <= 0 || calls.d1 + calls.r2 >= 700 || Date.now() >= this.#deadline;
+  }
+}
+
+export interface Analysis extends StoredAnalysis {
+  /** Whether the last steps are still to be analysed. Asking again goes on with them. */
+  pending: boolean;
+}
+
+const STEPS_AT_A_TIME = 64;
+
+export const isAnalysed = (trace: TraceRow): boolean =>
+  trace.changed_from === null && trace.analysis_version === ANALYSIS_VERSION;
+
+async function findParent(
+  reader: StepReader,
+  history: History,
+  agent: string | undefined,
+  context: Context,
+): Promise<Parent | undefined> {
+  const candidates: EarlierStep[] = [];
+  for (const index of history.candidates(agent, context)) {
+    const summary = history.summaries[index]!;
+    const earlier = await reader.contextById(summary.id);
+    if (!earlier) continue;
+    const plain = candidates.push({ index, summary, context: earlier }) === 1 && plainParent(context, candidates[0]!);
+    if (plain) return plain;
+  }
+  return chooseParent(context, candidates, history.descends);
+}
+
+async function summarise(
+  step: StepRow,
+  reader: StepReader,
+  events: TraceEvents,
+  history: History,
+): Promise<StepSummary> {
+  const input = await reader.input(step);
+  const { context, agent, at } = input;
+  const parent = context && (await findParent(reader, history, agent, context));
+  const since = parent?.summary.at ?? 0;
+  const records = context ? await events.toolRecords(context, since, at, history.claimed) : [];
+  return analyseStep(input, { history, parent, records, afterGap: events.hasGap(since, at) });
+}
+
+async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budget: Budget): Promise<Analysis> {
+  const isCurrent = trace.analysis_version === ANALYSIS_VERSION;
+  const history = new History(isCurrent ? summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity)) : []);
+  const kept = history.summaries.length;
+  const reader = new StepReader(store, trace);
+  const events = await TraceEvents.load(store, trace, reader.content.packs);
+
+  let steps = await stepsFrom(store, trace, kept, STEPS_AT_A_TIME);
+  let pending = false;
+  while (steps.length > 0 && !pending) {
+    await reader.content.packs.prefetch(packsOf(steps));
+    for (const step of steps) {
+      // At least one step is done, so that asking again always gets further.
+      pending = history.summaries.length > kept && budget.isSpent(store);
+      if (pending) break;
+      history.add(await summarise(step, reader, events, history));
+      budget.spend(step.size ?? 0);
+    }
+    steps =
+      pending || steps.length < STEPS_AT_A_TIME ? [] : await stepsAfter(store, trace, steps.at(-1)!, STEPS_AT_A_TIME);
+  }
+
+  const report = reportOf(history.summaries);
+  const result = { version: ANALYSIS_VERSION, report, summaries: history.summaries, kept, finished: !pending };
+  // The answer is right whether or not it can be kept, and a full database must stay readable.
+  await saveAnalysis(store, trace, result).catch(toServiceError);
+  const totals = {
+    has_anomalies: report.hasAnomalies ? 1 : 0,
+    total_tokens: report.totalTokens,
+    total_cost_usd: report.totalCost,
+  } as const;
+  return { trace: { ...trace, ...totals }, summaries: history.summaries, pending };
+}
+
+/** A trace's step summaries. With `range`, those outside it may be missing. */
+export async function analysisOf(
+  store: Store,
+  trace: TraceRow,
+  budget: Budget,
+  range?: [from: number, to: number],
+): Promise<Analysis> {
+  const wanted = isAnalysed(trace) ? range : undefined;
+  const stored = await loadAnalysis(store, trace, wanted?.[0], wanted?.[1]);
+  if (!stored) throw new ServiceError("not_found", "The trace was erased while it was being read.");
+  if (isAnalysed(stored.trace)) return { ...stored, pending: false };
+  return wanted ? analysisOf(store, stored.trace, budget) : catchUp(store, stored, budget);
+}
+
+/** As `analysisOf`, for work over many traces, where one that fails must not stop the others. */
+export async function tryAnalysis(store: Store, trace: TraceRow, budget: Budget): Promise<Analysis | undefined> {
+  if (budget.isSpent(store)) return undefined;
+  return analysisOf(store, trace, budget).catch((error: unknown) => void toServiceError(error));
+}
+
+/** Analyses the project's traces that wait for it. Returns whether none is left. */
+export async function analyseWaiting(store: Store, budget: Budget): Promise<boolean> {
+  const limit = 200;
+  const waiting = await tracesToAnalyse(store, limit);
+  let isDone = waiting.length < limit;
+  for (const trace of waiting) if ((await tryAnalysis(store, trace, budget))?.pending !== false) isDone = false;
+  return isDone;
+}

@@ -1,0 +1,74 @@
+import { LRUCache } from "lru-cache";
+import { type Context, ContextReader } from "../../analysis/context.ts";
+import type { StepInput } from "../../analysis/step.ts";
+import { parseReply, parseRequest, type Unparsed } from "../../formats/parse.ts";
+import type { ParsedRequest, Reply } from "../../formats/types.ts";
+import { ServiceError } from "../../errors.ts";
+import { LIMITS } from "../../limits.ts";
+import { TraceContent } from "../../store/content.ts";
+import type { ResponseHeader } from "../../store/entries.ts";
+import type { StepRow } from "../../store/steps.ts";
+import type { Store } from "../../store/store.ts";
+import type { TraceRow } from "../../store/traces.ts";
+
+export const isDamage = (error: unknown): boolean => error instanceof ServiceError && error.code === "integrity";
+
+/** Reads the steps of one trace as parsed requests, replies and contexts. */
+export class StepReader {
+  readonly content: TraceContent;
+  readonly contexts = new ContextReader();
+  readonly #recent = new LRUCache<string, Context>({ max: 32, maxSize: 2 * LIMITS.analysedBytes + 2 });
+
+  constructor(store: Store, trace: TraceRow) {
+    this.content = new TraceContent(store, trace);
+  }
+
+  async request(step: StepRow): Promise<ParsedRequest | Unparsed> {
+    if (step.depth === null) return { reason: "only the request's size and hash were stored" };
+    if ((step.size ?? 0) > LIMITS.analysedBytes) return { reason: "the request is larger than 12 MB" };
+    return parseRequest(await this.content.request(step), (await this.content.requestHeader(step)).url);
+  }
+
+  async response(step: StepRow): Promise<{ ending?: ResponseHeader; reply?: Reply }> {
+    const entry = await this.content.response(step);
+    if (!entry?.header.has_body) return { ending: entry?.header };
+    return { ending: entry.header, reply: parseReply(entry.body, entry.header.status) };
+  }
+
+  async context(step: StepRow): Promise<Context | Unparsed> {
+    const held = this.#recent.get(step.step_id);
+    if (held) return held;
+    const request = await this.request(step);
+    if ("reason" in request) return request;
+    const context = this.contexts.read(request);
+    this.#recent.set(step.step_id, context, { size: (step.size ?? 0) + 1 });
+    return context;
+  }
+
+  /** Undefined if the step has no blocks, or is damaged. */
+  async contextById(stepId: string): Promise<Context | undefined> {
+    const held = this.#recent.get(stepId);
+    if (held) return held;
+    const step = await this.content.row(stepId);
+    const context =
+      step &&
+      (await this.context(step).catch((error: unknown) => (isDamage(error) ? undefined : Promise.reject(error))));
+    return context && "blocks" in context ? context : undefined;
+  }
+
+  /** A damaged step is analysed as one that cannot be read, so that it does not hide the rest. */
+  async input(step: StepRow): Promise<StepInput> {
+    const known = { id: step.step_id, at: step.started_at, size: step.size ?? 0, agent: step.agent ?? undefined };
+    try {
+      const { url, mark } = await this.content.requestHeader(step);
+      const read = await this.context(step);
+      const [context, unparsed] = "reason" in read ? [undefined, read.reason] : [read, undefined];
+      const { ending, reply } = await this.response(step);
+      const replyBlocks = this.contexts.measure(reply?.blocks ?? [], context?.model ?? null);
+      return { ...known, url, mark, endedAt: ending?.ended_at, context, unparsed, ending, reply, replyBlocks };
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+      return { ...known, unparsed: "its stored content fails its checks", replyBlocks: [] };
+    }
+  }
+}

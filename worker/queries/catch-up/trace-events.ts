@@ -1,0 +1,115 @@
+// Picks, of all a trace's tool calls and gaps, the few that can bear on one step.
+import { LRUCache } from "lru-cache";
+import type { Context } from "../../analysis/context.ts";
+import { Comparable } from "../../analysis/result-match.ts";
+import { CLOCK_SKEW_MS, type ToolRecord } from "../../analysis/tool-join.ts";
+import type { GapHeader, ToolCallHeader } from "../../store/entries.ts";
+import { type EventRow, eventsOf } from "../../store/events.ts";
+import type { PackReader } from "../../store/pack-reader.ts";
+import type { Store } from "../../store/store.ts";
+import type { TraceRow } from "../../store/traces.ts";
+import { isDamage } from "./step-reader.ts";
+
+const DUE = 256;
+const EARLY = 16;
+const LATE = 8;
+const UNTIMED = 32;
+const LOADED_CHARACTERS = 12 * 2 ** 20;
+
+type Loaded = Omit<ToolRecord, "timing" | "claimed">;
+
+export class TraceEvents {
+  readonly #packs: PackReader;
+  readonly #timed: EventRow[];
+  readonly #byCallId: Map<string | null, EventRow[]>;
+  readonly #gaps: [from: number, until: number][];
+  readonly #loaded = new LRUCache<string, Loaded>({
+    maxSize: LOADED_CHARACTERS,
+    sizeCalculation: (record) => (record.result?.text.length ?? 0) + 1000,
+  });
+  #untimed: EventRow[];
+
+  static async load(store: Store, trace: TraceRow, packs: PackReader): Promise<TraceEvents> {
+    const { tool_call: calls = [], gap: gaps = [] } = Object.groupBy(await eventsOf(store, trace), (row) => row.kind);
+    const spans: [number, number][] = [];
+    for (const gap of gaps) spans.push([gap.started_at ?? 0, (await packs.read<GapHeader>(gap)).header.ended_at]);
+    return new TraceEvents(packs, calls, spans);
+  }
+
+  private constructor(packs: PackReader, calls: EventRow[], gaps: [number, number][]) {
+    this.#packs = packs;
+    this.#timed = calls.filter((row) => row.started_at !== null);
+    this.#untimed = calls.filter((row) => row.started_at === null);
+    this.#byCallId = Map.groupBy(calls, (row) => row.call_id);
+    this.#gaps = gaps;
+  }
+
+  hasGap(from: number, until: number): boolean {
+    return this.#gaps.some(([start, end]) => start <= until && end >= from);
+  }
+
+  /** The tool calls whose results may enter `context`, which was sent at `at` and continues a step begun at `since`. */
+  async toolRecords({ blocks }: Context, since: number, at: number, claimed: Set<string>): Promise<ToolRecord[]> {
+    const [first, end] = [this.#countBefore(since), this.#countBefore(at + 1)];
+    const start = Math.max(first, end - DUE);
+    const results = blocks.filter((block) => block.kind === "tool_result").slice(-DUE);
+    const isFree = (row: EventRow): boolean => !claimed.has(row.id);
+    const inReach = (row: EventRow): boolean => (row.started_at ?? 0) <= at + CLOCK_SKEW_MS;
+    this.#untimed = this.#untimed.filter(isFree);
+    const names = new Set(results.slice(-UNTIMED).map((block) => block.name));
+    const rows = new Set([
+      ...this.#timed.slice(start, end),
+      ...results.flatMap(({ callId }) =>
+        (this.#byCallId.get(callId ?? "") ?? []).filter((row) => isFree(row) && inReach(row)).slice(0, LATE),
+      ),
+      ...this.#untimed.slice(0, UNTIMED),
+      ...[...names].flatMap((name) => this.#untimed.filter((row) => row.name === name).slice(0, UNTIMED)),
+      ...this.#timed.slice(Math.max(0, start - EARLY), start).reverse(),
+      ...this.#timed.slice(end, end + LATE).filter(inReach),
+    ]);
+
+    await this.#packs.prefetch([...rows].filter((row) => !this.#loaded.has(row.id)).map((row) => row.pack));
+    const records: ToolRecord[] = [];
+    let room = LOADED_CHARACTERS;
+    for (const row of rows) {
+      if (room <= 0) break;
+      const record = await this.#load(row);
+      room -= record.result?.text.length ?? 0;
+      const time = row.started_at;
+      const timing = time === null ? "untimed" : time < since ? "early" : time > at ? "late" : "due";
+      records.push({ ...record, timing, claimed: !isFree(row) });
+    }
+    return records;
+  }
+
+  #countBefore(time: number): number {
+    let [low, high] = [0, this.#timed.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.#timed[middle]!.started_at! < time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  async #load(row: EventRow): Promise<Loaded> {
+    const held = this.#loaded.get(row.id);
+    if (held) return held;
+    const entry = await this.#packs
+      .read<ToolCallHeader>(row)
+      .catch((error: unknown) => (isDamage(error) ? undefined : Promise.reject(error)));
+    const call = entry?.header;
+    const hasResult = call?.result_as_returned !== undefined && call.error === undefined;
+    const record = {
+      id: row.id,
+      name: row.name ?? "",
+      callId: call?.tool_call_id,
+      agent: call?.agent_name,
+      args: call?.args_raw,
+      result: hasResult ? new Comparable(call.result_as_returned) : undefined,
+      error: call?.error,
+    };
+    this.#loaded.set(row.id, record);
+    return record;
+  }
+}

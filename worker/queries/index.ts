@@ -1,0 +1,18 @@
+import { diffStepContextsQuery } from "./diff-step-contexts.ts";
+import { findContextAnomaliesQuery } from "./find-context-anomalies.ts";
+import { getStepContextQuery } from "./get-step-context.ts";
+import { getTokenAccountingQuery } from "./get-token-accounting.ts";
+import { getTraceQuery } from "./get-trace.ts";
+import { listTracesQuery } from "./list-traces.ts";
+import { readBlockQuery } from "./read-block.ts";
+import type { Query } from "./support/query.ts";
+
+export const QUERIES: Query[] = [
+  listTracesQuery,
+  getTraceQuery,
+  findContextAnomaliesQuery,
+  getStepContextQuery,
+  readBlockQuery,
+  diffStepContextsQuery,
+  getTokenAccountingQuery,
+];

@@ -1,0 +1,48 @@
+import type * as z from "zod";
+import { ServiceError } from "../../errors.ts";
+import { object } from "../../formats/json.ts";
+import type { Store } from "../../store/store.ts";
+import { quote } from "../../text.ts";
+import { validate } from "../../validation.ts";
+import type { Budget } from "../catch-up/catch-up.ts";
+
+/** What a query runs with, for the length of one invocation. */
+export interface QueryContext {
+  store: Store;
+  budget: Budget;
+  /** The size of a result in bytes, unless `max_bytes` sets another, and the most that `max_bytes` can set. */
+  cap: { usual: number; most: number };
+}
+
+/** A use case, as MCP and HTTP both offer it. */
+export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
+  name: string;
+  /** Its HTTP route under `/v1`. Path parameters are named after its arguments. */
+  route: string;
+  input: Input;
+  output: Output;
+  run(context: QueryContext, input: z.output<Input>): Promise<z.output<Output>>;
+}
+
+export const defineQuery = <Input extends z.ZodObject, Output extends z.ZodObject>(
+  query: Query<Input, Output>,
+): Query<Input, Output> => query;
+
+export const capOf = ({ cap }: QueryContext, maxBytes: number | undefined): number =>
+  Math.min(maxBytes ?? cap.usual, cap.most);
+
+/** Checks a caller's arguments, and runs the query on them. */
+export function runQuery<Input extends z.ZodObject, Output extends z.ZodObject>(
+  query: Query<Input, Output>,
+  context: QueryContext,
+  args: unknown,
+): Promise<z.output<Output>> {
+  // Models and forms fill the arguments that they do not use with null or nothing.
+  const given = Object.entries(object(args)).filter(([, value]) => value !== null && value !== "");
+  const known = Object.keys(query.input.shape);
+  const stranger = given.find(([name]) => !known.includes(name));
+  if (stranger) {
+    throw new ServiceError("invalid_argument", `${quote(stranger[0])} is not an argument. Use: ${known.join(", ")}.`);
+  }
+  return query.run(context, validate(query.input, Object.fromEntries(given)));
+}

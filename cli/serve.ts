@@ -1,0 +1,69 @@
+import { join, resolve } from "node:path";
+import { ownerKey, type OwnerKey, prepareFolder, startLocalService } from "./local-service.ts";
+import { connect } from "./mcp-client.ts";
+import { runSampleAgent } from "./sample/agent.ts";
+import { printFindings } from "./sample/report.ts";
+import { UserError } from "./terminal.ts";
+
+export interface ServeOptions {
+  port: number;
+  data: string;
+  sample: boolean;
+  once?: boolean;
+}
+
+const SAMPLE_ID = "sample-refund";
+
+function printHowToConnect(url: string, { file }: OwnerKey): void {
+  const key = file ? `$(cat '${file.replaceAll("'", `'\\''`)}')` : "$CTXTRAIL_ADMIN_KEY";
+  console.log(`
+Point your agent's SDK at it:
+  export CTXTRAIL_URL=${url}
+  export CTXTRAIL_KEY="${key}"
+
+Connect an MCP client to ${url}/mcp, with the header "Authorization: Bearer KEY". In Claude Code:
+  claude mcp add --transport http ctxtrail ${url}/mcp --header "Authorization: Bearer $CTXTRAIL_KEY"`);
+}
+
+async function greet(url: string, owner: OwnerKey, options: ServeOptions): Promise<void> {
+  const mcp = await connect(url, owner.key);
+  try {
+    const { traces } = await mcp.call<{ traces: unknown[] }>("list_traces", { limit: 1 });
+    if (traces.length > 0) console.log("The store has its traces from before.");
+    else if (options.sample) {
+      console.log("Running the sample agent against a scripted local model…");
+      await runSampleAgent({ url, key: owner.key, id: SAMPLE_ID });
+    }
+    const samples = await mcp.call<{ traces: unknown[] }>("list_traces", { metadata: { sample: true } });
+    if (options.sample && samples.traces.length > 0 && (traces.length === 0 || options.once))
+      await printFindings(mcp, SAMPLE_ID);
+  } finally {
+    await mcp.close();
+  }
+}
+
+export async function serve(options: ServeOptions): Promise<void> {
+  const data = resolve(options.data);
+  prepareFolder(data);
+  const owner = ownerKey(data);
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
+  process.on("exit", () => stop.abort());
+
+  try {
+    const { url, wrangler } = await startLocalService(data, options.port, owner.key, stop.signal);
+    console.log(`ctxtrail is running at ${url}, with its data in ${join(data, "/")}`);
+    wrangler.process.stderr?.pipe(process.stderr);
+    await greet(url, owner, options);
+    printHowToConnect(url, owner);
+    if (options.once) return console.log("\nStopped, because of --once. Run it without to keep it up.");
+    console.log("\nPress Ctrl-C to stop.");
+    if ((await wrangler.done) !== 0) throw new UserError("wrangler dev stopped unexpectedly.");
+  } catch (error) {
+    // Ctrl-C reaches wrangler too, and may get there first.
+    await new Promise((done) => setTimeout(done, 50));
+    if (!stop.signal.aborted) throw error;
+  } finally {
+    stop.abort();
+  }
+}

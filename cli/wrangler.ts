@@ -1,0 +1,49 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+/** The package's folder. This code runs as dist/cli.js. */
+export const packageRoot = dirname(dirname(fileURLToPath(import.meta.url)));
+
+/** Keeps wrangler from calling outside hosts, and from serving its storage explorer, which has no sign-in. */
+const QUIET = {
+  WRANGLER_SEND_METRICS: "false",
+  WRANGLER_SEND_ERROR_REPORTS: "false",
+  WRANGLER_NO_SKILLS_UPDATE_PROMPTS: "true",
+  WRANGLER_HIDE_BANNER: "true",
+  CLOUDFLARE_CF_FETCH_ENABLED: "false",
+  X_LOCAL_EXPLORER: "false",
+  X_LOCAL_OBSERVABILITY: "false",
+};
+
+export interface Wrangler {
+  process: ChildProcess;
+  /** The end of what it has printed. */
+  output(): string;
+  /** Its exit status. */
+  done: Promise<number>;
+}
+
+export function startWrangler(args: string[], cwd: string, env: Record<string, string> = {}): Wrangler {
+  // Not its bin script, which runs this file in a second process and loses signals on the way.
+  const entry = join(
+    dirname(createRequire(import.meta.url).resolve("wrangler/package.json")),
+    "wrangler-dist",
+    "cli.js",
+  );
+  const child = spawn(process.execPath, ["--no-warnings", entry, ...args], {
+    cwd,
+    env: { ...process.env, ...QUIET, ...env },
+    stdio: ["ignore", "pipe", "pipe", "ipc"],
+  });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream?.setEncoding("utf8").on("data", (text: string) => (output = (output + text).slice(-8000)));
+  }
+  return {
+    process: child,
+    output: () => output.trim(),
+    done: new Promise((resolve) => child.on("exit", (code) => resolve(code ?? 1))),
+  };
+}

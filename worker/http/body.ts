@@ -1,0 +1,52 @@
+import { gunzipSync } from "node:zlib";
+import { ServiceError } from "../errors.ts";
+import { quote } from "../text.ts";
+
+const tooLarge = (limit: number): ServiceError =>
+  new ServiceError(
+    "too_large",
+    `The body is larger than ${limit / 2 ** 20} MB, decompressed. Split it into smaller posts.`,
+  );
+
+/** A request's body, decompressed. It stops reading at `limit` bytes. */
+export async function readBody(request: Request, limit: number): Promise<Uint8Array> {
+  const encoding = request.headers.get("content-encoding")?.trim().toLowerCase() || "identity";
+  if (encoding !== "identity" && encoding !== "gzip") {
+    throw new ServiceError(
+      "unsupported_encoding",
+      `Content-Encoding ${quote(encoding)} is not read. Use gzip, or none.`,
+    );
+  }
+  if (Number(request.headers.get("content-length")) > limit) throw tooLarge(limit);
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
+    if ((size += chunk.length) > limit) throw tooLarge(limit);
+    chunks.push(chunk);
+  }
+  if (encoding === "identity") return Buffer.concat(chunks);
+  try {
+    return gunzipSync(Buffer.concat(chunks), { maxOutputLength: limit });
+  } catch (error) {
+    if (error instanceof RangeError) throw tooLarge(limit);
+    throw new ServiceError(
+      "invalid_argument",
+      "Content-Encoding says gzip, but the body is not whole gzip data. Compress it, or drop the header.",
+    );
+  }
+}
+
+export function parseBody(bytes: Uint8Array): unknown {
+  try {
+    return JSON.parse(new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes));
+  } catch (error) {
+    // The parser's own message quotes the body.
+    const position = /at position (\d+)/.exec(String(error))?.[1];
+    const fault =
+      error instanceof SyntaxError ? `valid JSON${position ? ` (at character ${position})` : ""}` : "UTF-8 text";
+    throw new ServiceError(
+      "invalid_json",
+      `The body is not ${fault}. Send one JSON object, with Content-Encoding: gzip if it is compressed.`,
+    );
+  }
+}

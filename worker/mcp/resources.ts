@@ -1,0 +1,74 @@
+import {
+  ProtocolError,
+  ProtocolErrorCode,
+  type ReadResourceResult,
+  type Resource,
+  ResourceNotFoundError,
+  type ResourceTemplateType,
+} from "@modelcontextprotocol/server";
+import { toServiceError } from "../errors.ts";
+import { listTracesQuery } from "../queries/list-traces.ts";
+import { stepResource, traceResource } from "../queries/resources.ts";
+import { type QueryContext, runQuery } from "../queries/support/query.ts";
+import { clip } from "../text.ts";
+
+const mimeType = "application/json";
+
+export const RESOURCE_TEMPLATES: ResourceTemplateType[] = [
+  { name: "trace", uriTemplate: "trace://{trace_id}", mimeType, description: "A run, with a line per step." },
+  {
+    name: "step",
+    uriTemplate: "trace://{trace_id}/step/{step_index}",
+    mimeType,
+    description: "One model call, whole, up to 1 MB.",
+  },
+];
+
+/** Resources have no error results, so a failure becomes a protocol error with the same message. */
+function protocolError(error: unknown, uri: string): ProtocolError {
+  const { code, message, status } = toServiceError(error);
+  if (code === "not_found") return new ResourceNotFoundError(clip(uri, 700), message);
+  return new ProtocolError(status < 500 ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError, message);
+}
+
+export async function listResources(
+  context: QueryContext,
+  cursor: string | undefined,
+): Promise<{ resources: Resource[]; nextCursor?: string }> {
+  const page = await runQuery(listTracesQuery, context, { cursor }).catch((error: unknown) =>
+    Promise.reject(protocolError(error, "")),
+  );
+  return {
+    resources: page.traces.map(({ trace_id: name }) => ({
+      uri: `trace://${encodeURIComponent(name)}`,
+      name,
+      mimeType,
+    })),
+    nextCursor: page.next_cursor ?? undefined,
+  };
+}
+
+function parseUri(uri: string): string[] {
+  try {
+    const [, ...parts] = /^trace:\/\/([^/]+)(?:\/step\/([^/]+))?\/?$/i.exec(uri) ?? [];
+    return parts.filter(Boolean).map(decodeURIComponent);
+  } catch {
+    return [];
+  }
+}
+
+export async function readResource(context: QueryContext, uri: string): Promise<ReadResourceResult> {
+  const [traceId, step] = parseUri(uri);
+  if (traceId === undefined) {
+    throw new ResourceNotFoundError(
+      clip(uri, 700),
+      "Use trace://{trace_id} or trace://{trace_id}/step/{step_index}, with ids percent-encoded.",
+    );
+  }
+  try {
+    const value = await (step === undefined ? traceResource(context, traceId) : stepResource(context, traceId, step));
+    return { contents: [{ uri, mimeType, text: JSON.stringify(value) }] };
+  } catch (error) {
+    throw protocolError(error, uri);
+  }
+}

@@ -1,0 +1,64 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
+import * as z from "zod";
+import { toServiceError } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
+import { capOf, type Query, type QueryContext, runQuery } from "../queries/support/query.ts";
+import { byteLength, clip } from "../text.ts";
+
+export interface McpTool {
+  query: Query;
+  title: string;
+  description: string;
+}
+
+function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Tool["inputSchema"] {
+  const { $schema: _dialect, ...json } = z.toJSONSchema(schema, {
+    io,
+    unrepresentable: "any",
+    // Definitions take up a model's context on every turn. Results may also gain fields, so none is closed.
+    override({ jsonSchema: node }) {
+      if (node.maximum === Number.MAX_SAFE_INTEGER) delete node.maximum;
+      if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
+      if (node.additionalProperties === false) delete node.additionalProperties;
+      delete node.propertyNames;
+    },
+  });
+  return json as Tool["inputSchema"];
+}
+
+export const describeTool = ({ query, title, description }: McpTool): Tool => ({
+  name: query.name,
+  title,
+  description,
+  inputSchema: jsonSchema(query.input, "input"),
+  outputSchema: jsonSchema(query.output, "output"),
+  annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
+});
+
+/** The JSON-RPC message and the result's own fields, around an error's text. */
+const ERROR_ENVELOPE_BYTES = 150;
+
+function errorResult(error: unknown, cap: number): CallToolResult {
+  const { code, message } = toServiceError(error);
+  let text = `${code}: ${message}`;
+  while (byteLength(JSON.stringify(text)) > cap - ERROR_ENVELOPE_BYTES)
+    text = clip(text, Math.floor(text.length * 0.9));
+  return { isError: true, content: [{ type: "text", text }] };
+}
+
+export async function callTool(
+  { query }: McpTool,
+  context: QueryContext,
+  args: Record<string, unknown> = {},
+): Promise<CallToolResult> {
+  try {
+    const text = JSON.stringify(await runQuery(query, context, args));
+    // Some clients show the model only the text, and others only the structured form.
+    return { content: [{ type: "text", text }], structuredContent: JSON.parse(text) as Record<string, unknown> };
+  } catch (error) {
+    return errorResult(
+      error,
+      Math.max(capOf(context, Number(args.max_bytes) || undefined), LIMITS.smallestResultBytes),
+    );
+  }
+}

@@ -1,0 +1,18 @@
+import type { McpTool } from "../tool.ts";
+import { diffStepContexts } from "./diff-step-contexts.ts";
+import { findContextAnomalies } from "./find-context-anomalies.ts";
+import { getStepContext } from "./get-step-context.ts";
+import { getTokenAccounting } from "./get-token-accounting.ts";
+import { getTrace } from "./get-trace.ts";
+import { listTraces } from "./list-traces.ts";
+import { readBlock } from "./read-block.ts";
+
+export const TOOLS: McpTool[] = [
+  listTraces,
+  getTrace,
+  findContextAnomalies,
+  getStepContext,
+  readBlock,
+  diffStepContexts,
+  getTokenAccounting,
+];

@@ -1,0 +1,131 @@
+import { expect, test } from "vitest";
+import { assistant, CHAT_URL, completion, prose, system, user } from "../support/chat.ts";
+import { listen, sendJson } from "../support/loopback.ts";
+import { useService } from "../support/service.ts";
+
+const service = useService();
+const exchange = (text) => ({
+  request: { model: "gpt-4o", messages: [system("Help."), user(text)] },
+  response: completion(assistant("Done.")),
+});
+
+test("child, mark, tag and metadata reach the trace", async () => {
+  const trace = service.trace({ agent: "lead", version: "abc", metadata: { customer: "c_81", seats: 3 } });
+  trace.tag("policy", ["No refunds"]);
+  trace.record(exchange("one"));
+  trace.mark("plan");
+  trace.record({ ...exchange("two"), request: JSON.stringify(exchange("two").request) });
+  trace.child("researcher").record(exchange("three"));
+  trace.mark();
+  trace.record(exchange("four"));
+  expect(await trace.flush()).toEqual({ sent: 5, failed: 0 });
+  expect(await trace.flush()).toEqual({ sent: 0, failed: 0 });
+
+  const stored = await service.call("get_trace", { trace_id: trace.id });
+  expect(stored).toMatchObject({
+    agent_name: "lead",
+    agent_version: "abc",
+    metadata: { customer: "c_81", seats: 3 },
+    agents: [{ name: "lead" }, { name: "researcher", parent: "lead" }],
+    tags: [{ label: "policy", texts: 1 }],
+  });
+  expect(stored.steps.map((step) => [step.user_text, step.agent_name, step.mark])).toEqual([
+    ["one", "lead", undefined],
+    ["two", "lead", "plan"],
+    ["three", "researcher", "plan"],
+    ["four", "lead", undefined],
+  ]);
+  const fidelity = async (step_index) =>
+    (await service.call("get_step_context", { trace_id: trace.id, step_index })).fidelity;
+  expect([await fidelity(0), await fidelity(1)]).toEqual(["reserialized", "wire"]);
+});
+
+test("a wrapped tool returns and throws as it did, and is recorded as it returned", async () => {
+  const trace = service.trace();
+  trace.record(exchange("go"));
+  const failure = new Error("no such order");
+  const owner = {
+    prefix: "A-",
+    find: trace.tool("find", function (number) {
+      return { id: this.prefix + number };
+    }),
+  };
+  const found = owner.find(7);
+  found.id = "changed afterwards";
+  await expect(trace.tool("fail", () => Promise.reject(failure))()).rejects.toBe(failure);
+  await trace.flush();
+  expect((await service.call("get_step_context", { trace_id: trace.id, step_index: 0 })).tool_calls).toMatchObject([
+    { tool_name: "find", args_raw: 7, result_as_returned: { id: "A-7" }, comparison: "not_inserted" },
+    { tool_name: "fail", error: "Error: no such order" },
+  ]);
+});
+
+test("an upload whose answer is lost is retried and stored once", async () => {
+  let posts = 0;
+  const transport = async (url, init) => {
+    const response = await fetch(url, init);
+    if (++posts === 1) throw new Error("connection reset");
+    return response;
+  };
+  const trace = service.trace({ transport });
+  trace.record(exchange("once"));
+  expect(await trace.flush()).toEqual({ sent: 1, failed: 0 });
+  expect([posts, (await service.call("get_trace", { trace_id: trace.id })).step_count]).toEqual([2, 1]);
+});
+
+test("when the service lacks a delta's base, the whole request is sent", async () => {
+  let posts = 0;
+  const transport = async (url, init) =>
+    ++posts === 1 ? Response.json({ accepted: 1, rejected: [] }) : fetch(url, init);
+  const trace = service.trace({ transport });
+  const [first, second] = [prose(1, 3000), `${prose(1, 3000)} and more`].map((text) =>
+    JSON.stringify(exchange(text).request),
+  );
+  for (const request of [first, second]) {
+    trace.record({ request });
+    expect(await trace.flush()).toEqual({ sent: 1, failed: 0 });
+  }
+  expect([posts, (await service.bytes(trace.id, 0)).toString()]).toEqual([3, second]);
+});
+
+test("a wrong key is reported by flush and onError, and the call goes through", async () => {
+  const errors = [];
+  const trace = service.trace({
+    key: "wrong",
+    onError: (error) => errors.push(error.message),
+    fetch: async () => Response.json({ fine: true }),
+  });
+  expect(await (await trace.fetch(CHAT_URL, { method: "POST", body: "{}" })).json()).toEqual({ fine: true });
+  expect(await trace.flush()).toEqual({ sent: 0, failed: 1, errors: [expect.stringMatching(/401.*key is not valid/)] });
+  expect(errors).toEqual([expect.stringContaining("key is not valid")]);
+});
+
+test("only model calls are recorded, and isModelCall overrides the rule", async () => {
+  using server = await listen((_call, response) => sendJson(response, {}));
+  const paths = ["/v1/chat/completions", "/v1/embeddings", "/channels/1/messages", "/generate"];
+  const recorded = async (isModelCall) => {
+    const trace = service.trace({ isModelCall });
+    for (const path of paths) await trace.fetch(new Request(server.url + path, { method: "POST", body: `"${path}"` }));
+    const { sent } = await trace.flush();
+    return Promise.all(
+      Array.from({ length: sent }, async (_, index) => JSON.parse(await service.bytes(trace.id, index))),
+    );
+  };
+  expect(await recorded()).toEqual(["/v1/chat/completions"]);
+  expect(await recorded((url, byDefault) => byDefault || url.pathname === "/generate")).toEqual([
+    "/v1/chat/completions",
+    "/generate",
+  ]);
+  expect(server.received.map((call) => JSON.parse(call.body))).toEqual([...paths, ...paths]);
+});
+
+test("a call that never connects is stored as failed, and its error reaches the caller", async () => {
+  const failure = new TypeError("fetch failed");
+  const trace = service.trace({ fetch: () => Promise.reject(failure) });
+  await expect(trace.fetch(CHAT_URL, { method: "POST", body: '{"messages":[]}' })).rejects.toBe(failure);
+  await trace.flush();
+  expect(await service.call("get_step_context", { trace_id: trace.id, step_index: 0 })).toMatchObject({
+    state: "failed",
+    model_call: { error: "TypeError: fetch failed" },
+  });
+});

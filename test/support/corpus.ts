@@ -1,0 +1,27 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+
+const read = (name) =>
+  readFileSync(join(process.env.CORPUS_DIR, name), "utf8")
+    .split("\n")
+    .filter((line) => line.trim())
+    .map((line) => JSON.parse(line));
+
+export const conversations = () => read("exchanges.jsonl");
+
+/** Each run with its `calls`: the messages sent, and the reply. */
+export const runs = () =>
+  read("runs.jsonl").map((run) => ({
+    ...run,
+    calls: run.requests
+      ? run.requests.map((messages, at) => ({ messages, reply: run.replies?.[at] }))
+      : run.messages.flatMap((reply, at) =>
+          reply.role === "assistant" && at > 0 ? [{ messages: run.messages.slice(0, at), reply }] : [],
+        ),
+  }));
+
+export const textOf = (content) =>
+  Array.isArray(content) ? content.map((part) => part.text).join("\n") : (content ?? "");
+
+export const responseBytes = (exchange) =>
+  exchange.response_base64 ? Buffer.from(exchange.response_base64, "base64") : Buffer.from(exchange.response_body);

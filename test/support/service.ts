@@ -1,0 +1,146 @@
+// The real Worker in workerd, with local D1 and R2.
+import { readdirSync, readFileSync } from "node:fs";
+import { Client as Client2026, StreamableHTTPClientTransport as Transport2026 } from "@modelcontextprotocol/client";
+import { Client as Client2025 } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport as Transport2025 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { convertV4MiniflareOptions, Miniflare } from "miniflare";
+import { parse } from "smol-toml";
+import { afterAll, beforeAll, inject } from "vitest";
+import { startTrace } from "../../sdk/src/index.ts";
+
+export const OWNER_KEY = "owner-key-for-tests-0123456789";
+export const config = parse(readFileSync("wrangler.toml", "utf8"));
+
+export const newId = (name = "trace") => `${name}-${crypto.randomUUID().slice(0, 8)}`;
+
+async function migrate(db) {
+  for (const file of readdirSync("migrations").sort()) {
+    const statements = readFileSync(`migrations/${file}`, "utf8").replaceAll(/--.*/g, "").split(";");
+    await db.batch(statements.filter((sql) => sql.trim()).map((sql) => db.prepare(sql)));
+  }
+}
+
+export function mcpClient(year, url, options) {
+  const info = { name: "test", version: "1" };
+  return year === 2025
+    ? { client: new Client2025(info), transport: new Transport2025(new URL(`${url}/mcp`), options) }
+    : {
+        client: new Client2026(info, { versionNegotiation: { mode: "auto" } }),
+        transport: new Transport2026(new URL(`${url}/mcp`), options),
+      };
+}
+
+export class Service {
+  url = "";
+  mf;
+  db;
+  bucket;
+  mcp;
+  #clients = [];
+
+  async start({ bindings = {}, workers = [], migrated = true, ...more } = {}) {
+    const worker = {
+      name: "ctxtrail",
+      modules: true,
+      script: readFileSync(inject("workerBundle"), "utf8"),
+      compatibilityDate: config.compatibility_date,
+      compatibilityFlags: config.compatibility_flags,
+      d1Databases: ["DB"],
+      r2Buckets: ["CONTENT"],
+      bindings: { CTXTRAIL_ADMIN_KEY: OWNER_KEY, ...bindings },
+      ...more,
+    };
+    this.mf = new Miniflare(convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", workers: [worker, ...workers] }));
+    this.url = (await this.mf.ready).origin;
+    this.db = await this.mf.getD1Database("DB");
+    this.bucket = await this.mf.getR2Bucket("CONTENT");
+    if (migrated) await migrate(this.db);
+    return this;
+  }
+
+  async stop() {
+    for (const client of this.#clients) await client.close();
+    await this.mf.dispose();
+  }
+
+  fetch(path, { key = OWNER_KEY, headers = {}, ...init } = {}) {
+    return fetch(this.url + path, { ...init, headers: { ...(key && { authorization: `Bearer ${key}` }), ...headers } });
+  }
+
+  async json(path, init = {}) {
+    const response = await this.fetch(path, init);
+    return { status: response.status, ...(await response.json()) };
+  }
+
+  post(batch, init = {}) {
+    return this.json("/v1/steps", { method: "POST", body: JSON.stringify(batch), ...init });
+  }
+
+  /** Posts a batch that has to be accepted whole. */
+  async store(batch, init = {}) {
+    const reply = await this.post(batch, init);
+    if (reply.status !== 200 || reply.rejected.length > 0) throw new Error(JSON.stringify(reply));
+  }
+
+  async bytes(traceId, step, part = "request", init = {}) {
+    const response = await this.fetch(`/v1/traces/${encodeURIComponent(traceId)}/steps/${step}/${part}`, init);
+    if (!response.ok) throw new Error(await response.text());
+    return Buffer.from(await response.arrayBuffer());
+  }
+
+  trace(options = {}) {
+    return startTrace({ url: this.url, key: OWNER_KEY, timeout: 60_000, ...options });
+  }
+
+  async connect(year = 2025, key = OWNER_KEY) {
+    const { client, transport } = mcpClient(year, this.url, {
+      requestInit: { headers: { authorization: `Bearer ${key}` } },
+    });
+    await client.connect(transport);
+    // A client checks results against output schemas only once it has listed the tools.
+    await client.listTools();
+    this.#clients.push(client);
+    return client;
+  }
+
+  async result(name, args) {
+    return (await (this.mcp ??= this.connect())).callTool({ name, arguments: args });
+  }
+
+  async call(name, args = {}) {
+    const result = await this.result(name, args);
+    if (result.isError) throw new Error(result.content[0].text);
+    return result.structuredContent;
+  }
+
+  /** Every page of a tool's answer. Fails if any passes the cap. */
+  async pages(name, args = {}) {
+    const pages = [];
+    let cursor;
+    do {
+      const result = await this.result(name, { ...args, cursor });
+      const size = Buffer.byteLength(JSON.stringify({ jsonrpc: "2.0", id: 100_000, result }));
+      if (size > (args.max_bytes ?? 50_000)) throw new Error(`${name} gave ${size} bytes`);
+      if (result.isError) throw new Error(result.content[0].text);
+      pages.push(result.structuredContent);
+      cursor = pages.at(-1).next_cursor ?? pages.at(-1).continuation_cursor;
+    } while (cursor);
+    return pages;
+  }
+
+  async findings(traceId) {
+    return (await this.pages("find_context_anomalies", { trace_id: traceId })).flatMap((page) => page.anomalies);
+  }
+
+  async cron() {
+    return (await this.mf.getWorker()).scheduled({ cron: "*/5 * * * *" });
+  }
+}
+
+/** A service for the tests of one file. */
+export function useService(options = {}) {
+  const service = new Service();
+  beforeAll(async () => void (await service.start(typeof options === "function" ? await options() : options)));
+  afterAll(() => service.stop());
+  return service;
+}

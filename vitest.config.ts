@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config";
+
+const withWorker = { globalSetup: "test/support/bundle-worker.ts", testTimeout: 120_000, hookTimeout: 120_000 };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
+      { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], ...withWorker } },
+      { test: { name: "corpus", include: ["test/corpus/**/*.test.ts"], ...withWorker, testTimeout: 600_000 } },
+    ],
+  },
+});

@@ -1,4 +1,4 @@
-import { describeError, snapshot, toJson } from "./json.ts";
+import { describeError, snapshot } from "./json.ts";
 import type { Recorder } from "./recorder.ts";
 import type { ToolCallRecord } from "./wire.ts";
 
@@ -7,49 +7,54 @@ const LINGER_MS = 1000;
 
 /** Reading these would run a query twice or use up a stream. */
 const isLazy = (value: unknown): boolean =>
-  value instanceof Response || ["then", "next", "getReader"].some((key) => typeof Object(value)[key] === "function");
+  ["then", "next", "getReader", "arrayBuffer"].some((key) => typeof Object(value)[key] === "function");
 
 /** A function that behaves as `tool` does, and records what it was given and what it returned or threw. */
-export function captureTool<Args extends unknown[], Result>(
+export function captureTool<Tool extends (...args: never[]) => unknown>(
   recorder: Recorder,
-  agent: string | undefined,
-  name: string,
-  tool: (...args: Args) => Result,
-): (...args: Args) => Result {
-  function begin(args: Args): (outcome: () => Partial<ToolCallRecord>) => void {
-    const [id, stamp] = recorder.stamp();
-    // Frameworks pass their context, history included, as a second argument beside the call's id.
-    const callId = (args[1] as { toolCallId?: string } | undefined)?.toolCallId;
-    const args_raw = snapshot(args.length > 1 && !callId ? args : args[0]);
-    const call = { ...stamp, id, agent_name: agent, tool_name: name, tool_call_id: callId, args_raw };
-    let done!: (delivered?: Promise<void>) => void;
-    recorder.hold(new Promise<void>((resolve) => (done = resolve)));
+  agent_name: string | undefined,
+  tool_name: string,
+  tool: Tool,
+): Tool {
+  function begin(args: unknown[]): (outcome: () => Partial<ToolCallRecord>) => void {
+    const call = {
+      ...recorder.stamp("id"),
+      agent_name,
+      tool_name,
+      tool_call_id: (args[1] as { toolCallId?: string } | undefined)?.toolCallId,
+      // What follows an object of arguments is a framework's context, which can hold the history or secrets.
+      args_raw: snapshot(args.length < 2 || typeof args[0] === "object" ? args[0] : args),
+    };
+    let done!: (delivered: unknown) => void;
+    recorder.hold(new Promise((resolve) => (done = resolve)));
     return (outcome) =>
       done(
-        recorder.guard(() => {
-          const record = { ...call, ...outcome(), ended_at: Date.now() };
-          return recorder.outbox.add({ list: "tool_calls", record, weight: toJson(record).length }, LINGER_MS);
-        }),
+        recorder.guard(() =>
+          recorder.add({ list: "tool_calls", record: { ...call, ...outcome(), ended_at: Date.now() } }, LINGER_MS),
+        ),
       );
   }
 
-  return function (this: unknown, ...args) {
-    const finish = recorder.guard(() => begin(args));
-    const threw = (error: unknown): void => finish?.(() => ({ error: describeError(error) }));
-    const returned = (value: unknown): void =>
-      finish?.(() =>
-        isLazy(value)
-          ? { result_omitted: { reason: "the tool returned a stream or a lazy value" } }
-          : { result_as_returned: snapshot(value) },
-      );
-    try {
-      const result = tool.apply(this, args);
-      if (result instanceof Promise) result.then(returned, threw);
-      else returned(result);
-      return result;
-    } catch (error) {
-      threw(error);
-      throw error;
-    }
-  };
+  // A proxy keeps the function's name, arity and properties: openai's runTools names the tool after it.
+  return new Proxy(tool, {
+    apply(_tool, self, args: never[]) {
+      const finish = recorder.guard(() => begin(args));
+      const threw = (error: unknown): void => finish?.(() => ({ error: describeError(error) }));
+      const returned = (value: unknown): void =>
+        finish?.(() =>
+          isLazy(value)
+            ? { result_omitted: { reason: "it can be read only once" } }
+            : { result_as_returned: snapshot(value) },
+        );
+      try {
+        const result = tool.apply(self, args);
+        if (result instanceof Promise) result.then(returned, threw);
+        else returned(result);
+        return result;
+      } catch (error) {
+        threw(error);
+        throw error;
+      }
+    },
+  });
 }

@@ -1,39 +1,36 @@
-export const describeError = (error: unknown): string => {
-  try {
-    if (!(error instanceof Error)) return typeof error === "string" ? error : toJson(error);
-    return `${error.name}: ${error.message}${error.cause instanceof Error ? ` (${error.cause.message})` : ""}`;
-  } catch {
-    return "[unreadable error]";
-  }
-};
+import { isText } from "./bytes.ts";
 
-/** A copy of `read()` in which whatever JSON cannot hold is a labelled placeholder. */
-function salvage(read: () => unknown, ancestors: unknown[]): unknown {
+/** A copy of `owner[key]` in which whatever JSON cannot hold is a labelled placeholder. */
+function salvage(owner: object, key: string | number, ancestors: unknown[]): unknown {
   try {
-    const given = read() as { toJSON?: () => unknown } | undefined;
-    const value = typeof given?.toJSON === "function" ? given.toJSON() : given;
+    const given = (owner as Record<string, { toJSON?: () => unknown } | undefined>)[key];
+    const value = given?.toJSON?.() ?? given;
     if (typeof value === "bigint") return `[bigint ${value}]`;
     if (typeof value !== "object" || !value) return value;
     if (ancestors.includes(value)) return "[circular]";
-    if (ancestors.length > 100) return "[too deep]";
-    const child = (key: string | number): unknown =>
-      salvage(() => (value as Record<string, unknown>)[key], [...ancestors, value]);
-    return Array.isArray(value)
-      ? Array.from(value.keys(), child)
-      : Object.fromEntries(Object.keys(value).map((key) => [key, child(key)]));
+    const copy = (Array.isArray(value) ? [] : {}) as Record<string, unknown>;
+    for (const each of Object.keys(value)) copy[each] = salvage(value, each, [...ancestors, value]);
+    return copy;
   } catch {
     return "[unreadable]";
   }
 }
 
-/** `JSON.stringify` that never throws. */
+/** `JSON.stringify` that copes with cycles, big integers and getters that throw. */
 export function toJson(value: unknown): string {
   try {
     return JSON.stringify(value) ?? "null";
   } catch {
-    return JSON.stringify(salvage(() => value, []));
+    return JSON.stringify(salvage([value], 0, []));
   }
 }
 
+export const asText = (value: unknown): string => (isText(value) ? value : toJson(value));
+
 /** A copy that later changes to `value` cannot reach. */
-export const snapshot = (value: unknown): unknown => (typeof value === "string" ? value : JSON.parse(toJson(value)));
+export const snapshot = (value: unknown): unknown => (isText(value) ? value : JSON.parse(toJson(value)));
+
+export const describeError = (error: unknown): string =>
+  error instanceof Error
+    ? `${error.name}: ${error.message}${error.cause instanceof Error ? ` (${error.cause.message})` : ""}`
+    : asText(error);

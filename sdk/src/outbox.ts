@@ -1,9 +1,8 @@
-import { type Entry, takeBatch } from "./batch.ts";
-import { randomId } from "./bytes.ts";
-import { describeError } from "./json.ts";
-import { compact, release, type RequestBody } from "./request-body.ts";
-import { type Destination, upload } from "./upload.ts";
-import type { GapRecord } from "./wire.ts";
+import { type Entry, serialise } from "./batch.ts";
+import { type Bytes, isText } from "./bytes.ts";
+import { describeError, toJson } from "./json.ts";
+import { compact, type RequestBody } from "./request-body.ts";
+import type { Upload } from "./upload.ts";
 
 /** What happened to the records since the last flush. */
 export interface FlushResult {
@@ -19,117 +18,124 @@ export interface Outbox {
   /** Queues a record, to leave within `delay` ms. Resolves when it has been stored or given up. */
   add(entry: Entry, delay?: number): Promise<void>;
   /** Reports a record that will not be stored. */
-  lose(reason: string, entry?: Entry): void;
+  lose(this: void, error: unknown, entry?: Entry): void;
   /** Sends what is queued now, and takes the counts. */
-  drain(): Promise<FlushResult>;
+  flush(): Promise<FlushResult>;
 }
 
 const MAX_QUEUE_BYTES = 32e6;
+// The service takes 10 MiB and 2,000 records. A post is closed well before that, unless one record needs the room.
+const POST_BYTES = 4e6;
+const RECORD_OVERHEAD = 4000;
 
 /** Delivers one trace's records in order, one post at a time, so that a delta never overtakes its base. */
-export function createOutbox(traceId: string, to: Destination, onError: (error: Error) => void): Outbox {
+export function createOutbox(trace_id: string, upload: Upload, onError: (reason: string) => void): Outbox {
   const queue: Entry[] = [];
   const recent: RequestBody[] = [];
   let result: FlushResult = { sent: 0, failed: 0 };
-  let gap: (GapRecord & { started_at: number; ended_at: number; count: number }) | undefined;
+  let gap: { id: string; started_at: number; ended_at: number; count: number; reason: string } | undefined;
   let reachable = true;
   let sending: Promise<void> | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
   function report(reason: string): void {
-    const errors = (result.errors ??= []);
-    if (errors.length < 10 && !errors.includes(reason)) errors.push(reason);
-    onError(new Error(`ctxtrail: ${reason}`));
+    result.errors = [...new Set(result.errors).add(reason)].slice(0, 10);
+    onError(reason);
   }
 
-  function widenGap(from: number, until: number, count: number, reason: GapRecord["reason"]): void {
-    gap ??= { trace_id: traceId, started_at: from, ended_at: until, count: 0, reason };
-    gap.started_at = Math.min(gap.started_at, from);
-    gap.ended_at = Math.max(gap.ended_at, until);
-    gap.count += count;
+  function lose(error: unknown, entry?: Entry): void {
+    entry?.done?.();
+    if (entry?.extra) return;
+    const reason = describeError(error);
+    const at = (entry?.record.started_at as number | undefined) ?? Date.now();
+    result.failed++;
+    gap = {
+      id: crypto.randomUUID(),
+      started_at: Math.min(at, gap?.started_at ?? at),
+      ended_at: Math.max(at, gap?.ended_at ?? at),
+      count: (gap?.count ?? 0) + 1,
+      reason,
+    };
+    report(`a record was lost: ${reason}`);
   }
 
-  function lose(reason: string, entry?: Entry): void {
-    if (!entry?.extra) {
-      const at = Number((entry?.record as GapRecord | undefined)?.started_at) || Date.now();
-      result.failed++;
-      widenGap(at, at, 1, reason);
-      report(`a record was lost: ${reason}`);
-    }
-    entry?.settle?.();
-  }
-
-  async function sendBatch(): Promise<void> {
+  async function post(): Promise<void> {
     const told = gap;
-    gap = undefined;
-    if (told) queue.unshift({ list: "gaps", record: { ...told, id: randomId() }, weight: 0, extra: true });
-    const { json, entries } = await takeBatch(queue, recent);
-    const reply = await upload(to, json).catch(describeError);
-    reachable = typeof reply !== "string";
-    if (told && !reachable) widenGap(told.started_at, told.ended_at, told.count, told.reason);
+    if (told) queue.unshift({ list: "gaps", record: told, extra: true });
+    const lists: Record<string, (string | Bytes)[]> = {};
+    const taken: [path: string, Entry][] = [];
+    for (let size = 0, entry; (entry = queue[0]);) {
+      entry.record.trace_id = trace_id;
+      compact(entry.request, recent);
+      const json = await serialise(entry);
+      size += json.length + RECORD_OVERHEAD;
+      if (size > POST_BYTES && taken.length) break;
+      if (entry.request) entry.request.sent ||= !entry.omitted;
+      const list = (lists[entry.list] ??= []);
+      taken.push([`${entry.list}[${list.push(list.length ? "," : "", json) / 2 - 1}]`, queue.shift()!]);
+    }
+    const parts = Object.keys(lists).flatMap((name, at) => [`${at ? "]," : "{"}"${name}":[`, ...lists[name]!]);
+    const reply = await upload(new Blob([...parts, "]}"]));
+    reachable = !isText(reply);
+    // Records may have been lost while this post was on its way.
+    if (reachable && told && !(gap!.count -= told.count)) gap = undefined;
 
-    const again: Entry[] = [];
-    for (const [path, entry] of entries) {
+    let again = 0;
+    for (const [path, entry] of taken) {
       const { request } = entry;
-      const refusal =
-        typeof reply === "string" ? { code: "", message: reply } : reply.rejected.find((each) => each?.path === path);
+      const refusal = isText(reply) ? { code: "", message: reply } : reply.find((each) => each.path === path);
+      if (refusal && request) request.sent = false;
       if (refusal?.code === "missing_base" && request && !entry.resent) {
         entry.resent = true;
-        request.stored = false;
-        if (request.base) request.base.stored = false;
-        again.push(entry);
+        if (request.base) request.base.sent = false;
+        queue.splice(again++, 0, entry);
         continue;
       }
-      if (request) {
-        request.stored ||= !refusal && !entry.omitted;
-        release(request);
+      // Lets go of the requests behind this one.
+      if (request?.body) request.base = undefined;
+      if (refusal) lose(refusal.message, entry);
+      else if (!entry.extra) {
+        result.sent++;
+        if (entry.omitted) report(`a body was not stored: ${entry.omitted}`);
       }
-      if (refusal) {
-        lose(refusal.message, entry);
-        continue;
-      }
-      if (!entry.extra) result.sent++;
-      if (!entry.extra && entry.omitted) report("a body was larger than 10 MB; only its size and hash were stored");
-      entry.settle?.();
+      entry.done?.();
     }
-    queue.unshift(...again);
   }
 
-  const due = (): boolean => queue.length > 0 || (reachable && !!gap);
+  const due = (): unknown => queue.length || (reachable && gap);
 
-  async function sendAll(): Promise<void> {
-    do {
-      await sendBatch().catch((error) => {
+  async function postAll(): Promise<void> {
+    while (due()) {
+      await post().catch((error) => {
         reachable = false;
-        for (const entry of queue.splice(0)) lose(describeError(error), entry);
+        for (const entry of queue.splice(0)) lose(error, entry);
       });
-    } while (due());
+    }
     sending = undefined;
   }
 
   function send(): Promise<void> | undefined {
     clearTimeout(timer);
     timer = undefined;
-    return (sending ??= due() ? sendAll() : undefined);
+    return (sending ??= due() ? postAll() : undefined);
   }
 
   const overfull = (): boolean =>
     queue.length > 1 &&
-    queue.reduce((sum, each) => sum + each.weight + (each.request?.weight ?? 0), 0) > MAX_QUEUE_BYTES;
+    queue.reduce((sum, each) => sum + (each.weight ?? 0) + (each.request?.weight ?? 0), 0) > MAX_QUEUE_BYTES;
 
   return {
     lose,
     add: (entry, delay = 0) =>
-      new Promise((settle) => {
-        entry.settle = settle;
-        queue.push(entry);
+      new Promise((done) => {
+        queue.push({ ...entry, done, weight: toJson(entry.record).length + (entry.response?.length ?? 0) });
         // Compacting costs the caller time, so it is left to the sender unless the queue is full.
-        if (overfull()) for (const { request } of queue) if (request) compact(request, recent);
-        if (overfull()) return lose("the upload queue was full (32 MB)", queue.pop());
+        if (overfull()) for (const { request } of queue) compact(request, recent);
+        if (overfull()) return lose("the upload queue was full", queue.pop());
         if (!delay) clearTimeout(timer);
         if (!delay || !timer) timer = setTimeout(() => void send(), delay);
       }),
-    async drain() {
+    async flush() {
       reachable = true;
       await send();
       const counts = result;

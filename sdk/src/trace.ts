@@ -1,47 +1,45 @@
-import { randomId } from "./bytes.ts";
-import { captureFetch } from "./capture-fetch.ts";
+import { isText } from "./bytes.ts";
+import { captureCall } from "./capture-fetch.ts";
 import { captureTool } from "./capture-tool.ts";
-import { describeError, snapshot, toJson } from "./json.ts";
+import { asText, describeError, snapshot } from "./json.ts";
 import { looksLikeModelCall, publicUrl } from "./model-call.ts";
 import { createOutbox } from "./outbox.ts";
 import { createRecorder, type Recorder } from "./recorder.ts";
 import { requestBody } from "./request-body.ts";
 import type { RecordedCall, Trace, TraceOptions } from "./types.ts";
+import { uploader } from "./upload.ts";
 import type { StepRecord } from "./wire.ts";
 
 /** Leads from a recording `fetch` to the one it wraps, so that wrapping a client twice records once. */
-const INNER = Symbol.for("ctxtrail.fetch");
+type RecordingFetch = typeof fetch & { ctxtrail?: typeof fetch };
 
 interface FetchingClient {
-  fetch: typeof fetch & { [INNER]?: typeof fetch };
+  fetch: RecordingFetch;
   withOptions(options: { fetch: typeof fetch }): unknown;
 }
 
-function environment(name: string): string | undefined {
+function environment(name: string): string {
   try {
-    return (globalThis as { process?: { env: Record<string, string> } }).process?.env[name];
+    return (globalThis as unknown as { process: { env: Record<string, string> } }).process.env[name] ?? "";
   } catch {
-    // Deno throws without permission to read the environment.
-    return undefined;
+    // Many hosts have no `process`, and Deno throws without permission to read it.
+    return "";
   }
 }
 
-function record({ outbox, stamp, hold }: Recorder, labels: Partial<StepRecord>, call: RecordedCall): void {
-  const text = (body: string | object): string => (typeof body === "string" ? body : toJson(body));
-  const [step_id, place] = stamp();
-  const response = call.response == null ? undefined : text(call.response);
-  const step: StepRecord = {
-    ...place,
+function record(recorder: Recorder, labels: Partial<StepRecord>, call: RecordedCall): void {
+  const { request, response, url, status, error, startedAt } = call;
+  const step: Partial<StepRecord> = {
+    ...recorder.stamp("step_id"),
     ...labels,
-    step_id,
-    ...(call.startedAt && { started_at: +call.startedAt, ended_at: place.started_at }),
-    url: call.url && publicUrl(new URL(call.url)),
-    status: call.status,
-    fidelity: typeof call.request === "string" ? "wire" : "reserialized",
-    ...(call.error != null && { outcome: "failed", error: describeError(call.error) }),
+    ...(startedAt && { started_at: +startedAt, ended_at: Date.now() }),
+    url: url && publicUrl(new URL(url)),
+    status,
+    fidelity: isText(request) ? "wire" : "reserialized",
+    ...(error != null && { outcome: "failed", error: describeError(error) }),
   };
-  const request = requestBody(text(call.request));
-  hold(outbox.add({ list: "steps", record: step, request, response, weight: 500 + (response?.length ?? 0) }));
+  const bodies = { request: requestBody(asText(request)), response: response == null ? undefined : asText(response) };
+  recorder.hold(recorder.add({ list: "steps", record: step, ...bodies }));
 }
 
 /**
@@ -55,56 +53,55 @@ function record({ outbox, stamp, hold }: Recorder, labels: Partial<StepRecord>, 
  * await trace.flush();
  */
 export function startTrace(options: TraceOptions = {}): Trace {
-  const { transport, timeout = 10_000, isModelCall } = options;
-  const id = String(options.id ?? randomId(16));
-  const key = (options.key ?? environment("CTXTRAIL_KEY") ?? "").trim();
+  const { transport, timeout = 10_000, onError } = options;
+  const id = String(options.id ?? crypto.randomUUID());
+  const key = (options.key ?? environment("CTXTRAIL_KEY")).trim();
   // A service binding ignores the host.
-  const url = (options.url ?? environment("CTXTRAIL_URL"))?.trim() || (transport && "https://ctxtrail.invalid");
-  const metadata = options.metadata && (snapshot(options.metadata) as StepRecord["metadata"]);
+  const url = (options.url ?? environment("CTXTRAIL_URL")).trim() || (transport ? "https://ctxtrail.invalid" : "");
+  const metadata = snapshot(options.metadata) as StepRecord["metadata"];
 
-  let warned = false;
-  function warn(error: Error): void {
-    try {
-      if (options.onError) Promise.resolve(options.onError(error)).catch(() => {});
-      else if (!warned) console.warn(error.message);
-    } catch {
-      // A failing error handler has nowhere left to report to.
-    }
-    warned = true;
+  let warnings = 0;
+  async function tell(message: string): Promise<void> {
+    // oxlint-disable-next-line typescript/await-thenable -- a handler may be async, and then reject
+    if (onError) await onError(new Error(message));
+    else if (!warnings++) console.warn(message);
   }
+  // A failing error handler has nowhere left to report to.
+  const warn = (reason: string): void => void tell(`ctxtrail: ${reason}`).catch(() => {});
 
-  const destination = {
-    url: `${url?.replace(/\/+$/, "")}/v1/steps`,
-    headers: { authorization: `Bearer ${key}`, "content-type": "application/json", "content-encoding": "gzip" },
-    transport: transport ?? fetch,
-    timeout,
-  };
+  const upload = uploader(url.replace(/\/*$/, "/v1/steps"), key, timeout, transport);
+  const recorder = createRecorder(createOutbox(id, upload, warn), timeout, (work) => options.waitUntil?.(work));
   // No header can hold such a key, and the error that `fetch` throws for it would quote the key.
-  const problem = !url
-    ? "no url or CTXTRAIL_URL is set"
-    : /[^ -~]/.test(key) && "the key has characters that no key has";
-  const outbox = createOutbox(id, destination, warn);
-  const recorder = createRecorder(id, outbox, timeout, (work) => options.waitUntil?.(work));
-  if (problem) {
-    warn(new Error(`ctxtrail: ${problem}, so nothing is recorded`));
-    recorder.guard = () => undefined;
+  if (!url || /[^ -~]/.test(key)) {
+    warn(`${url ? "the key is not ASCII" : "no url or CTXTRAIL_URL is set"}, so nothing is recorded`);
+    recorder.guard = () => {};
   }
 
-  const picks = (target: URL, body: unknown): boolean => {
-    const byDefault = looksLikeModelCall(target, body);
-    return isModelCall?.(target, byDefault) ?? byDefault;
-  };
-
-  function forAgent(agent: string | undefined, parent?: string, mark?: string): Trace {
+  function forAgent(agent_name: string | undefined, parent_agent?: string, mark?: string): Trace {
     const labels = (): Partial<StepRecord> => ({
-      agent_name: agent,
+      agent_name,
       agent_version: options.version,
-      parent_agent: parent,
+      parent_agent,
       mark,
       metadata,
     });
-    const capture = (inner: typeof fetch): typeof fetch =>
-      Object.assign(captureFetch(recorder, labels, picks, inner), { [INNER]: inner });
+
+    function capture(inner: typeof fetch): RecordingFetch {
+      const recording: RecordingFetch = (input, init) => {
+        const send = recorder.guard(() => {
+          if (!/^post$/i.test(init?.method ?? (input as Request).method)) return undefined;
+          const target = new URL((input as Request).url ?? input, "http://localhost");
+          const byDefault = looksLikeModelCall(target, init?.body);
+          return (
+            (options.isModelCall?.(target, byDefault) ?? byDefault) &&
+            captureCall(recorder, labels(), target, input, init)
+          );
+        });
+        return send ? send(inner) : inner(input, init);
+      };
+      recording.ctxtrail = inner;
+      return recording;
+    }
 
     return {
       id,
@@ -112,23 +109,14 @@ export function startTrace(options: TraceOptions = {}): Trace {
       wrap: (client) =>
         recorder.guard(() => {
           const own = client as FetchingClient;
-          if (!own.withOptions) throw new Error("wrap() takes an OpenAI or Anthropic client; give others trace.fetch");
-          return own.withOptions({ fetch: capture(own.fetch[INNER] ?? own.fetch) }) as typeof client;
+          if (!own.withOptions) throw new Error("wrap() takes an OpenAI or Anthropic client");
+          return own.withOptions({ fetch: capture(own.fetch.ctxtrail ?? own.fetch) }) as typeof client;
         }) ?? client,
-      tool: (name, tool) =>
-        // Frameworks read a function's name, arity and properties: openai's runTools names the tool after it.
-        Object.defineProperties(captureTool(recorder, agent, name, tool), {
-          ...Object.getOwnPropertyDescriptors({ ...tool }),
-          name: { value: tool.name },
-          length: { value: tool.length },
-        }) as typeof tool,
+      tool: (name, tool) => captureTool(recorder, agent_name, name, tool),
       record: (call) => recorder.guard(() => record(recorder, labels(), call)),
-      child: (name) => forAgent(name, agent, mark),
+      child: (name) => forAgent(name, agent_name, mark),
       tag: (label, texts) =>
-        recorder.guard(() => {
-          const tag = { trace_id: id, label, texts: snapshot([texts].flat()) as string[] };
-          recorder.hold(outbox.add({ list: "tags", record: tag, weight: toJson(tag).length }));
-        }),
+        recorder.guard(() => recorder.hold(recorder.add({ list: "tags", record: { label, texts: [texts].flat() } }))),
       mark: (label) => void (mark = label),
       flush: () => recorder.flush(),
     };

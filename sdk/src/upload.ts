@@ -1,71 +1,61 @@
-import type { Bytes } from "./bytes.ts";
+import { readAll } from "./bytes.ts";
 import { describeError } from "./json.ts";
-import type { BatchReply } from "./wire.ts";
+import type { BatchReply, Rejection } from "./wire.ts";
 
 /** A service binding, or a function like `fetch`. */
 export type Transport =
   | { fetch(url: string, init: never): Promise<unknown> }
   | ((url: string, init: never) => Promise<unknown>);
 
-export interface Destination {
-  url: string;
-  headers: Record<string, string>;
-  transport: Transport;
-  timeout: number;
-}
+/** Posts one batch. Gives the records that the service rejected, or the reason why it stored none. */
+export type Upload = (json: Blob) => Promise<Rejection[] | string>;
 
 const ATTEMPTS = 4;
 
 /** Waits for `promise`, but no longer than `ms`, and leaves no timer behind. */
-export async function within<T>(ms: number, promise: Promise<T>): Promise<T | void> {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  try {
-    return await Promise.race([promise, new Promise<void>((resolve) => (timer = setTimeout(resolve, ms)))]);
-  } finally {
-    clearTimeout(timer);
-  }
+export function within<T>(ms: number, promise?: Promise<T>): Promise<T | void> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, ms);
+    promise?.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
-type Reply = Partial<BatchReply> & { error?: { message?: string } };
-
-async function attempt(to: Destination, body: ArrayBuffer, signal: AbortSignal): Promise<[Response, Reply | null]> {
-  const { transport, url, headers } = to;
-  const init = { method: "POST", headers, body, signal, redirect: "manual" } as never;
-  // A service binding answers `typeof` with "function" too, so its method is looked for first.
-  const binding = transport as { fetch?: typeof fetch };
-  const response = await (binding.fetch ? binding.fetch(url, init) : (transport as typeof fetch)(url, init));
-  return [response, (await response.json().catch(() => null)) as Reply | null];
-}
-
-/**
- * Posts one batch, retrying what may pass until the deadline. Every record has an id, so a repeat is harmless.
- * Returns the service's reply, or the reason why there is none.
- */
-export async function upload(to: Destination, json: Bytes): Promise<BatchReply | string> {
-  const body = await new Response(new Response(json).body!.pipeThrough(new CompressionStream("gzip"))).arrayBuffer();
-  const deadline = Date.now() + to.timeout;
-  for (let tries = 1; ; tries++) {
-    let reason: string;
-    let wait = 100 * 2 ** tries * (0.5 + Math.random() / 2);
+/** Retries what may pass, until `timeout`. Every record has an id, so a repeat is harmless. */
+export const uploader =
+  (url: string, key: string, timeout: number, transport: Transport = fetch): Upload =>
+  async (json) => {
+    const body = await readAll(new Response(json.stream().pipeThrough(new CompressionStream("gzip"))));
+    const headers = { authorization: `Bearer ${key}`, "content-type": "application/json", "content-encoding": "gzip" };
+    const deadline = Date.now() + timeout;
     const control = new AbortController();
-    try {
-      const answer = await within(deadline - Date.now(), attempt(to, body, control.signal));
-      if (!answer) {
-        control.abort();
-        return `the service did not answer within ${to.timeout} ms`;
-      }
-      const [{ status, headers }, reply] = answer;
-      if ((status < 300 || status === 422) && typeof reply?.accepted === "number" && Array.isArray(reply.rejected)) {
-        return reply as BatchReply;
-      }
-      reason = `the service answered ${status}: ${reply?.error?.message ?? "not a ctxtrail reply; check the URL"}`;
-      if (status < 500 && status !== 408 && status !== 429) return reason;
-      const after = headers.get("retry-after") ?? "";
-      wait = Math.max(wait, Number(after) * 1000 || Date.parse(after) - Date.now() || 0);
-    } catch (error) {
-      reason = `the service could not be reached: ${describeError(error)}`;
+    const init = { method: "POST", headers, body, signal: control.signal, redirect: "manual" } as never;
+    let wait = 0;
+
+    /** Sets `wait` to Infinity if trying again cannot help. */
+    async function attempt(): Promise<Rejection[] | string> {
+      // A service binding answers `typeof` with "function" too, so its method is looked for first.
+      const binding = transport as { fetch?: typeof fetch };
+      const response = await (binding.fetch ? binding.fetch(url, init) : (transport as typeof fetch)(url, init));
+      const { status } = response;
+      const reply = (await response.json().catch(() => {})) as (BatchReply & { error?: Error }) | undefined;
+      if ((status < 300 || status === 422) && Array.isArray(reply?.rejected)) return reply.rejected;
+      const after = response.headers.get("retry-after")!;
+      wait =
+        status < 500 && status !== 429
+          ? Infinity
+          : Math.max(wait, +after * 1000 || Date.parse(after) - Date.now() || 0);
+      return `the service answered ${status}: ${reply?.error?.message ?? "check the url"}`;
     }
-    if (tries === ATTEMPTS || Date.now() + wait >= deadline) return reason;
-    await new Promise((resolve) => setTimeout(resolve, wait));
-  }
-}
+
+    for (let tries = 1; ; tries++) {
+      wait = 50 * 2 ** tries * (1 + Math.random());
+      const result = await within(deadline - Date.now(), attempt()).catch(
+        (error) => `the upload failed: ${describeError(error)}`,
+      );
+      if (!result) control.abort();
+      if (!result || Array.isArray(result) || tries === ATTEMPTS || Date.now() + wait >= deadline) {
+        return result ?? "the upload timed out";
+      }
+      await within(wait);
+    }
+  };

@@ -98,7 +98,7 @@ function readRequest(step: Step): [IncomingRequest, RequestHeader["omitted"]?] {
 /** Keeps credentials out of the store when a sender other than the SDK leaves them in. */
 function withoutCredentials(url: string | undefined): string | undefined {
   const parsed = url === undefined ? null : URL.parse(url);
-  return parsed ? publicUrl(parsed) : url?.split("?")[0];
+  return parsed?.protocol.startsWith("http") ? publicUrl(parsed) : url?.split("?")[0];
 }
 
 export function incomingStep(step: Step): IncomingStep {

@@ -5,6 +5,8 @@ import { checkOf, type Cursor, invalidCursor, type Pins, writeCursor } from "./c
 
 /** The JSON-RPC message and the result's own fields, around the two forms. */
 const ENVELOPE_BYTES = 220;
+/** Room for the briefest form of most items. */
+const BRIEF_ITEM_BYTES = 800;
 /** No position is longer than this one. */
 const FARTHEST = [9_999_999_999_999, 99_999_999, 99_999_999];
 
@@ -60,7 +62,7 @@ export class Pager {
     const sizeOf = (frame: Frame): number => costOf({ ...frame, ...cursor }) + ENVELOPE_BYTES;
     const frame = frames.find((each) => sizeOf(each) <= cap / 2) ?? frames.at(-1)!;
     this.#room = this.#emptyRoom = cap - sizeOf(frame);
-    if (this.#room < 0) throw this.#tooSmall(0);
+    if (this.#room < 0) throw this.#tooSmall(BRIEF_ITEM_BYTES);
     return frame;
   }
 

@@ -15,7 +15,7 @@ function start(args, env = {}) {
     detached: true,
     env: { ...process.env, CTXTRAIL_ADMIN_KEY: "", ...env },
   });
-  const started = { output: "", group: child.pid, exit: once(child, "close").then(([code]) => code) };
+  const started = { output: "", group: Number(child.pid), exit: once(child, "close").then(([code]) => code) };
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (started.output += text));
   return started;
 }

@@ -21,7 +21,7 @@ export async function listen(handle) {
       .catch((error) => response.destroy(error));
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
-  const close = () => void server.close().closeAllConnections();
+  const close = () => server.close().closeAllConnections();
   return { url: `http://127.0.0.1:${server.address().port}`, received, close, [Symbol.dispose]: close };
 }
 

@@ -140,7 +140,9 @@ export class Service {
 /** A service for the tests of one file. */
 export function useService(options = {}) {
   const service = new Service();
-  beforeAll(async () => void (await service.start(typeof options === "function" ? await options() : options)));
+  beforeAll(async () => {
+    await service.start(typeof options === "function" ? await options() : options);
+  });
   afterAll(() => service.stop());
   return service;
 }

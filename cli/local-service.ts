@@ -1,15 +1,14 @@
 // Runs the Worker under `wrangler dev`, with all its state in one folder.
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { parse } from "smol-toml";
+import type { Config } from "./config.ts";
+import { checkedOwnerKey, newOwnerKey, OWNER_SECRET, ownerKeyFromEnvironment } from "./owner-key.ts";
 import { UserError } from "./terminal.ts";
-import { packageRoot, startWrangler, type Wrangler } from "./wrangler.ts";
+import { startWrangler, type Wrangler } from "./wrangler.ts";
 
 const HOST = "127.0.0.1";
-const KEY_LENGTH = 24;
 
 export interface OwnerKey {
   key: string;
@@ -35,15 +34,11 @@ export function prepareFolder(data: string): void {
 }
 
 export function ownerKey(data: string): OwnerKey {
-  const given = process.env.CTXTRAIL_ADMIN_KEY?.trim();
-  const file = given ? undefined : join(data, "owner-key");
-  if (file && !existsSync(file))
-    writeFileSync(file, `ctx_owner_${randomBytes(24).toString("base64url")}\n`, { mode: 0o600 });
-  const key = given || readFileSync(file!, "utf8").trim();
-  if (key.length >= KEY_LENGTH && /^[ -~]+$/.test(key)) return { key, file };
-  throw new UserError(
-    `${file ?? "CTXTRAIL_ADMIN_KEY"} must hold at least ${KEY_LENGTH} ASCII characters. Remove it to have a key made.`,
-  );
+  const given = ownerKeyFromEnvironment();
+  if (given) return { key: given };
+  const file = join(data, "owner-key");
+  if (!existsSync(file)) writeFileSync(file, `${newOwnerKey()}\n`, { mode: 0o600 });
+  return { key: checkedOwnerKey(readFileSync(file, "utf8").trim(), file), file };
 }
 
 async function checkPort(port: number): Promise<void> {
@@ -57,15 +52,15 @@ async function checkPort(port: number): Promise<void> {
 }
 
 /** wrangler keeps its scratch files beside its configuration, so a copy of that goes into the data folder. */
-function writeConfiguration(data: string, key: string): void {
-  const config = parse(readFileSync(join(packageRoot, "wrangler.toml"), "utf8"));
-  const databases = config.d1_databases as object[];
+function writeConfiguration(config: Config, data: string, key: string): void {
   const settings = Object.entries(process.env).filter(([name]) => /^CTXTRAIL_(?!URL$|KEY$)/.test(name));
   const local = {
     ...config,
-    main: join(packageRoot, config.main as string),
-    d1_databases: databases.map((database) => ({ ...database, migrations_dir: join(packageRoot, "migrations") })),
-    vars: { ...(config.vars as object), ...Object.fromEntries(settings), CTXTRAIL_ADMIN_KEY: key },
+    ratelimits: undefined,
+    // Given a route, wrangler dev shows the Worker that host in place of the one that clients call.
+    route: undefined,
+    routes: undefined,
+    vars: { ...config.vars, ...Object.fromEntries(settings), [OWNER_SECRET]: key },
   };
   writeFileSync(join(data, "wrangler.json"), JSON.stringify(local, null, 2), { mode: 0o600 });
 }
@@ -77,31 +72,28 @@ export interface LocalService {
 
 /** Migrates the store and starts the service. Aborting `signal` stops whichever is running. */
 export async function startLocalService(
+  config: Config,
   data: string,
   port: number,
   key: string,
   signal: AbortSignal,
 ): Promise<LocalService> {
   await checkPort(port);
-  writeConfiguration(data, key);
+  writeConfiguration(config, data, key);
   const start = (...args: string[]): Wrangler => {
-    signal.throwIfAborted();
-    const logs = join(data, "logs");
-    const wrangler = startWrangler(
-      [...args, "--config", join(data, "wrangler.json"), "--local", "--persist-to", join(data, "state")],
-      data,
-      {
-        WRANGLER_LOG_PATH: logs,
-        WRANGLER_WRITE_LOGS: "false",
-        WRANGLER_REGISTRY_PATH: join(data, ".wrangler", "registry"),
-      },
-    );
-    signal.addEventListener("abort", () => wrangler.process.kill("SIGTERM"));
-    return wrangler;
+    const env = {
+      WRANGLER_LOG_PATH: join(data, "logs"),
+      WRANGLER_REGISTRY_PATH: join(data, ".wrangler", "registry"),
+    };
+    const local = ["--config", join(data, "wrangler.json"), "--local", "--persist-to", join(data, "state")];
+    return startWrangler([...args, ...local], data, { env, signal });
   };
 
-  const migration = start("d1", "migrations", "apply", "DB");
-  if ((await migration.done) !== 0) throw new UserError(`The store could not be migrated.\n${migration.output()}`);
+  for (const { binding } of config.d1_databases) {
+    const migration = start("d1", "migrations", "apply", binding);
+    if ((await migration.done) !== 0)
+      throw new UserError(`The database ${binding} could not be migrated.\n${migration.output()}`);
+  }
 
   const wrangler = start("dev", "--ip", HOST, "--port", String(port), "--inspector-port", "0", "--log-level", "warn");
   const ready = new Promise<number>((resolve) =>

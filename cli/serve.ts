@@ -1,11 +1,13 @@
 import { join, resolve } from "node:path";
+import { readConfig } from "./config.ts";
 import { ownerKey, type OwnerKey, prepareFolder, startLocalService } from "./local-service.ts";
 import { connect } from "./mcp-client.ts";
 import { runSampleAgent } from "./sample/agent.ts";
 import { printFindings } from "./sample/report.ts";
-import { UserError } from "./terminal.ts";
+import { interruption, UserError } from "./terminal.ts";
 
 export interface ServeOptions {
+  config?: string;
   port: number;
   data: string;
   sample: boolean;
@@ -22,7 +24,8 @@ Point your agent's SDK at it:
   export CTXTRAIL_KEY="${key}"
 
 Connect an MCP client to ${url}/mcp, with the header "Authorization: Bearer KEY". In Claude Code:
-  claude mcp add --transport http ctxtrail ${url}/mcp --header "Authorization: Bearer $CTXTRAIL_KEY"`);
+  claude mcp add --transport http ctxtrail ${url}/mcp --header "Authorization: Bearer $CTXTRAIL_KEY"
+Or give the client just ${url}/mcp, and sign in by pasting the key on the page that it opens.`);
 }
 
 async function greet(url: string, owner: OwnerKey, options: ServeOptions): Promise<void> {
@@ -43,15 +46,14 @@ async function greet(url: string, owner: OwnerKey, options: ServeOptions): Promi
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
+  const config = readConfig(options.config);
   const data = resolve(options.data);
   prepareFolder(data);
   const owner = ownerKey(data);
-  const stop = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
-  process.on("exit", () => stop.abort());
+  const stop = interruption();
 
   try {
-    const { url, wrangler } = await startLocalService(data, options.port, owner.key, stop.signal);
+    const { url, wrangler } = await startLocalService(config, data, options.port, owner.key, stop.signal);
     console.log(`ctxtrail is running at ${url}, with its data in ${join(data, "/")}`);
     wrangler.process.stderr?.pipe(process.stderr);
     await greet(url, owner, options);

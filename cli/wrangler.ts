@@ -17,6 +17,23 @@ const QUIET = {
   X_LOCAL_OBSERVABILITY: "false",
 };
 
+/** Overrides the user's settings that would log a secret, garble a JSON answer or pick other bindings. */
+const PREDICTABLE = {
+  WRANGLER_LOG: "log",
+  WRANGLER_WRITE_LOGS: "false",
+  CLOUDFLARE_ENV: "",
+};
+
+export interface WranglerOptions {
+  /** Aborting it stops wrangler. */
+  signal?: AbortSignal;
+  env?: Record<string, string | undefined>;
+  /** Written to its standard input. */
+  input?: string;
+  /** Gives it our terminal, so that it can ask questions. Its output is then not kept. */
+  attached?: boolean;
+}
+
 export interface Wrangler {
   process: ChildProcess;
   /** The end of what it has printed. */
@@ -25,7 +42,9 @@ export interface Wrangler {
   done: Promise<number>;
 }
 
-export function startWrangler(args: string[], cwd: string, env: Record<string, string> = {}): Wrangler {
+export function startWrangler(args: string[], cwd: string, options: WranglerOptions = {}): Wrangler {
+  const { signal, env, input, attached } = options;
+  signal?.throwIfAborted();
   // Not its bin script, which runs this file in a second process and loses signals on the way.
   const entry = join(
     dirname(createRequire(import.meta.url).resolve("wrangler/package.json")),
@@ -34,9 +53,14 @@ export function startWrangler(args: string[], cwd: string, env: Record<string, s
   );
   const child = spawn(process.execPath, ["--no-warnings", entry, ...args], {
     cwd,
-    env: { ...process.env, ...QUIET, ...env },
-    stdio: ["ignore", "pipe", "pipe", "ipc"],
+    env: { ...process.env, ...QUIET, ...PREDICTABLE, ...env },
+    stdio: attached ? ["inherit", "inherit", "inherit", "ipc"] : ["pipe", "pipe", "pipe", "ipc"],
   });
+  const stop = (): void => void child.kill("SIGTERM");
+  signal?.addEventListener("abort", stop);
+  child.on("exit", () => signal?.removeEventListener("abort", stop));
+  // If wrangler exits before it reads, its status says why.
+  child.stdin?.on("error", () => {}).end(input);
   let output = "";
   for (const stream of [child.stdout, child.stderr]) {
     stream?.setEncoding("utf8").on("data", (text: string) => (output = (output + text).slice(-8000)));

@@ -12,6 +12,9 @@ const typedIn = process.env.INIT_CWD ?? process.cwd();
 /** @type {(program: string, args: string[], env?: Record<string, string>) => Promise<void>} */
 const tool = (program, toolArgs, env) => run(node, program, toolArgs, { cwd: root, env });
 
+/** @type {(command: string) => Promise<void>} */
+const ctxtrail = (command) => run(node, node, [join(root, "dist", "cli.js"), command, ...args], { cwd: typedIn });
+
 /** @returns {Promise<void>} */
 async function install() {
   const stamp = join(root, "node_modules", ".ctxtrail-lock");
@@ -28,7 +31,8 @@ async function install() {
 
 /** @type {Record<string, () => Promise<void>>} */
 const tasks = {
-  start: () => run(node, node, [join(root, "dist", "cli.js"), "serve", ...args], { cwd: typedIn }),
+  start: () => ctxtrail("serve"),
+  deploy: () => ctxtrail("deploy"),
   test: () => tool("vitest", ["run", "--project", "unit", "--project", "e2e", ...args]),
   async corpus() {
     const [folder, ...rest] = args;

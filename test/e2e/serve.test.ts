@@ -1,8 +1,9 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { globSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { afterAll, expect, test, vi } from "vitest";
 import { listen } from "../support/loopback.ts";
 
@@ -10,7 +11,7 @@ const folder = mkdtempSync(join(tmpdir(), "ctxtrail-serve-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
 /** `npm start`, in a process group of its own, as a terminal runs it. */
-function start(args, env = {}) {
+function start(args: string[], env: Record<string, string> = {}) {
   const child = spawn("npm", ["start", "--silent", "--", ...args], {
     detached: true,
     env: { ...process.env, CTXTRAIL_ADMIN_KEY: "", ...env },
@@ -20,7 +21,7 @@ function start(args, env = {}) {
   return started;
 }
 
-const living = (group) =>
+const living = (group: number): string[] =>
   execFileSync("ps", ["-A", "-o", "pgid=,stat=,args="], { encoding: "utf8" })
     .split("\n")
     .filter((line) => Number.parseInt(line) === group && !/^\s*\d+ Z/.test(line));
@@ -49,6 +50,24 @@ test("the sample's bugs are found, a restart keeps the data, and Ctrl-C leaves n
   }
   await second.exit;
   await vi.waitFor(() => expect(living(second.group)).toEqual([]), 10_000);
+});
+
+test("every database in the user's configuration is migrated, and no rate limit applies", async () => {
+  const [config, data] = [join(folder, "mine.toml"), join(folder, "two")];
+  writeFileSync(config, `${readFileSync("wrangler.toml", "utf8")}\n[[d1_databases]]\nbinding = "DB_ARCHIVE"\n`);
+  const run = start(["--config", config, "--port", "0", "--data", data, "--no-sample", "--once"]);
+  expect(await run.exit, run.output).toBe(0);
+  expect(run.output).toMatch(/just http:\S+\/mcp, and sign in by pasting the key/);
+
+  const files = globSync("state/v3/d1/**/*.sqlite", { cwd: data }).filter((file) => !file.endsWith("metadata.sqlite"));
+  const applied = files.map((file) => {
+    using database = new DatabaseSync(join(data, file));
+    const rows = database.prepare("SELECT name FROM d1_migrations ORDER BY id").all();
+    return rows.map(({ name }) => name);
+  });
+  const migrations = readdirSync("migrations").toSorted();
+  expect(applied).toEqual([migrations, migrations]);
+  expect(JSON.parse(readFileSync(join(data, "wrangler.json"), "utf8"))).not.toHaveProperty("ratelimits");
 });
 
 test("a port in use and a short key each get one clear line", async () => {

@@ -4,7 +4,7 @@ CREATE TABLE traces (
   id INTEGER PRIMARY KEY,
   project TEXT NOT NULL,
   trace_id TEXT NOT NULL,
-  -- Its R2 objects are under this prefix, which is random and never reused.
+  -- Part of its R2 objects' keys. It is random and never reused, as a row's id can be.
   prefix TEXT NOT NULL,
   received_at INTEGER NOT NULL,
   updated_at INTEGER NOT NULL,
@@ -26,6 +26,8 @@ CREATE TABLE traces (
   total_cost_usd REAL,
   UNIQUE (project, trace_id)
 ) STRICT;
+
+CREATE INDEX traces_by_age ON traces (project, received_at) WHERE erased_at IS NULL;
 
 -- All captured content: what one post added to one trace, zstd-compressed, held here or in the R2 object named.
 -- The id is trace * 2^20 + n, so a trace's packs are one range and need no index.
@@ -95,7 +97,7 @@ CREATE TABLE labels (
 
 CREATE INDEX labels_by_activity ON labels (project, term, active_at, trace);
 
--- Work that ingest has left for later: task is 'relist' or 'analyse'.
+-- Work that was left for later: task is 'relist', 'analyse' or 'purge'.
 CREATE TABLE chores (
   task TEXT NOT NULL,
   project TEXT NOT NULL,
@@ -108,3 +110,11 @@ CREATE TABLE analysis (
   id INTEGER PRIMARY KEY,
   data BLOB NOT NULL
 ) STRICT;
+
+-- Where the cron trigger's work stands, and when this database was made.
+CREATE TABLE upkeep (
+  name TEXT PRIMARY KEY,
+  value ANY NOT NULL
+) STRICT;
+
+INSERT INTO upkeep (name, value) VALUES ('created_at', unixepoch() * 1000);

@@ -5,9 +5,19 @@ import { LIMITS } from "./limits.ts";
 export interface Env {
   DB: D1Database;
   CONTENT: R2Bucket;
+  OAUTH_KV: KVNamespace;
+  /** Local development has no rate limits. */
+  SIGN_IN_RATE?: RateLimit;
+  REGISTER_RATE?: RateLimit;
+  INGEST_RATE?: RateLimit;
+  READ_RATE?: RateLimit;
   CTXTRAIL_ADMIN_KEY?: string;
   CTXTRAIL_MAX_RESULT_BYTES?: string | number;
   CTXTRAIL_ALLOWED_ORIGINS?: string;
+  CTXTRAIL_OIDC_ISSUER?: string;
+  CTXTRAIL_OIDC_CLIENT_ID?: string;
+  CTXTRAIL_OIDC_CLIENT_SECRET?: string;
+  CTXTRAIL_OIDC_TRUST_EMAIL?: string | boolean;
 }
 
 export function resultCap({ CTXTRAIL_MAX_RESULT_BYTES: setting }: Env): number {
@@ -21,3 +31,13 @@ export function resultCap({ CTXTRAIL_MAX_RESULT_BYTES: setting }: Env): number {
 
 /** A setting that lists values, separated by commas or white space. */
 export const listSetting = (setting: string | undefined): string[] => setting?.toLowerCase().match(/[^\s,]+/g) ?? [];
+
+/** The Worker's D1 bindings, by name. */
+export const databasesOf = (env: Env): Map<string, D1Database> =>
+  new Map(
+    Object.entries(env).filter(
+      (entry): entry is [string, D1Database] => Object(entry[1]).constructor === env.DB.constructor,
+    ),
+  );
+
+export const isLoopback = ({ hostname }: URL): boolean => ["localhost", "127.0.0.1", "[::1]"].includes(hostname);

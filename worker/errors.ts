@@ -14,6 +14,7 @@ const STATUS = {
   invalid_record: 422,
   invalid_delta: 422,
   trace_full: 422,
+  rate_limited: 429,
   integrity: 500,
   internal: 500,
   not_configured: 503,

@@ -1,8 +1,8 @@
 import type { Env } from "./env.ts";
 import { app } from "./http/app.ts";
-import { runChores } from "./queries/chores.ts";
+import { runUpkeep } from "./queries/upkeep.ts";
 
 export default {
   fetch: app.fetch,
-  scheduled: (_event, env) => runChores(env),
+  scheduled: (event, env) => runUpkeep(env, event.scheduledTime),
 } satisfies ExportedHandler<Env>;

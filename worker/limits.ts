@@ -4,6 +4,9 @@ const MB = 2 ** 20;
 export const LIMITS = {
   postBytes: 10 * MB,
   postRecords: 2000,
+  /** Any other body. */
+  formBytes: MB,
+  databaseBytes: 10e9,
   requestBytes: 32 * MB,
   analysedBytes: 12 * MB,
   traceSteps: 10_000,

@@ -75,7 +75,7 @@ test("a cursor from another step, view or tool is refused", async () => {
 test.each([
   ["no owner's key", { bindings: { CTXTRAIL_ADMIN_KEY: "" } }, /CTXTRAIL_ADMIN_KEY is set, to at least 24/],
   ["a short owner's key", { bindings: { CTXTRAIL_ADMIN_KEY: "short" } }, /CTXTRAIL_ADMIN_KEY is set, to at least 24/],
-  ["no migrations", { migrated: false }, /Apply the D1 migrations/],
+  ["no migrations", { migrated: [] }, /Apply the D1 migrations/],
   [
     "a cap that is no number",
     { bindings: { CTXTRAIL_MAX_RESULT_BYTES: "big" } },

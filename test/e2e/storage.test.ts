@@ -15,7 +15,7 @@ async function stored(traceId) {
     .prepare("SELECT total(length(data)) AS n FROM packs WHERE id / 1048576 = ?")
     .bind(id)
     .first("n");
-  const { objects } = await service.bucket.list({ prefix });
+  const { objects } = await service.bucket.list({ prefix: `default/${id}-${prefix}` });
   return { id, objects, inD1, bytes: inD1 + objects.reduce((sum, object) => sum + object.size, 0) };
 }
 

@@ -38,14 +38,15 @@ export class Service {
   mcp;
   #clients = [];
 
-  async start({ bindings = {}, workers = [], migrated = true, ...more } = {}) {
+  async start({ bindings = {}, workers = [], databases = ["DB"], migrated = databases, ...more } = {}) {
     const worker = {
       name: "ctxtrail",
       modules: true,
       script: readFileSync(inject("workerBundle"), "utf8"),
       compatibilityDate: config.compatibility_date,
       compatibilityFlags: config.compatibility_flags,
-      d1Databases: ["DB"],
+      d1Databases: databases,
+      kvNamespaces: ["OAUTH_KV"],
       r2Buckets: ["CONTENT"],
       bindings: { CTXTRAIL_ADMIN_KEY: OWNER_KEY, ...bindings },
       ...more,
@@ -54,7 +55,7 @@ export class Service {
     this.url = (await this.mf.ready).origin;
     this.db = await this.mf.getD1Database("DB");
     this.bucket = await this.mf.getR2Bucket("CONTENT");
-    if (migrated) await migrate(this.db);
+    for (const binding of migrated) await migrate(await this.mf.getD1Database(binding));
     return this;
   }
 
@@ -132,8 +133,20 @@ export class Service {
     return (await this.pages("find_context_anomalies", { trace_id: traceId })).flatMap((page) => page.anomalies);
   }
 
-  async cron() {
-    return (await this.mf.getWorker()).scheduled({ cron: "*/5 * * * *" });
+  /** Fires the cron trigger, as if `later` ms had passed. */
+  async cron(later = 0) {
+    return (await this.mf.getWorker()).scheduled({ cron: "*/5 * * * *", scheduledTime: new Date(Date.now() + later) });
+  }
+
+  /** Calls a route that takes JSON. */
+  send(method, path, body, init = {}) {
+    return this.json(path, { method, body: JSON.stringify(body), ...init });
+  }
+
+  /** Makes a key, and its project if that is new. */
+  async newKey(role, project = "default") {
+    await this.send("POST", "/v1/projects", { name: project });
+    return this.send("POST", "/v1/keys", { name: role, project, role });
   }
 }
 

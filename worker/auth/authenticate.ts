@@ -1,26 +1,53 @@
-import { timingSafeEqual } from "node:crypto";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
-import { sha256 } from "../text.ts";
+import { openDirectory } from "../store/open.ts";
+import { DEFAULT_PROJECT, findProject, type Project } from "../store/projects.ts";
+import { quote } from "../text.ts";
+import { type Caller, callerOfKey, ownerHash, recogniseKey } from "./identity.ts";
+import { callerOfToken } from "./oauth.ts";
 
-const OWNER_KEY_LENGTH = 24;
-
-export interface Caller {
-  project: string;
-}
-
-export function authenticate(request: Request, env: Env): Caller {
-  const ownerKey = env.CTXTRAIL_ADMIN_KEY?.trim() ?? "";
-  if (ownerKey.length < OWNER_KEY_LENGTH) {
+/** The project called `name`, if the caller has power there. Only the owner learns which others exist. */
+export async function projectFor(
+  env: Env,
+  caller: Pick<Caller, "role"> & Partial<Caller>,
+  name: string,
+): Promise<Project> {
+  if (caller.role !== "owner" && name.trim().toLowerCase() !== caller.project?.name.toLowerCase()) {
     throw new ServiceError(
-      "not_configured",
-      `The service serves no data until its secret CTXTRAIL_ADMIN_KEY is set, to at least ${OWNER_KEY_LENGTH} characters.`,
+      "forbidden",
+      `This key belongs to the project ${quote(caller.project?.name ?? "")}, and has no power in another.`,
     );
   }
-  const [, key] = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
-  if (!key) throw new ServiceError("unauthorized", "No key was sent. Add the header Authorization: Bearer KEY.");
-  if (!timingSafeEqual(Buffer.from(sha256(key)), Buffer.from(sha256(ownerKey)))) {
-    throw new ServiceError("unauthorized", "The key is not valid for this service. Check CTXTRAIL_KEY and the URL.");
+  const project = await findProject(openDirectory(env), name.trim());
+  if (project) return project;
+  throw new ServiceError("not_found", `There is no project ${quote(name)}. GET /v1/projects lists them.`);
+}
+
+/** The holder of the request's key or, where `takesTokens`, of its OAuth token. */
+export async function authenticate(request: Request, env: Env, takesTokens = false): Promise<Caller> {
+  ownerHash(env);
+  const [, secret] = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
+  if (!secret)
+    throw new ServiceError(
+      "unauthorized",
+      `No key was sent. Add the header Authorization: Bearer KEY${takesTokens ? ", or sign in" : ""}.`,
+    );
+
+  const holder = await recogniseKey(env, secret);
+  const caller: Caller | undefined =
+    holder === "owner"
+      ? { id: "owner", role: "owner", project: DEFAULT_PROJECT }
+      : holder
+        ? callerOfKey(holder)
+        : takesTokens
+          ? await callerOfToken(request, env, secret)
+          : undefined;
+  if (!caller) {
+    throw new ServiceError(
+      "unauthorized",
+      `The key is not valid for this service, or was revoked. Check CTXTRAIL_KEY and the URL${takesTokens ? ", or sign in again" : ""}.`,
+    );
   }
-  return { project: request.headers.get("ctxtrail-project") ?? "default" };
+  const named = request.headers.get("ctxtrail-project");
+  return named ? { ...caller, project: await projectFor(env, caller, named) } : caller;
 }

@@ -1,29 +1,49 @@
 // The routes under /v1.
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
+import { authenticate } from "../auth/authenticate.ts";
+import { addMember, createKey, listKeys, listMembers, revoke } from "../auth/credentials.ts";
+import type { Caller } from "../auth/identity.ts";
+import { changeProject, createProject, deleteProject, listProjects, reportUsage } from "../auth/projects.ts";
 import type { Env } from "../env.ts";
 import { ingestBatch } from "../ingest/batch.ts";
 import { LIMITS } from "../limits.ts";
 import { exactBytes } from "../queries/exact-bytes.ts";
 import { QUERIES } from "../queries/index.ts";
+import { flag } from "../queries/support/arguments.ts";
 import { type QueryContext, runQuery } from "../queries/support/query.ts";
+import { eraseTrace } from "../queries/upkeep.ts";
+import { demand } from "../roles.ts";
+import { validate } from "../validation.ts";
 import { parseBody, readBody } from "./body.ts";
 import { openContext } from "./context.ts";
+import { limitRate } from "./rate-limit.ts";
 
-export const api = new Hono<{ Bindings: Env; Variables: { context: QueryContext } }>();
+interface Api {
+  Bindings: Env;
+  Variables: { caller: Caller };
+}
+
+export const api = new Hono<Api>();
+
+const contextOf = (c: Context<Api>): QueryContext => openContext(c.env, c.var.caller, LIMITS.largestResultBytes);
+const smallBody = async (c: Context<Api>): Promise<unknown> => parseBody(await readBody(c.req.raw, LIMITS.formBytes));
 
 api.use(async (c, next) => {
-  c.set("context", openContext(c.req.raw, c.env, LIMITS.largestResultBytes));
+  const caller = await authenticate(c.req.raw, c.env);
+  await limitRate(c.req.method === "POST" ? c.env.INGEST_RATE : c.env.READ_RATE, caller.id);
+  c.set("caller", caller);
   await next();
 });
 
 api.post("/steps", async (c) => {
-  const reply = await ingestBatch(c.var.context.store, parseBody(await readBody(c.req.raw, LIMITS.postBytes)));
+  demand(c.var.caller.role, "send traces");
+  const reply = await ingestBatch(contextOf(c).store, parseBody(await readBody(c.req.raw, LIMITS.postBytes)));
   return c.json(reply, reply.accepted === 0 && reply.rejected.length > 0 ? 422 : 200);
 });
 
 for (const part of ["request", "response"] as const) {
   api.get(`/traces/:trace_id/steps/:step_index/${part}`, async (c) => {
-    const bytes = await exactBytes(c.var.context, c.req.param("trace_id"), c.req.param("step_index"), part);
+    const bytes = await exactBytes(contextOf(c), c.req.param("trace_id"), c.req.param("step_index"), part);
     return new Response(bytes, {
       headers: {
         "content-type": "application/octet-stream",
@@ -39,6 +59,28 @@ for (const query of QUERIES) {
       name,
       values.length > 1 ? values : values[0],
     ]);
-    return c.json(await runQuery(query, c.var.context, { ...Object.fromEntries(given), ...c.req.param() }));
+    return c.json(await runQuery(query, contextOf(c), { ...Object.fromEntries(given), ...c.req.param() }));
   });
 }
+
+api.delete("/traces/:trace_id", async (c) => c.json(await eraseTrace(contextOf(c), c.req.param("trace_id"))));
+
+api.get("/usage", async (c) => c.json(await reportUsage(c.env, c.var.caller)));
+
+api.get("/projects", async (c) => c.json(await listProjects(c.env, c.var.caller)));
+api.post("/projects", async (c) => c.json(await createProject(c.env, c.var.caller, await smallBody(c)), 201));
+api.patch("/projects/:name", async (c) =>
+  c.json(await changeProject(c.env, c.var.caller, c.req.param("name"), await smallBody(c))),
+);
+api.delete("/projects/:name", async (c) => {
+  const erase = validate(flag, c.req.query("erase") ?? false, "invalid_argument", "erase");
+  return c.json(await deleteProject(c.env, c.var.caller, c.req.param("name"), erase));
+});
+
+api.get("/keys", async (c) => c.json(await listKeys(c.env, c.var.caller, c.req.query("project"))));
+api.post("/keys", async (c) => c.json(await createKey(c.env, c.var.caller, await smallBody(c)), 201));
+api.delete("/keys/:id", async (c) => c.json(await revoke(c.env, c.var.caller, "keys", c.req.param("id"))));
+
+api.get("/members", async (c) => c.json(await listMembers(c.env, c.var.caller, c.req.query("project"))));
+api.post("/members", async (c) => c.json(await addMember(c.env, c.var.caller, await smallBody(c)), 201));
+api.delete("/members/:id", async (c) => c.json(await revoke(c.env, c.var.caller, "members", c.req.param("id"))));

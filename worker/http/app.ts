@@ -1,30 +1,38 @@
 import { Hono } from "hono";
 import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
-import { serveMcp } from "../mcp/server.ts";
 import { SCHEMA_VERSION } from "../schema-version.ts";
 import { quote } from "../text.ts";
+import { homePage } from "../viewer/home-page.tsx";
+import { STYLE, STYLE_PATH } from "../viewer/style.ts";
 import { api } from "./api.ts";
-import { openContext } from "./context.ts";
-import { checkOrigin } from "./origin.ts";
+import { challenge, mcpRoutes } from "./mcp-route.ts";
+import { RATE_PERIOD_SECONDS } from "./rate-limit.ts";
+import { signInRoutes } from "./sign-in.ts";
+
+// No form-action: browsers apply it to the redirect that takes the code to an MCP client.
+const PAGE_POLICY = "default-src 'none'; style-src 'self'; base-uri 'none'; frame-ancestors 'none'";
+const DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
 export const app = new Hono<{ Bindings: Env }>({ strict: false });
 
 app.use(async (c, next) => {
   await next();
-  c.header("cache-control", "no-store");
+  const isPage = c.res.headers.get("content-type")?.startsWith("text/html");
+  c.header("content-security-policy", isPage ? PAGE_POLICY : DATA_POLICY);
+  c.header("x-frame-options", "DENY");
   c.header("x-content-type-options", "nosniff");
-  c.header("content-security-policy", "default-src 'none'; frame-ancestors 'none'; sandbox");
+  c.header("referrer-policy", "same-origin");
+  c.header("cache-control", "no-store");
+  if (c.res.status === 429) c.header("retry-after", String(RATE_PERIOD_SECONDS));
 });
 
+app.get("/", (c) => c.html(homePage(new URL(c.req.url).origin)));
 app.get("/health", (c) => c.json({ ok: true, service: "ctxtrail", schema_version: SCHEMA_VERSION }));
-
+app.get(STYLE_PATH, (c) => c.body(STYLE, 200, { "content-type": "text/css; charset=utf-8" }));
 app.route("/v1", api);
-
-app.all("/mcp", (c) => {
-  checkOrigin(c.req.raw, c.env);
-  return serveMcp(c.req.raw, openContext(c.req.raw, c.env));
-});
+app.route("/", mcpRoutes);
+app.route("/", signInRoutes);
 
 app.notFound((c) => {
   throw new ServiceError(
@@ -36,6 +44,6 @@ app.notFound((c) => {
 app.onError((error, c) => {
   const { code, message, status } = toServiceError(error);
   if (code === "unavailable") c.header("retry-after", "1");
-  if (code === "unauthorized") c.header("www-authenticate", "Bearer");
+  if (code === "unauthorized") c.header("www-authenticate", c.req.path === "/mcp" ? challenge(c.req.raw) : "Bearer");
   return c.json({ error: { code, message } }, status);
 });

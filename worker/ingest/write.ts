@@ -45,7 +45,7 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
 
   for (const [traceId, records] of byTrace) {
     const intake = intakes.get(traceId);
-    if (!intake || intake.trace.erased_at !== null) {
+    if (!intake) {
       refuseAll(traceId);
       continue;
     }

@@ -67,7 +67,7 @@ function withDiff<Item extends object>(
 }
 
 const change = z.enum(CHANGES);
-const messageSchema = z.object({ index: count, message: z.unknown() });
+const messageSchema = z.object({ index: count, message: z.unknown().optional() });
 const both = { before: z.unknown().optional(), after: z.unknown().optional(), diff: captured.optional() };
 
 export const diffStepContextsQuery = defineQuery({
@@ -118,6 +118,8 @@ export const diffStepContextsQuery = defineQuery({
     truncated: z.boolean(),
     next_cursor: own.nullable(),
   }),
+
+  redacted: (args) => args,
 
   async run(context, args) {
     const { diff_type: type = "all" } = args;

@@ -1,4 +1,5 @@
 import { ServiceError } from "../errors.ts";
+import { demand } from "../roles.ts";
 import { TraceContent } from "../store/content.ts";
 import type { Omitted } from "../../sdk/src/wire.ts";
 import type { StepRow } from "../store/steps.ts";
@@ -24,6 +25,7 @@ export async function exactBytes(
   index: string,
   part: "request" | "response",
 ): Promise<Uint8Array> {
+  demand(context.role, "read captured text");
   const locate = new Locator(context);
   const trace = await locate.trace(traceId);
   const step = await locate.step(trace, index, undefined);

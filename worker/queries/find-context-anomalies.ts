@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { CUT_STRATEGIES } from "../analysis/cuts.ts";
-import { causeKey, FINDING_TYPES, REMEDIES, SEVERITIES } from "../analysis/findings.ts";
+import { FINDING_TYPES, REMEDIES, SEVERITIES } from "../analysis/findings.ts";
 import { type Finding, findingsOf } from "../analysis/report.ts";
 import type { StepSummary } from "../analysis/summary.ts";
 import { plural } from "../text.ts";
@@ -87,6 +87,8 @@ export const findContextAnomaliesQuery = defineQuery({
     next_cursor: own.nullable(),
   }),
 
+  redacted: (args) => args,
+
   async run(context, args) {
     const { types = [] } = args;
     const locate = new Locator(context, args);
@@ -103,7 +105,7 @@ export const findContextAnomaliesQuery = defineQuery({
       anomalies: await pager.list(
         findings,
         (finding) => findingForms(finding, summaries),
-        (finding) => causeKey(finding) + finding.agent,
+        (finding) => finding.cause + summaries[finding.steps[0]!]!.id,
       ),
       next_cursor: pager.cursor,
     };

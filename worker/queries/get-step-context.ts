@@ -139,6 +139,8 @@ export const getStepContextQuery = defineQuery({
   }),
   output,
 
+  redacted: (args) => (args.view === "raw" ? undefined : { ...args, view: "outline" as const }),
+
   async run(context, args) {
     const { store } = context;
     const { view = "messages" } = args;

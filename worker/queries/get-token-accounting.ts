@@ -89,6 +89,8 @@ export const getTokenAccountingQuery = defineQuery({
     next_cursor: own.nullable(),
   }),
 
+  redacted: (args) => (args.group_by === "tool" ? undefined : args),
+
   async run(context, args) {
     const { group_by: grouping = "step" } = args;
     const locate = new Locator(context, args);

@@ -90,6 +90,8 @@ export const getTraceQuery = defineQuery({
     next_cursor: own.nullable(),
   }),
 
+  redacted: (args) => args,
+
   async run(context, args) {
     const { store } = context;
     const locate = new Locator(context, args);

@@ -148,6 +148,8 @@ export const listTracesQuery = defineQuery({
     next_cursor: own.nullable(),
   }),
 
+  redacted: (args) => ((args.query ?? args.metadata ?? args.tags) === undefined ? args : undefined),
+
   async run(context, args) {
     const { store, budget } = context;
     const { query, since = 0, until } = args;

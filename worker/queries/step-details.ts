@@ -86,14 +86,14 @@ export function stepDetails({
 
 export const callDetailsSchema = z
   .object({
-    provider: own.nullable(),
+    provider: captured.nullable(),
     model: own.nullable(),
     format: z.enum(FORMAT_NAMES),
     url: captured,
     request_id: captured,
     status: count,
     streamed: z.boolean(),
-    stop_reason: own,
+    stop_reason: captured,
     error: captured,
     token_counts: tokenCountsSchema,
     cost_usd: amount,

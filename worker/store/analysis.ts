@@ -111,9 +111,3 @@ export function tracesToAnalyse(store: Store, limit: number): Promise<TraceRow[]
     limit,
   );
 }
-
-/** The projects that have traces waiting for analysis. */
-export async function projectsToAnalyse(store: Pick<Store, "db" | "calls">): Promise<string[]> {
-  const rows = await select<{ project: string }>(store, "SELECT DISTINCT project FROM chores WHERE task = 'analyse'");
-  return rows.map((row) => row.project);
-}

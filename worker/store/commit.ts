@@ -7,7 +7,7 @@ import { R2_CONCURRENCY } from "./pack-reader.ts";
 import type { SealedPack } from "./pack-writer.ts";
 import type { StepRow } from "./steps.ts";
 import { forRows, ID_SPAN, type Statement, type Store, transactGroups, withBucket } from "./store.ts";
-import { ACTIVE_AT, type TraceRow } from "./traces.ts";
+import { ACTIVE_AT, folderOf, type TraceRow } from "./traces.ts";
 
 export type StepOrder = Pick<StepRow, "started_at" | "seq" | "step_id">;
 
@@ -114,7 +114,7 @@ const labelRow = (label: TraceChange["labels"][number]): object => ({
 export async function commitChanges(store: Store, changes: TraceChange[], now: number): Promise<TraceChange[]> {
   if (changes.length === 0) return [];
   const objectsOf = ({ trace, packs }: TraceChange): [key: string, data: Buffer][] =>
-    packs.flatMap(({ object, data }) => (object ? [[`${trace.prefix}/${object.name}`, data]] : []));
+    packs.flatMap(({ object, data }) => (object ? [[folderOf(store, trace) + object.name, data]] : []));
   await pMap(changes.flatMap(objectsOf), ([key, data]) => withBucket(store, (bucket) => bucket.put(key, data)), {
     concurrency: R2_CONCURRENCY,
   });

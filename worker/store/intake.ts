@@ -1,4 +1,5 @@
 // The one read that a post needs: its traces, and the stored records that its own may repeat or copy from.
+import { tombstoneOf } from "./erasure.ts";
 import type { EventKind } from "./events.ts";
 import type { StepRow } from "./steps.ts";
 import { forRows, type Statement, type Store, transactGroups } from "./store.ts";
@@ -26,7 +27,7 @@ const FROM_TRACES = "FROM json_each(?1) j CROSS JOIN traces t ON t.project = ?2 
 
 type Owned<Row> = Row & { trace: number };
 
-/** Makes the traces that are new, and returns what is stored for each request, by trace id. */
+/** Makes the traces that are new, and returns what is stored for each request, by trace id. Erased ones are absent. */
 export async function openIntake(store: Store, requests: IntakeRequest[], now: number): Promise<Map<string, Intake>> {
   const each = (sql: string, rows: (request: IntakeRequest) => (readonly unknown[])[]): Statement[] =>
     forRows(
@@ -40,9 +41,9 @@ export async function openIntake(store: Store, requests: IntakeRequest[], now: n
   >(store, [
     each(
       `INSERT INTO traces (project, trace_id, prefix, received_at, updated_at)
-       SELECT ?2, value ->> 0, value ->> 1, value ->> 2, value ->> 2 FROM json_each(?1) WHERE true
-       ON CONFLICT DO NOTHING`,
-      () => [[crypto.randomUUID(), now]],
+       SELECT ?2, value ->> 0, value ->> 1, value ->> 2, value ->> 2 FROM json_each(?1)
+       WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = ?2 AND trace_id = value ->> 3) ON CONFLICT DO NOTHING`,
+      (request) => [[crypto.randomUUID(), now, tombstoneOf(request.traceId)]],
     ),
     each(`SELECT t.* ${FROM_TRACES}`, () => [[]]),
     [

@@ -4,7 +4,7 @@ import { sha256 } from "../text.ts";
 import { damaged, decompress } from "./compression.ts";
 import { decodeEntry, type Entry, type EntryRef } from "./entries.ts";
 import { ID_SPAN, select, type Store, withBucket } from "./store.ts";
-import type { TraceRow } from "./traces.ts";
+import { folderOf, type TraceRow } from "./traces.ts";
 
 interface PackRow {
   id: number;
@@ -84,7 +84,7 @@ export class PackReader {
     if (!row.object) return Buffer.from(row.data, "hex");
     const held = this.#objects.get(row.id);
     if (held) return held;
-    const key = `${this.#trace.prefix}/${row.object}`;
+    const key = folderOf(this.#store, this.#trace) + row.object;
     const data = await withBucket(this.#store, async (bucket) => (await bucket.get(key))?.arrayBuffer());
     if (!data) throw damaged("Stored content is missing from R2");
     const bytes = Buffer.from(data);

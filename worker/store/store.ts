@@ -9,6 +9,8 @@ export interface Store {
   calls: { d1: number; r2: number };
 }
 
+export type Database = Pick<Store, "db" | "calls">;
+
 export type Statement = [sql: string, ...parameters: (string | number | null)[]];
 
 /** Another request wrote the same row first. Reading again shows what it wrote. */
@@ -31,21 +33,23 @@ function storageError(service: string, cause: unknown): Error {
   return new ServiceError("unavailable", `${service} failed for the moment. Try again.`, { cause });
 }
 
-/** Runs statements as one transaction, which Cloudflare counts as one query. Returns each one's rows. */
-export async function transact<Rows extends unknown[][] = unknown[][]>(
-  { db, calls }: Pick<Store, "db" | "calls">,
-  statements: Statement[],
-): Promise<Rows> {
+/** Runs statements as one transaction, which Cloudflare counts as one query. */
+export async function execute({ db, calls }: Database, statements: Statement[]): Promise<D1Result[]> {
   calls.d1++;
   try {
-    const results = await db.batch(statements.map(([sql, ...parameters]) => db.prepare(sql).bind(...parameters)));
-    return results.map((result) => result.results) as Rows;
+    return await db.batch(statements.map(([sql, ...parameters]) => db.prepare(sql).bind(...parameters)));
   } catch (error) {
     throw storageError("D1", error);
   }
 }
 
-export async function select<Row>(store: Pick<Store, "db" | "calls">, ...statement: Statement): Promise<Row[]> {
+/** As `execute`, giving each statement's rows. */
+export const transact = async <Rows extends unknown[][] = unknown[][]>(
+  database: Database,
+  statements: Statement[],
+): Promise<Rows> => (await execute(database, statements)).map((result) => result.results) as Rows;
+
+export async function select<Row>(store: Database, ...statement: Statement): Promise<Row[]> {
   const [rows] = await transact<[Row[]]>(store, [statement]);
   return rows;
 }

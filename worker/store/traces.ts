@@ -28,3 +28,7 @@ export async function findTrace(store: Store, traceId: string): Promise<TraceRow
   const sql = `SELECT * FROM traces t WHERE project = ? AND trace_id = ? AND ${VISIBLE}`;
   return (await select<TraceRow>(store, sql, store.project, traceId))[0];
 }
+
+/** Where a trace's objects are in R2. The key leads back to the row, so that orphans can be told without an index. */
+export const folderOf = ({ project }: Store, { id, prefix }: Pick<TraceRow, "id" | "prefix">): string =>
+  `${project}/${id}-${prefix}/`;

@@ -10,22 +10,9 @@ import { loadAnalysis, saveAnalysis, type StoredAnalysis, tracesToAnalyse } from
 import { packsOf, type StepRow, stepsAfter, stepsFrom } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
+import type { Budget } from "../support/budget.ts";
 import { StepReader } from "./step-reader.ts";
 import { TraceEvents } from "./trace-events.ts";
-
-/** What one invocation may spend on analysis. Cloudflare allows it 30 s of CPU and 1,000 D1 queries. */
-export class Budget {
-  readonly #deadline = Date.now() + 10_000;
-  #bytes = 400 * 2 ** 20;
-
-  spend(bytes: number): void {
-    this.#bytes -= bytes;
-  }
-
-  isSpent({ calls }: Store): boolean {
-    return this.#bytes <= 0 || calls.d1 + calls.r2 >= 700 || Date.now() >= this.#deadline;
-  }
-}
 
 export interface Analysis extends StoredAnalysis {
   /** Whether the last steps are still to be analysed. Asking again goes on with them. */

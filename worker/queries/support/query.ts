@@ -1,14 +1,17 @@
 import type * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { object } from "../../formats/json.ts";
+import { demand, may, type Role } from "../../roles.ts";
 import type { Store } from "../../store/store.ts";
 import { quote } from "../../text.ts";
 import { validate } from "../../validation.ts";
-import type { Budget } from "../catch-up/catch-up.ts";
+import type { Budget } from "./budget.ts";
+import { redact } from "./redaction.ts";
 
 /** What a query runs with, for the length of one invocation. */
 export interface QueryContext {
   store: Store;
+  role: Role;
   budget: Budget;
   /** The size of a result in bytes, unless `max_bytes` sets another, and the most that `max_bytes` can set. */
   cap: { usual: number; most: number };
@@ -21,6 +24,11 @@ export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z
   route: string;
   input: Input;
   output: Output;
+  /**
+   * The arguments to run it with for a caller who may not read captured text, or undefined to refuse them. A filter on
+   * that text would give it away. Without this, such a caller is always refused.
+   */
+  redacted?(input: z.output<Input>): z.output<Input> | undefined;
   run(context: QueryContext, input: z.output<Input>): Promise<z.output<Output>>;
 }
 
@@ -31,12 +39,13 @@ export const defineQuery = <Input extends z.ZodObject, Output extends z.ZodObjec
 export const capOf = ({ cap }: QueryContext, maxBytes: number | undefined): number =>
   Math.min(maxBytes ?? cap.usual, cap.most);
 
-/** Checks a caller's arguments, and runs the query on them. */
-export function runQuery<Input extends z.ZodObject, Output extends z.ZodObject>(
+/** The only way to run a query. It checks the caller's role and arguments, and withholds what the role may not see. */
+export async function runQuery<Input extends z.ZodObject, Output extends z.ZodObject>(
   query: Query<Input, Output>,
   context: QueryContext,
   args: unknown,
 ): Promise<z.output<Output>> {
+  demand(context.role, "read traces");
   // Models and forms fill the arguments that they do not use with null or nothing.
   const given = Object.entries(object(args)).filter(([, value]) => value !== null && value !== "");
   const known = Object.keys(query.input.shape);
@@ -44,5 +53,13 @@ export function runQuery<Input extends z.ZodObject, Output extends z.ZodObject>(
   if (stranger) {
     throw new ServiceError("invalid_argument", `${quote(stranger[0])} is not an argument. Use: ${known.join(", ")}.`);
   }
-  return query.run(context, validate(query.input, Object.fromEntries(given)));
+  const input = validate(query.input, Object.fromEntries(given));
+  if (may(context.role, "read captured text")) return query.run(context, input);
+  const allowed = query.redacted?.(input);
+  if (!allowed)
+    throw new ServiceError(
+      "forbidden",
+      "The role read-redacted may not read or search captured text, and this call would. Use a key with the role read.",
+    );
+  return redact(query.output, await query.run(context, allowed));
 }

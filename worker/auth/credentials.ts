@@ -1,0 +1,120 @@
+// Making, listing and revoking keys and members.
+import { randomBytes } from "node:crypto";
+import * as z from "zod";
+import type { Env } from "../env.ts";
+import { ServiceError } from "../errors.ts";
+import { choice } from "../queries/support/arguments.ts";
+import { demand, KEY_ROLES, READER_ROLES } from "../roles.ts";
+import {
+  deleteCredential,
+  insertKey,
+  type KeyRow,
+  listCredentials,
+  type MemberRow,
+  upsertMember,
+} from "../store/credentials.ts";
+import { openDirectory } from "../store/open.ts";
+import { quote, sha256 } from "../text.ts";
+import { isoTime } from "../time.ts";
+import { validate } from "../validation.ts";
+import { projectFor } from "./authenticate.ts";
+import { type Caller, KEY_PREFIX } from "./identity.ts";
+
+export const newKeySchema = z.strictObject({
+  name: z
+    .string()
+    .trim()
+    .regex(/^\P{C}{1,100}$/u, "must be 1 to 100 characters with no control characters"),
+  role: choice(KEY_ROLES),
+  project: z.string().nullish(),
+});
+
+export const newMemberSchema = z
+  .strictObject({
+    email: z.string().trim().toLowerCase().pipe(z.email("must be an e-mail address")).nullish(),
+    domain: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .transform((text) => text.replace(/^\*?@/, ""))
+      .pipe(z.string().regex(z.regexes.domain, "must be a domain, such as example.com"))
+      .nullish(),
+    role: choice(READER_ROLES),
+    project: z.string().nullish(),
+  })
+  .refine(({ email, domain }) => !email !== !domain, "must have one of email and domain");
+
+const newId = (kind: string): string => `${kind}_${randomBytes(8).toString("hex")}`;
+
+const describeKey = ({ id, name, project, role, created_at }: KeyRow): object => ({
+  id,
+  name,
+  project,
+  role,
+  created_at: isoTime(created_at),
+});
+
+const describeMember = ({ id, subject, project, role, created_at }: MemberRow): object => ({
+  id,
+  [subject.includes("@") ? "email" : "domain"]: subject,
+  project,
+  role,
+  created_at: isoTime(created_at),
+});
+
+/** The project whose keys and members a caller manages. Null, for the owner, is all of them. */
+export async function managedProject(env: Env, caller: Caller, named?: string): Promise<string | null> {
+  demand(caller.role, "manage a project");
+  if (named) return (await projectFor(env, caller, named)).name;
+  return caller.role === "owner" ? null : caller.project.name;
+}
+
+export async function createKey(env: Env, caller: Caller, body: unknown): Promise<object> {
+  demand(caller.role, "manage a project");
+  const { name, role, project } = validate(newKeySchema, body, "invalid_argument", "The body");
+  const row = {
+    id: newId("key"),
+    name,
+    role,
+    project: (await projectFor(env, caller, project ?? caller.project.name)).name,
+    created_at: Date.now(),
+  };
+  const key = KEY_PREFIX + randomBytes(32).toString("base64url");
+  await insertKey(openDirectory(env), row, sha256(key));
+  return { ...describeKey(row), key };
+}
+
+export async function addMember(env: Env, caller: Caller, body: unknown): Promise<object> {
+  demand(caller.role, "manage a project");
+  const { email, domain, role, project } = validate(newMemberSchema, body, "invalid_argument", "The body");
+  const { name } = await projectFor(env, caller, project ?? caller.project.name);
+  const member = await upsertMember(openDirectory(env), {
+    id: newId("member"),
+    subject: (email ?? domain)!,
+    role,
+    project: name,
+    created_at: Date.now(),
+  });
+  if (!member) throw new ServiceError("not_found", "The project was deleted meanwhile.");
+  return describeMember(member);
+}
+
+export const listKeys = async (env: Env, caller: Caller, project?: string): Promise<object> => ({
+  keys: (await listCredentials(openDirectory(env), "keys", await managedProject(env, caller, project))).map(
+    describeKey,
+  ),
+});
+
+export const listMembers = async (env: Env, caller: Caller, project?: string): Promise<object> => ({
+  members: (await listCredentials(openDirectory(env), "members", await managedProject(env, caller, project))).map(
+    describeMember,
+  ),
+});
+
+export async function revoke(env: Env, caller: Caller, table: "keys" | "members", id: string): Promise<object> {
+  if (await deleteCredential(openDirectory(env), table, id, await managedProject(env, caller)))
+    return { id, revoked: true };
+  // Someone may paste the key itself, which must not come back in a message.
+  const named = id.startsWith(KEY_PREFIX) ? "that id. Give the id, not the secret" : `the id ${quote(id)}`;
+  throw new ServiceError("not_found", `No ${table.slice(0, -1)} has ${named}. GET /v1/${table} lists them.`);
+}

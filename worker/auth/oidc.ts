@@ -1,0 +1,97 @@
+// Sign-in through an OpenID Connect provider.
+import * as openid from "openid-client";
+import { type Env, isLoopback } from "../env.ts";
+import { ServiceError } from "../errors.ts";
+import type { Identity } from "./identity.ts";
+
+/** Kept in the browser while it is at the provider. */
+export interface Attempt {
+  state: string;
+  nonce: string;
+  verifier: string;
+}
+
+export const providerHost = (env: Env): string | undefined => URL.parse(env.CTXTRAIL_OIDC_ISSUER?.trim() ?? "")?.host;
+
+async function discover(env: Env): Promise<openid.Configuration> {
+  const issuer = URL.parse(env.CTXTRAIL_OIDC_ISSUER?.trim() ?? "");
+  const [id, secret] = [env.CTXTRAIL_OIDC_CLIENT_ID?.trim(), env.CTXTRAIL_OIDC_CLIENT_SECRET?.trim()];
+  if (!issuer || !id) {
+    throw new ServiceError(
+      "not_configured",
+      "Signing in through a provider needs CTXTRAIL_OIDC_ISSUER, as a URL, and CTXTRAIL_OIDC_CLIENT_ID.",
+    );
+  }
+  const execute = isLoopback(issuer) ? [openid.allowInsecureRequests] : [];
+  // Every provider must take the secret as basic authentication, and that is what new clients default to.
+  const authentication = secret ? openid.ClientSecretBasic(secret) : openid.None();
+  return openid.discovery(issuer, id, undefined, authentication, { execute, timeout: 10 }).catch(() => {
+    throw new ServiceError(
+      "unavailable",
+      `The sign-in provider at ${issuer.host} did not describe itself. Try again, or have CTXTRAIL_OIDC_ISSUER checked.`,
+    );
+  });
+}
+
+export async function beginSignIn(env: Env, redirectUri: string): Promise<[url: string, Attempt]> {
+  const attempt = {
+    state: openid.randomState(),
+    nonce: openid.randomNonce(),
+    verifier: openid.randomPKCECodeVerifier(),
+  };
+  const url = openid.buildAuthorizationUrl(await discover(env), {
+    redirect_uri: redirectUri,
+    scope: "openid email",
+    state: attempt.state,
+    nonce: attempt.nonce,
+    code_challenge: await openid.calculatePKCECodeChallenge(attempt.verifier),
+    code_challenge_method: "S256",
+  });
+  return [url.href, attempt];
+}
+
+async function claimsOf(
+  config: openid.Configuration,
+  callback: URL,
+  attempt: Attempt,
+): Promise<Record<string, unknown>> {
+  const checks = { expectedState: attempt.state, expectedNonce: attempt.nonce, pkceCodeVerifier: attempt.verifier };
+  const tokens = await openid.authorizationCodeGrant(config, callback, checks);
+  const claims = tokens.claims()!;
+  const isWhole = claims.email !== undefined && claims.email_verified !== undefined;
+  // One source for both claims, so that one address is never vouched for by another's flag.
+  return isWhole || !config.serverMetadata().userinfo_endpoint
+    ? claims
+    : openid.fetchUserInfo(config, tokens.access_token, claims.sub);
+}
+
+export async function finishSignIn(env: Env, callback: URL, attempt: Attempt): Promise<Identity> {
+  const config = await discover(env);
+  const {
+    email,
+    email_verified: verified,
+    hd,
+  } = await claimsOf(config, callback, attempt).catch(() => {
+    throw new ServiceError(
+      "forbidden",
+      "The provider did not confirm the sign-in: it was declined, expired, or the client's settings are wrong. Try again.",
+    );
+  });
+  const isTrusted = verified === undefined && /^\s*(true|1|yes)\s*$/i.test(String(env.CTXTRAIL_OIDC_TRUST_EMAIL));
+  // Only ASCII, because lowering the case of other letters can turn one address into another.
+  if (
+    typeof email !== "string" ||
+    !/^[!-?A-~]+@[a-z\d.-]+$/i.test(email) ||
+    !(String(verified) === "true" || isTrusted)
+  ) {
+    throw new ServiceError(
+      "forbidden",
+      "The provider gave no verified e-mail address for this account. Verify it there, or sign in with a key.",
+    );
+  }
+  const address = email.toLowerCase();
+  const domain = address.slice(address.indexOf("@") + 1);
+  // A personal Google account can keep a work address after its holder has left. Only a managed one has `hd`.
+  const isManaged = providerHost(env) !== "accounts.google.com" || typeof hd === "string";
+  return { type: "person", email: address, domain: isManaged ? domain : null };
+}

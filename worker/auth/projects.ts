@@ -1,0 +1,120 @@
+// Making, changing and deleting projects.
+import * as z from "zod";
+import { databasesOf, type Env } from "../env.ts";
+import { ServiceError } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
+import { Budget } from "../queries/support/budget.ts";
+import { integer } from "../queries/support/arguments.ts";
+import { clearProject } from "../queries/upkeep.ts";
+import { demand } from "../roles.ts";
+import { openDirectory, openStore } from "../store/open.ts";
+import {
+  allProjects,
+  closeProject,
+  DEFAULT_PROJECT,
+  insertProject,
+  type Project,
+  setRetention,
+} from "../store/projects.ts";
+import { usageOf } from "../store/usage.ts";
+import { plural, quote } from "../text.ts";
+import { isoTime } from "../time.ts";
+import { validate } from "../validation.ts";
+import { projectFor } from "./authenticate.ts";
+import { managedProject } from "./credentials.ts";
+import type { Caller } from "./identity.ts";
+
+export const projectChangeSchema = z.strictObject({ retention_days: integer(1).nullable() });
+
+export const newProjectSchema = z.strictObject({
+  // It travels in a header, and starts the keys of the project's R2 objects.
+  name: z
+    .string()
+    .trim()
+    .regex(
+      /^[a-z\d][\w .-]{0,63}$/i,
+      "must be 1 to 64 ASCII letters, digits, spaces, dots, hyphens or underscores, starting with a letter or digit",
+    ),
+  database: z.string().trim().nullish(),
+  retention_days: integer(1).nullish(),
+});
+
+const describeProject = ({ name, database, retention_days, created_at }: Project): object => ({
+  name,
+  database,
+  retention_days,
+  created_at: isoTime(created_at),
+});
+
+async function managedProjects(env: Env, caller: Caller): Promise<Project[]> {
+  const only = await managedProject(env, caller);
+  return (await allProjects(openDirectory(env))).filter(
+    ({ name, deleted_at }) => deleted_at === null && name === (only ?? name),
+  );
+}
+
+export const listProjects = async (env: Env, caller: Caller): Promise<object> => ({
+  projects: (await managedProjects(env, caller)).map(describeProject),
+});
+
+export async function createProject(env: Env, caller: Caller, body: unknown): Promise<object> {
+  demand(caller.role, "make or delete projects");
+  const { name, database: asked, retention_days } = validate(newProjectSchema, body, "invalid_argument", "The body");
+  const bindings = [...databasesOf(env).keys()];
+  const database =
+    bindings.find((each) => each === (asked || "DB")) ??
+    bindings.find((each) => each.toLowerCase() === asked?.toLowerCase());
+  if (!database) {
+    throw new ServiceError(
+      "invalid_argument",
+      `database must be one of this Worker's D1 bindings: ${bindings.join(", ")}. Add it to wrangler.toml and deploy.`,
+    );
+  }
+  // Fails if that database has not been migrated.
+  await usageOf(openStore(env, { name, database }));
+  const project = await insertProject(openDirectory(env), name, database, retention_days ?? null);
+  if (!project)
+    throw new ServiceError(
+      "conflict",
+      `There is a project ${quote(name)} already, or it is still being deleted. Choose another name.`,
+    );
+  return describeProject(project);
+}
+
+export async function changeProject(env: Env, caller: Caller, name: string, body: unknown): Promise<object> {
+  demand(caller.role, "manage a project");
+  const project = await projectFor(env, caller, name);
+  const change = validate(projectChangeSchema, body, "invalid_argument", "The body");
+  await setRetention(openDirectory(env), project.name, change.retention_days);
+  return describeProject({ ...project, ...change });
+}
+
+export async function deleteProject(env: Env, caller: Caller, name: string, erase: boolean): Promise<object> {
+  demand(caller.role, "make or delete projects");
+  const project = await projectFor(env, caller, name);
+  if (project.name === DEFAULT_PROJECT.name)
+    throw new ServiceError("invalid_argument", "The project default cannot be deleted. Set its retention to empty it.");
+  const store = openStore(env, project);
+  const [{ traces }] = await usageOf(store);
+  if (traces > 0 && !erase)
+    throw new ServiceError(
+      "conflict",
+      `The project holds ${plural(traces, "trace")}. Add ?erase=true to erase all that it holds.`,
+    );
+  await closeProject(openDirectory(env), project.name);
+  return { name: project.name, deleted: true, complete: await clearProject(env, store, new Budget()) };
+}
+
+export async function reportUsage(env: Env, caller: Caller): Promise<object> {
+  const projects: object[] = [];
+  for (const project of await managedProjects(env, caller)) {
+    const [usage, bytes] = await usageOf(openStore(env, project));
+    const percent_full = Number(((100 * bytes) / LIMITS.databaseBytes).toFixed(2));
+    projects.push({
+      name: project.name,
+      ...usage,
+      database: { binding: project.database, bytes, limit_bytes: LIMITS.databaseBytes, percent_full },
+    });
+  }
+  return { projects };
+}

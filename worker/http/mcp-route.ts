@@ -1,0 +1,70 @@
+// /mcp, and the OAuth endpoints that a client calls by itself.
+import { Hono } from "hono";
+import { cors } from "hono/cors";
+import { authenticate } from "../auth/authenticate.ts";
+import { ownerHash } from "../auth/identity.ts";
+import { authorizationServer, resourceOf, SCOPE } from "../auth/oauth.ts";
+import type { Env } from "../env.ts";
+import { ServiceError } from "../errors.ts";
+import { serveMcp } from "../mcp/server.ts";
+import { demand } from "../roles.ts";
+import { openContext } from "./context.ts";
+import { isAllowedOrigin } from "./origin.ts";
+import { addressOf, limitRate } from "./rate-limit.ts";
+
+const METADATA_PATH = "/.well-known/oauth-protected-resource";
+
+/** Tells a client that has no valid token where to get one (RFC 9728). */
+export function challenge(request: Request): string {
+  const error = request.headers.has("authorization") ? ', error="invalid_token"' : "";
+  return `Bearer resource_metadata="${new URL(request.url).origin}${METADATA_PATH}/mcp", scope="${SCOPE}"${error}`;
+}
+
+export const mcpRoutes = new Hono<{ Bindings: Env }>();
+
+mcpRoutes.all(
+  "/mcp",
+  (c, next) => {
+    const origin = c.req.header("origin");
+    if (origin === undefined) return next();
+    if (isAllowedOrigin(origin, c.req.raw, c.env))
+      return cors({ origin, exposeHeaders: ["www-authenticate", "retry-after"] })(c, next);
+    throw new ServiceError(
+      "forbidden",
+      "Requests from this Origin are refused. Add it to CTXTRAIL_ALLOWED_ORIGINS to allow them.",
+    );
+  },
+  async (c) => {
+    const caller = await authenticate(c.req.raw, c.env, true);
+    await limitRate(c.env.READ_RATE, caller.id);
+    demand(caller.role, "read traces");
+    return serveMcp(c.req.raw, openContext(c.env, caller));
+  },
+);
+
+for (const path of [METADATA_PATH, `${METADATA_PATH}/mcp`]) {
+  mcpRoutes.on(["GET", "OPTIONS"], path, cors(), (c) =>
+    c.json({
+      resource: resourceOf(c.req.raw),
+      resource_name: "ctxtrail",
+      authorization_servers: [new URL(c.req.url).origin],
+      scopes_supported: [SCOPE],
+      bearer_methods_supported: ["header"],
+    }),
+  );
+}
+
+const LIMITERS = {
+  "/.well-known/oauth-authorization-server": undefined,
+  "/oauth/register": "REGISTER_RATE",
+  // A hosted client refreshes all its users' tokens from a few addresses.
+  "/oauth/token": "READ_RATE",
+} as const;
+
+for (const [path, limiter] of Object.entries(LIMITERS)) {
+  mcpRoutes.all(path, async (c) => {
+    ownerHash(c.env);
+    await limitRate(limiter && c.env[limiter], addressOf(c.req.raw));
+    return authorizationServer(c.req.raw).fetch(c.req.raw, c.env, c.executionCtx as ExecutionContext);
+  });
+}

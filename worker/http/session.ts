@@ -1,0 +1,84 @@
+// A browser's sign-in, and the forms that it posts.
+import { randomBytes } from "node:crypto";
+import type { Context } from "hono";
+import { getCookie, setCookie } from "hono/cookie";
+import { type Access, accessOf, type Identity } from "../auth/identity.ts";
+import type { Env } from "../env.ts";
+import { ServiceError } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
+import { deleteSession, findSession, insertSession } from "../store/credentials.ts";
+import { openDirectory } from "../store/open.ts";
+import { sha256 } from "../text.ts";
+import { readBody } from "./body.ts";
+
+export type PageContext = Context<{ Bindings: Env }>;
+
+const SESSION_SECONDS = 12 * 3600;
+
+/** Cookies ignore ports, so local services that run side by side put theirs in the name. */
+function cookieName(c: PageContext, name: string): string {
+  const { protocol, port } = new URL(c.req.url);
+  return protocol === "https:" ? `__Host-ctxtrail-${name}` : `ctxtrail-${port}-${name}`;
+}
+
+export const readCookie = (c: PageContext, name: string): string | undefined => getCookie(c, cookieName(c, name));
+
+export const writeCookie = (c: PageContext, name: string, value: string, maxAge: number): void =>
+  setCookie(c, cookieName(c, name), value, {
+    maxAge,
+    path: "/",
+    httpOnly: true,
+    sameSite: "Lax",
+    secure: c.req.url.startsWith("https:"),
+  });
+
+export interface Session {
+  identity: Identity;
+  /** Never empty. */
+  access: Access[];
+}
+
+/** Undefined if the browser has not signed in, or who signed in can no longer read anything. */
+export async function currentSession(c: PageContext): Promise<Session | undefined> {
+  const token = readCookie(c, "session");
+  const stored = token && (await findSession(openDirectory(c.env), sha256(token)));
+  if (!stored) return undefined;
+  const identity = JSON.parse(stored) as Identity;
+  const access = await accessOf(c.env, identity);
+  return access.length > 0 ? { identity, access } : undefined;
+}
+
+export async function endSession(c: PageContext): Promise<void> {
+  const token = readCookie(c, "session");
+  if (token) await deleteSession(openDirectory(c.env), sha256(token));
+}
+
+export async function startSession(c: PageContext, identity: Identity): Promise<void> {
+  await endSession(c);
+  const token = randomBytes(32).toString("base64url");
+  await insertSession(
+    openDirectory(c.env),
+    sha256(token),
+    JSON.stringify(identity),
+    Date.now() + SESSION_SECONDS * 1000,
+  );
+  writeCookie(c, "session", token, SESSION_SECONDS);
+}
+
+/** The fields of a form. Browsers say where a post comes from, and one from another site is refused. */
+export async function readForm(c: PageContext): Promise<URLSearchParams> {
+  const own = new URL(c.req.url).origin;
+  if ((c.req.header("origin") ?? own) !== own || (c.req.header("sec-fetch-site") ?? "same-origin") !== "same-origin") {
+    throw new ServiceError(
+      "forbidden",
+      "This form was sent from another site, so it is refused. Start again from your own client.",
+    );
+  }
+  return new URLSearchParams(new TextDecoder().decode(await readBody(c.req.raw, LIMITS.formBytes)));
+}
+
+/** `next` as a path of this service, so that signing in cannot send anyone elsewhere. */
+export function localPath(c: PageContext, next: string | null | undefined): string {
+  const url = URL.parse(next ?? "/", c.req.url);
+  return url?.origin === new URL(c.req.url).origin ? url.pathname.replace(/^\/+/, "/") + url.search : "/";
+}

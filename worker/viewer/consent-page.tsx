@@ -1,0 +1,89 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+import type { ConsentDescription } from "@cloudflare/workers-oauth-provider";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { clip } from "../text.ts";
+import type { ReaderRole } from "../roles.ts";
+import { cardPage } from "./layout.tsx";
+
+interface Offer {
+  id: string;
+  role: ReaderRole;
+  project: { name: string };
+}
+
+interface Consent {
+  client: ConsentDescription;
+  handle: string;
+  /** This page's own address, to come back to as someone else. */
+  next: string;
+  identity: { type: "owner" | "key" } | { type: "person"; email: string };
+  access: Offer[];
+}
+
+const ACCESS: Record<ReaderRole, string> = {
+  read: "read its traces, with their prompts, replies and tool data",
+  "read-redacted": "read its traces' structure, counts and findings, with no captured text",
+};
+
+/** A client chooses its own name, so it may neither run long nor reverse the text around it. */
+export const clientName = (client: ConsentDescription): string => clip(client.clientName.replaceAll(/\p{C}/gu, ""), 60);
+
+/** With its scheme: in `app://claude.ai` the host means nothing. */
+export function destination({ redirectUri }: ConsentDescription): string {
+  const { protocol, host } = new URL(redirectUri);
+  return `${protocol}//${host}`;
+}
+
+/** Names all that the page showed, so that a sign-in that changes meanwhile cannot grant something else. */
+export const accessValue = ({ id, role, project }: Offer): string => [id, role, project.name].join(":");
+
+export function consentPage({ client, handle, next, identity, access }: Consent): JSX.Element {
+  const isLocal = client.redirectIsLoopback || !client.redirectUri.startsWith("https:");
+  return cardPage(
+    `Let ${clientName(client)} read traces?`,
+    <form method="post" action="/authorize">
+      <input type="hidden" name="handle" value={handle} />
+      <dl>
+        <dt>Client</dt>
+        <dd>
+          {clientName(client)}{" "}
+          <span class="muted">
+            ({client.clientDomain ? `published by ${client.clientDomain}` : "a name it chose, not verified"})
+          </span>
+        </dd>
+        <dt>Access goes to</dt>
+        <dd>
+          <code>{destination(client)}</code>
+        </dd>
+      </dl>
+      {isLocal && <p>That is an app on your own computer. Go on only if you have just started signing in from it.</p>}
+      <fieldset>
+        <legend>Project and access</legend>
+        {access.map((offer, index) => (
+          <label>
+            <input type="radio" name="access" value={accessValue(offer)} checked={index === 0} />{" "}
+            <strong>{offer.project.name}</strong>: {ACCESS[offer.role]}
+          </label>
+        ))}
+      </fieldset>
+      <p>It cannot send, change or erase anything.</p>
+      <p class="actions">
+        <button type="submit" name="decision" value="allow" class="primary">
+          Allow
+        </button>
+        <button type="submit" name="decision" value="deny">
+          Deny
+        </button>
+      </p>
+      <p class="muted">
+        Signed in{" "}
+        {identity.type === "person"
+          ? `as ${identity.email}`
+          : identity.type === "owner"
+            ? "with the owner's key"
+            : "with a key"}
+        . <a href={`/sign-in?${new URLSearchParams({ next }).toString()}`}>Sign in another way</a>
+      </p>
+    </form>,
+  );
+}

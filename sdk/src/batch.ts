@@ -30,14 +30,20 @@ export async function serialise(entry: Entry): Promise<Bytes> {
   let answer = response !== undefined && bodyField("response", response);
   const encode = (): Bytes => toBytes(toJson({ ...record, ...asked, ...answer }));
   let json = encode();
-  if (json.length > MAX_RECORD_BYTES && toBytes(toJson(asked)).length > MAX_RECORD_BYTES / 2) {
-    asked = { request_omitted: { size: request!.size, sha256: await request!.sha256, reason } };
+  if (
+    json.length > MAX_RECORD_BYTES &&
+    toBytes(toJson({ ...record, ...asked })).length > MAX_RECORD_BYTES - 200 &&
+    request
+  ) {
+    asked = { request_omitted: { size: request.size, sha256: await request.sha256, reason } };
     [entry.omitted, json] = [reason, encode()];
   }
   if (json.length > MAX_RECORD_BYTES) {
     const bytes = toBytes(response ?? toJson(record.result_as_returned));
     const omitted = { size: bytes.length, sha256: await sha256(bytes), reason };
-    answer = request ? { response_omitted: omitted } : { result_omitted: omitted, result_as_returned: undefined };
+    answer = request
+      ? { response_omitted: omitted }
+      : { result_omitted: omitted, result_as_returned: undefined, args_raw: undefined };
     [entry.omitted, json] = [reason, encode()];
   }
   return json;

@@ -20,10 +20,14 @@ export function captureCall(
   init: RequestInit | undefined,
 ): (inner: typeof fetch) => Promise<Response> {
   const step: Partial<StepRecord> = { ...recorder.stamp("step_id"), ...labels, url: publicUrl(url) };
-  let body = init?.body;
-  if (body instanceof ReadableStream) [(init = { ...init }).body, body] = body.tee();
-  else if (Symbol.asyncIterator in Object(body)) throw new Error("the request body can be read only once");
-  const copy = isText(body) ? body : readAll(!body && input instanceof Request ? input.clone() : new Response(body));
+  // A Request can stand in for `init`, as when a Worker relays one to another URL.
+  const whole = init instanceof Request ? init : !init?.body && input;
+  let body = whole instanceof Request ? whole.clone().body : init?.body;
+  if (!whole && Symbol.asyncIterator in Object(body)) {
+    // Any other kind of iterable throws here, and the call goes unrecorded.
+    [(init = { ...init }).body, body] = (body as ReadableStream).tee();
+  }
+  const copy = isText(body) ? body : readAll(new Response(body));
   const ready = Promise.resolve(copy).then(requestBody, recorder.lose);
 
   let head: Partial<StepRecord> | undefined;
@@ -37,8 +41,8 @@ export function captureCall(
       resolve({
         ended_at: Date.now(),
         outcome: error && (init?.signal ?? (input as Request).signal)?.aborted ? "aborted" : outcome,
-        // Some errors quote the URL, credentials and all.
-        error: error && recorder.guard(() => describeError(error).replace(/https?:\S+/g, step.url!)),
+        // Some errors quote the URL or a header, credentials and all.
+        error: error && recorder.guard(() => describeError(error).replace(/https?:\S+|".*"/gs, "…")),
       });
   });
 
@@ -91,7 +95,7 @@ export function captureCall(
         end("failed", error);
         throw error;
       }
-      head = { ...head, response_omitted: { reason: "it has no body that can be read" } };
+      head = { ...head, response_omitted: { reason: "it has no readable body" } };
       end("complete");
       return response;
     }

@@ -1,13 +1,9 @@
-import { describeError, snapshot } from "./json.ts";
+import { describeError, isOpaque, OPAQUE, snapshot } from "./json.ts";
 import type { Recorder } from "./recorder.ts";
 import type { ToolCallRecord } from "./wire.ts";
 
 /** A tool's result is in the next request too. Waiting for that lets one gzip stream carry both for the price of one. */
 const LINGER_MS = 1000;
-
-/** Reading these would run a query twice or use up a stream. */
-const isLazy = (value: unknown): boolean =>
-  ["then", "next", "getReader", "arrayBuffer"].some((key) => typeof Object(value)[key] === "function");
 
 /** A function that behaves as `tool` does, and records what it was given and what it returned or threw. */
 export function captureTool<Tool extends (...args: never[]) => unknown>(
@@ -26,13 +22,18 @@ export function captureTool<Tool extends (...args: never[]) => unknown>(
       args_raw: snapshot(args.length < 2 || typeof args[0] === "object" ? args[0] : args),
     };
     let done!: (delivered: unknown) => void;
-    recorder.hold(new Promise((resolve) => (done = resolve)));
-    return (outcome) =>
+    // A flush counts a running tool and does not wait for it, since the tool itself may be flushing.
+    const running = { at: 0, drain() {}, done: new Promise((resolve) => (done = resolve)) };
+    recorder.open.add(running);
+    recorder.hold(running.done);
+    return (outcome) => {
+      recorder.open.delete(running);
       done(
         recorder.guard(() =>
           recorder.add({ list: "tool_calls", record: { ...call, ...outcome(), ended_at: Date.now() } }, LINGER_MS),
         ),
       );
+    };
   }
 
   // A proxy keeps the function's name, arity and properties: openai's runTools names the tool after it.
@@ -41,14 +42,11 @@ export function captureTool<Tool extends (...args: never[]) => unknown>(
       const finish = recorder.guard(() => begin(args));
       const threw = (error: unknown): void => finish?.(() => ({ error: describeError(error) }));
       const returned = (value: unknown): void =>
-        finish?.(() =>
-          isLazy(value)
-            ? { result_omitted: { reason: "it can be read only once" } }
-            : { result_as_returned: snapshot(value) },
-        );
+        finish?.(() => (isOpaque(value) ? { result_omitted: OPAQUE } : { result_as_returned: snapshot(value) }));
       try {
         const result = tool.apply(self, args);
-        if (result instanceof Promise) result.then(returned, threw);
+        // A subclass can do work when it is awaited: openai's uses up the response.
+        if (Object(result).constructor === Promise) (result as Promise<unknown>).then(returned, threw);
         else returned(result);
         return result;
       } catch (error) {

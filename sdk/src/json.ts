@@ -34,3 +34,9 @@ export const describeError = (error: unknown): string =>
   error instanceof Error
     ? `${error.name}: ${error.message}${error.cause instanceof Error ? ` (${error.cause.message})` : ""}`
     : asText(error);
+
+/** Reading these would run a query twice, use up a stream, or spell out bytes as JSON. */
+export const isOpaque = (value: unknown): boolean =>
+  ["then", "next", "getReader", "arrayBuffer", "subarray"].some((key) => typeof Object(value)[key] === "function");
+
+export const OPAQUE = { reason: "it is a stream, binary or lazy" };

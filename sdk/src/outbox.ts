@@ -10,7 +10,7 @@ export interface FlushResult {
   failed: number;
   /** Why records failed or lost a body. Absent when none did. */
   errors?: string[];
-  /** Calls that had stalled and were left running. Absent when there are none. */
+  /** Stalled calls and unfinished tools that were left running. Absent when there are none. */
   pending?: number;
 }
 
@@ -27,6 +27,7 @@ const MAX_QUEUE_BYTES = 32e6;
 // The service takes 10 MiB and 2,000 records. A post is closed well before that, unless one record needs the room.
 const POST_BYTES = 4e6;
 const RECORD_OVERHEAD = 4000;
+const LARGE_RESPONSE = 1e5;
 
 /** Delivers one trace's records in order, one post at a time, so that a delta never overtakes its base. */
 export function createOutbox(trace_id: string, upload: Upload, onError: (reason: string) => void): Outbox {
@@ -35,6 +36,7 @@ export function createOutbox(trace_id: string, upload: Upload, onError: (reason:
   let result: FlushResult = { sent: 0, failed: 0 };
   let gap: { id: string; started_at: number; ended_at: number; count: number; reason: string } | undefined;
   let reachable = true;
+  let flushes = 0;
   let sending: Promise<void> | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -100,6 +102,8 @@ export function createOutbox(trace_id: string, upload: Upload, onError: (reason:
       }
       entry.done?.();
     }
+    // Someone is waiting, and each post that is left would take the whole timeout again.
+    if (flushes && !reachable) throw reply;
   }
 
   const due = (): unknown => queue.length || (reachable && gap);
@@ -121,23 +125,30 @@ export function createOutbox(trace_id: string, upload: Upload, onError: (reason:
   }
 
   const overfull = (): boolean =>
-    queue.length > 1 &&
     queue.reduce((sum, each) => sum + (each.weight ?? 0) + (each.request?.weight ?? 0), 0) > MAX_QUEUE_BYTES;
 
   return {
     lose,
     add: (entry, delay = 0) =>
       new Promise((done) => {
-        queue.push({ ...entry, done, weight: toJson(entry.record).length + (entry.response?.length ?? 0) });
+        const { list, record, request } = entry;
+        const size = entry.response?.length ?? 0;
+        entry.done = done;
+        entry.weight = toJson(record).length + size;
         // Compacting costs the caller time, so it is left to the sender unless the queue is full.
-        if (overfull()) for (const { request } of queue) compact(request, recent);
-        if (overfull()) return lose("the upload queue was full", queue.pop());
+        if (overfull()) for (const each of queue) compact(each.request, recent);
+        if (overfull()) return lose("the upload queue was full", entry);
+        // A request and its response may each fit a post, and not fit one together.
+        if (size > LARGE_RESPONSE) queue.push({ list, record: { ...record, outcome: null }, request, extra: true });
+        queue.push(entry);
         if (!delay) clearTimeout(timer);
         if (!delay || !timer) timer = setTimeout(() => void send(), delay);
       }),
     async flush() {
       reachable = true;
+      flushes++;
       await send();
+      flushes--;
       const counts = result;
       result = { sent: 0, failed: 0 };
       return counts;

@@ -13,7 +13,6 @@ export function tapResponse(
   onChunk: (chunk: Uint8Array<ArrayBuffer>) => void,
   onEnd: (outcome: Outcome, error?: unknown) => void,
 ): Tap {
-  const reader = upstream.body!.getReader();
   let out: ReadableByteStreamController | undefined;
   let ended = false;
   // workerd allows one read at a time.
@@ -55,6 +54,8 @@ export function tapResponse(
   });
 
   const response = new Response(body, upstream);
+  // Only now, because an odd status line makes that throw, and the caller must then get the original unlocked.
+  const reader = upstream.body!.getReader();
   for (const key of ["url", "redirected", "type"] as const)
     Object.defineProperty(response, key, { value: upstream[key] });
   return [

@@ -1,7 +1,7 @@
-import { isText } from "./bytes.ts";
+import { type Bytes, isText } from "./bytes.ts";
 import { captureCall } from "./capture-fetch.ts";
 import { captureTool } from "./capture-tool.ts";
-import { asText, describeError, snapshot } from "./json.ts";
+import { asText, describeError, isOpaque, OPAQUE, snapshot } from "./json.ts";
 import { looksLikeModelCall, publicUrl } from "./model-call.ts";
 import { createOutbox } from "./outbox.ts";
 import { createRecorder, type Recorder } from "./recorder.ts";
@@ -35,10 +35,15 @@ function record(recorder: Recorder, labels: Partial<StepRecord>, call: RecordedC
     ...(startedAt && { started_at: +startedAt, ended_at: Date.now() }),
     url: url && publicUrl(new URL(url)),
     status,
-    fidelity: isText(request) ? "wire" : "reserialized",
+    fidelity: isText(request) || request instanceof Uint8Array ? "wire" : "reserialized",
     ...(error != null && { outcome: "failed", error: describeError(error) }),
   };
-  const bodies = { request: requestBody(asText(request)), response: response == null ? undefined : asText(response) };
+  const copy = (body: unknown): string | Bytes => (body instanceof Uint8Array ? new Uint8Array(body) : asText(body));
+  if (isOpaque(response) && !(response instanceof Uint8Array)) step.response_omitted = OPAQUE;
+  const bodies = {
+    request: requestBody(copy(request)),
+    response: response == null || step.response_omitted ? undefined : copy(response),
+  };
   recorder.hold(recorder.add({ list: "steps", record: step, ...bodies }));
 }
 

@@ -48,7 +48,7 @@ export const uploader =
     }
 
     for (let tries = 1; ; tries++) {
-      wait = 50 * 2 ** tries * (1 + Math.random());
+      wait = 100 * 2 ** tries * (1 + Math.random());
       const result = await within(deadline - Date.now(), attempt()).catch(
         (error) => `the upload failed: ${describeError(error)}`,
       );

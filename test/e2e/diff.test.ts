@@ -93,6 +93,20 @@ test("cache markers, renamed call ids and JSON spacing are not content", async (
   });
 });
 
+test("a change beside a message's text is a change", async () => {
+  const { changed_messages } = await diff(
+    [system("Help."), { ...u1, name: "ann" }],
+    [
+      { ...system("Help."), role: "developer" },
+      { ...u1, name: "bob" },
+    ],
+  );
+  expect(changed_messages.map((each) => each.diff)).toEqual([
+    expect.stringContaining("[-system-]{+developer+}"),
+    expect.stringContaining("[-ann-]{+bob+}"),
+  ]);
+});
+
 test("a system prompt outside the messages is compared, across traces too", async () => {
   const [a, b] = ["Be kind and brief.", "Be blunt and brief."].map((prompt) =>
     new Run(newId()).step([u1], assistant("Hi"), {

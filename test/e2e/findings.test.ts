@@ -104,6 +104,22 @@ test.each([
   ]);
 });
 
+test('a system prompt that became "undefined" is a drop', async () => {
+  const send = (messages, turn) => (turn < 3 ? messages : [system("undefined"), ...messages.slice(1)]);
+  expect(await found(loop({ send }))).toMatchObject([{ type: "dropped_message", step_index: 3, severity: "high" }]);
+});
+
+test("context that is retrieved for the newest question only raises no alarm", async () => {
+  const run = new Run(newId());
+  const history = [rules];
+  for (let turn = 0; turn < 4; turn++) {
+    const [question, answer] = [prose(`q${turn}`, 60), assistant(prose(`a${turn}`))];
+    run.step([...history, user(`Context:\n${output(turn)}\n\nQuestion: ${question}`)], answer);
+    history.push(user(question), answer);
+  }
+  expect(await found(run)).toEqual([]);
+});
+
 test("a compaction is a drop of low severity", async () => {
   const send = (messages, turn) =>
     turn < 4

@@ -129,3 +129,56 @@ test("a call that never connects is stored as failed, and its error reaches the 
     model_call: { error: "TypeError: fetch failed" },
   });
 });
+
+test("a Request in place of init, a stream and bytes are sent untouched and recorded", async () => {
+  using server = await listen((_call, response) => sendJson(response, {}));
+  const url = `${server.url}/v1/chat/completions`;
+  const trace = service.trace();
+  await trace.fetch(
+    url,
+    new Request("http://127.0.0.1/", { method: "POST", body: '"relayed"', headers: { "x-kept": "yes" } }),
+  );
+  await trace.fetch(url, { method: "post", body: new Blob(['"streamed"']).stream(), duplex: "half" });
+  await trace.fetch(new URL(url), { method: "POST", body: Buffer.from('"bytes"') });
+  expect(await trace.flush()).toEqual({ sent: 3, failed: 0 });
+  expect(server.received.map((call) => JSON.parse(call.body))).toEqual(["relayed", "streamed", "bytes"]);
+  expect(server.received[0].headers["x-kept"]).toBe("yes");
+  for (const [index, call] of server.received.entries())
+    expect(await service.bytes(trace.id, index)).toEqual(call.body);
+});
+
+test("a response with an odd status stays readable, and a header's value is not uploaded in an error", async () => {
+  using server = await listen((_call, response) => sendJson(response, { denied: true }, 999));
+  const url = `${server.url}/v1/chat/completions`;
+  const trace = service.trace();
+  expect(await (await trace.fetch(url, { method: "POST", body: "{}" })).json()).toEqual({ denied: true });
+  await expect(
+    trace.fetch(url, { method: "POST", body: "{}", headers: { authorization: "sk-secret\nrest" } }),
+  ).rejects.toThrow("sk-secret");
+  await trace.flush();
+  expect((await service.call("read_block", { trace_id: trace.id, step_index: 1, path: "error" })).text).toMatch(
+    /^TypeError: [^"]*…[^"]*$/,
+  );
+});
+
+test("a request and a response that fit only apart are both stored", async () => {
+  const [request, response] = ["q".repeat(6e6), "a".repeat(5e6)];
+  const trace = service.trace();
+  trace.record({ request, response });
+  expect(await trace.flush()).toEqual({ sent: 1, failed: 0 });
+  expect([(await service.bytes(trace.id, 0)).length, (await service.bytes(trace.id, 0, "response")).length]).toEqual([
+    6e6, 5e6,
+  ]);
+});
+
+test("a flush counts a tool that is still running, and gives up on a dead service after one post", async () => {
+  let posts = 0;
+  const trace = service.trace({
+    onError() {},
+    transport: async () => new Response(`post ${++posts}`, { status: 400 }),
+  });
+  void trace.tool("slow", () => new Promise(() => {}))();
+  for (let step = 0; step < 5; step++) trace.record({ request: prose(step, 10).repeat(300_000) });
+  expect(await trace.flush()).toMatchObject({ sent: 0, failed: 5, pending: 1 });
+  expect(posts).toBe(1);
+});

@@ -38,8 +38,17 @@ test.each([
   ["a number in a sentence", 42, "The answer is 42."],
   ["words for nothing", "", "Command ran with no output."],
   ["words for true", true, "Saved."],
-])("%s is the same result", (_name, returned, shown) => {
-  expect(verdict(returned, shown)).toBe("same");
+  [
+    "numbered lines",
+    log,
+    log
+      .split("\n")
+      .map((line, at) => `${at + 1}\t${line}`)
+      .join("\n"),
+  ],
+  ["words for an empty list", [], "No orders found."],
+])("%s is no fault", (_name, returned, shown) => {
+  expect(verdict(returned, shown)).toMatch(/^(same|not_compared)$/);
 });
 
 test.each([
@@ -60,6 +69,14 @@ test.each([
   ["unknown", rows, JSON.stringify(rows, ["id", "name"])],
   ["different", long, prose("other", 1000)],
   ["different", 5, "15"],
+  ["different", 5, "5.99"],
+  ["different", 42, "-42"],
+  ["different", "approved", "not approved"],
+  ["different", false, "true"],
+  ["different", [], JSON.stringify(rows)],
+  ["different", { balance: 0 }, '{"balance":500}'],
+  ["different", { order: "A1234", refundable: false }, '{"result":{"order":"A1234","refundable":true}}'],
+  ["different", { from: "alice", to: "bob" }, '{"result":{"from":"bob","to":"alice"}}'],
   ["different", { ok: true, id: "A-1" }, '{"ok":false,"id":"A-1"}'],
   ["different", order, json.replace("49.5", "94.5")],
   ["different", { user: "ann", balance: 1200, currency: "EUR" }, '{"user":"bob","balance":7,"currency":"EUR"}'],

@@ -11,6 +11,8 @@ export interface Account {
   key: string;
   prompt: number | null;
   completion: number | null;
+  /** Output that the provider has in its total but not in its completion count: some leave reasoning out. */
+  uncounted?: number | null;
   cost: number | null;
   cacheRead?: number | null;
   cacheWrite?: number | null;
@@ -23,10 +25,14 @@ export const dividesSteps = (grouping: Grouping): boolean =>
 
 const estimateOf = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share[3], 0);
 
-export const wholeStep = (step: StepSummary, key: string): Account => ({
+const uncountedOf = ({ usage }: StepSummary): number | null =>
+  (outputTokens(usage) ?? 0) - (usage.completion ?? 0) || null;
+
+const wholeStep = (step: StepSummary, key: string): Account => ({
   key,
   prompt: step.usage.prompt,
-  completion: outputTokens(step.usage),
+  completion: step.usage.completion,
+  uncounted: uncountedOf(step),
   cost: costOf(step),
   cacheRead: step.usage.cacheRead,
   cacheWrite: step.usage.cacheWrite,
@@ -60,10 +66,19 @@ function stepParts(step: StepSummary, grouping: Grouping): Account[] {
     cost: step.cost ? (step.cost.input * tokens[at]!) / (prompt || 1) : null,
     unreported: prompt === null ? weight : null,
   }));
-  const completion = outputTokens(step.usage);
+  const { completion } = step.usage;
   if (completion === null) return input;
   const key = grouping === "tool" ? NO_TOOL : grouping === "role" ? "assistant" : "output";
-  return [...input, { key, prompt: prompt === null ? null : 0, completion, cost: step.cost?.output ?? null }];
+  return [
+    ...input,
+    {
+      key,
+      prompt: prompt === null ? null : 0,
+      completion,
+      uncounted: uncountedOf(step),
+      cost: step.cost?.output ?? null,
+    },
+  ];
 }
 
 export function addAccounts(key: string, accounts: Account[]): Account {
@@ -72,6 +87,7 @@ export function addAccounts(key: string, accounts: Account[]): Account {
     key,
     prompt: sum("prompt"),
     completion: sum("completion"),
+    uncounted: sum("uncounted"),
     cost: sum("cost"),
     cacheRead: sum("cacheRead"),
     cacheWrite: sum("cacheWrite"),

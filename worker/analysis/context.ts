@@ -20,7 +20,13 @@ export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOu
   blocks: ContextBlock[];
 }
 
-export const isInstruction = (block: Block): boolean => block.role === "system" && block.kind !== "tool_schema";
+/** What a template leaves when its value is missing. It instructs no more than no prompt does. */
+const MISSING_VALUE = /^\s*(undefined|null|None|\[object (Object|Promise)\])?\s*$/;
+
+export const isInstruction = (block: Block): boolean =>
+  block.role === "system" &&
+  block.kind !== "tool_schema" &&
+  !(block.text.length < 40 && MISSING_VALUE.test(block.text));
 export const isConversation = (block: Block): boolean => block.role !== "system";
 export const sumBytes = (blocks: ContextBlock[]): number => blocks.reduce((sum, block) => sum + block.bytes, 0);
 export const sumTokens = (blocks: ContextBlock[]): number =>

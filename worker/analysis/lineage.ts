@@ -121,7 +121,11 @@ export function chooseParent(
 
   const peers = overlaps.filter((each) => doSameJob(each.context, context));
   const [latest] = peers;
-  if (!latest) return undefined;
+  if (!latest) {
+    // A hand-over to other instructions, or a side call. Either takes what it wants of the history.
+    const source = overlaps.find((each) => each.hasReply);
+    return source && relate(source, context, "branch");
+  }
   // The sort is stable, so the latest wins a tie.
   let best = peers.toSorted((a, b) => b.shared - a.shared || a.lost - b.lost)[0]!;
   // A step that lost history for one call shares less than its parent does, and is still the one continued.

@@ -38,6 +38,10 @@ export function priceOf(
       const price = model && calcPrice(tokens, model, { providerApiUrl, timestamp: new Date(at) });
       if (!price) continue;
       const cost = usage.prompt === null ? undefined : { input: price.input_price, output: price.output_price };
+      for (const pass of usage.extra ?? []) {
+        const more = priceOf(pass, [model], providerApiUrl, at).cost;
+        if (cost && more) [cost.input, cost.output] = [cost.input + more.input, cost.output + more.output];
+      }
       return { cost, window: price.model.context_window };
     }
   }

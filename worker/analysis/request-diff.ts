@@ -1,5 +1,5 @@
 // The difference between two requests in the provider's own units: messages, tools and parameters.
-import { asText, canonicalJson, omit } from "../formats/json.ts";
+import { asText, canonicalJson, isObject, omit, parseJson } from "../formats/json.ts";
 import { withoutMedia } from "../formats/media.ts";
 import type { ParsedRequest } from "../formats/types.ts";
 import { align, type Alignment, type Pair } from "./align.ts";
@@ -31,7 +31,18 @@ export interface RequestDiff {
 
 const textOf = (blocks: ContextBlock[] = []): string =>
   blocks.map((block) => (block.kind === "tool_call" ? `${block.name}(${block.text})` : block.text)).join("\n");
-const keysOf = (blocks: ContextBlock[] = []): string => blocks.map((block) => block.key).join();
+
+const FORM_ONLY = ["cache_control", "prompt_cache_breakpoint", "id", "call_id", "tool_call_id", "tool_use_id"];
+
+/** A message without what is only its form: ids, cache markers, empty fields, and the spelling of text or arguments. */
+function substanceOf(value: unknown, key?: string): unknown {
+  if (key === "content" && typeof value === "string") return [{ type: "text", text: value }];
+  if (key === "arguments" || key === "input") return (typeof value === "string" && parseJson(value)) || value;
+  if (Array.isArray(value)) return value.map((each) => substanceOf(each));
+  if (!isObject(value)) return value;
+  const fields = Object.entries(omit(value, ...FORM_ONLY)).filter(([, each]) => each !== null && each !== "");
+  return Object.fromEntries(fields.map(([name, each]) => [name, substanceOf(each, name)]));
+}
 
 /** A message goes with the one that most of its bytes came from. */
 function messagePairs(a: Side, b: Side, { kept, moved, changed }: Alignment): Pair[] {
@@ -66,13 +77,20 @@ function diffMessages(a: Side, b: Side, alignment: Alignment): Omit<RequestDiff,
   }
   pairs.sort((x, y) => x[1] - y[1]);
 
+  const substance = (side: Side, at: number): string => canonicalJson(substanceOf(withoutMedia(side.messages[at])));
+  /** Of the text, or if that is the same, of the fields around it. */
+  const diffOf = ([from, to]: Pair): string => {
+    const [was, now] = [textOf(blocksA.get(from)), textOf(blocksB.get(to))];
+    return was === now ? inlineDiff(substance(a, from), substance(b, to)) : inlineDiff(was, now);
+  };
   const stayed = new Set([...alignment.kept, ...alignment.changed].map(([, y]) => b.blocks[y]!.message));
   const {
     changed = [],
     moved = [],
     unchanged = [],
   } = Object.groupBy(pairs, ([from, to]) => {
-    if (keysOf(blocksA.get(from)) !== keysOf(blocksB.get(to))) return "changed";
+    const isVerbatim = JSON.stringify(a.messages[from]) === JSON.stringify(b.messages[to]);
+    if (!isVerbatim && substance(a, from) !== substance(b, to)) return "changed";
     return stayed.has(to) || !blocksB.has(to) ? "unchanged" : "moved";
   });
   const [pairedA, pairedB] = [new Set(pairs.map(([from]) => from)), new Set(pairs.map(([, to]) => to))];
@@ -81,7 +99,7 @@ function diffMessages(a: Side, b: Side, alignment: Alignment): Omit<RequestDiff,
     removed: [...a.messages.keys()].filter((at) => !pairedA.has(at)),
     changed: changed.map((pair) => ({
       pair,
-      diff: () => inlineDiff(textOf(blocksA.get(pair[0])), textOf(blocksB.get(pair[1]))),
+      diff: () => diffOf(pair),
     })),
     moved,
     unchanged: unchanged.length,
@@ -116,7 +134,7 @@ function paramsOf({ request, blocks }: Side): Map<string, { key: string; text: s
   }
   const outside = blocks.filter((block) => block.message === undefined && block.kind !== "tool_schema");
   for (const [name, own] of Map.groupBy(outside, (block) => /^\w+/.exec(block.path)?.[0] ?? "")) {
-    params.set(name, { key: keysOf(own), text: textOf(own) });
+    params.set(name, { key: textOf(own), text: textOf(own) });
   }
   return params;
 }

@@ -36,7 +36,9 @@ function covers(shownValue: unknown, wantedValue: unknown): boolean {
     return array(shown).length === wanted.length && wanted.every((each, at) => covers(array(shown)[at], each));
   }
   if (isObject(wanted)) {
-    return isObject(shown) && Object.entries(wanted).every(([key, each]) => covers(shown[key], each));
+    const fields = Object.entries(wanted);
+    const isAlike = isObject(shown) && (fields.length === 0 || fields.some(([key]) => Object.hasOwn(shown, key)));
+    return isAlike && fields.every(([key, each]) => covers(shown[key], each));
   }
   return shown === wanted || squash(asText(shown)) === squash(asText(wanted));
 }
@@ -76,7 +78,7 @@ export class Comparable {
 
   /** Nothing, or a bare flag: agents put such a result into words of their own. */
   get saysNothing(): boolean {
-    return /^(null|true|false|)$/.test(this.squashed) || isBlank(this.value);
+    return /^(null|true|false|\[\]|\{\}|)$/.test(this.squashed);
   }
 }
 
@@ -85,7 +87,41 @@ const SHORT_WRAPPER = 200;
 /** The most that an envelope may say, such as a status, beside the one field that is passed on. */
 const ENVELOPE_LENGTH = 40;
 
-const phrase = (text: string): string => ` ${wordsOf(unescape(text)).join(" ")} `;
+/** Words, and numbers with their sign and decimals. A negation is part of the word after it. */
+const termsOf = (text: string): string[] =>
+  unescape(text)
+    .toLowerCase()
+    .match(/(?<![\p{L}\p{N}])-\d+(\.\d+)?|\d+\.\d+|(\bnot )?[\p{L}\p{N}]+/gu) ?? [];
+
+const phrase = (text: string): string => ` ${termsOf(text).join("|").replaceAll(" ", "_").replaceAll("|", " ")} `;
+
+/** Whether all lines are there in order, as when each has been numbered or quoted. */
+function hasEveryLine(returned: Comparable, shown: Comparable): boolean {
+  if (shown.squashed.length <= returned.squashed.length || returned.squashed.length < SHORT) return false;
+  let from = 0;
+  return returned.text.split("\n").every((line) => {
+    const wanted = squash(line);
+    const at = shown.squashed.indexOf(wanted, from);
+    const isNear = at >= 0 && (from === 0 || at - from <= ENVELOPE_LENGTH);
+    from = at + wanted.length;
+    return isNear;
+  });
+}
+
+/** Whether `shown` has, at any depth, a value with the same fields as `wanted`. Its values should then be the same. */
+function hasShape(shownValue: unknown, wanted: object, depth = 4): boolean {
+  const shown = decode(shownValue);
+  if (typeof shown !== "object" || shown === null) return false;
+  const sample: unknown = Array.isArray(wanted) ? wanted[0] : wanted;
+  if (isObject(sample) && Object.keys(sample).every((key) => Object.hasOwn(shown, key))) return true;
+  return depth > 0 && Object.values(shown).some((each) => hasShape(each, wanted, depth - 1));
+}
+
+/** Whether a flag was turned over, or an empty list was given items. */
+const contradicts = (returned: Comparable, shown: Comparable): boolean =>
+  returned.squashed === "[]"
+    ? array(shown.value).length > 0
+    : ["true false", "false true"].includes(`${returned.squashed} ${shown.squashed.slice(0, 6).toLowerCase()}`);
 
 function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
   if (!isObject(returned.value)) return false;
@@ -104,27 +140,31 @@ export function isWhole(returned: Comparable, shown: Comparable): boolean {
     if (returned.squashed.length >= SHORT) return true;
     if (shown.squashed.length <= SHORT_WRAPPER && phrase(shown.text).includes(phrase(returned.text))) return true;
   }
-  return typeof returned.value === "object" && (holds(shown.text, returned.value) || isUnwrapped(returned, shown));
+  if (typeof returned.value !== "object") return hasEveryLine(returned, shown);
+  return holds(shown.text, returned.value) || isUnwrapped(returned, shown);
 }
 
 /** Whether every value of an object is in `shown`, as when it is written as YAML, a table or a sentence. */
 function isRewritten({ value }: Comparable, shown: Comparable): boolean {
-  if (typeof value !== "object") return false;
-  const keys = (each: unknown): string => Object.keys(object(each)).sort().join();
-  if (isObject(value) && keys(value) === keys(shown.value)) return false;
+  if (typeof value !== "object" || value === null || hasShape(shown.value, value)) return false;
   const words = new Set(wordsOf(unescape(shown.text)));
   const leaves = leavesOf(value).filter((leaf) => leaf && leaf !== true);
   return leaves.every((leaf) => wordsOf(unescape(asText(leaf))).every((word) => words.has(word)));
 }
 
-export type Verdict = { kind: "same" } | { kind: "cut"; cut: Cut; sure: boolean } | { kind: "different" };
+/** `not_compared` is for a result that the agent has put into words of its own, with nothing seen to be missing. */
+export type Verdict =
+  | { kind: "same" | "not_compared" }
+  | { kind: "cut"; cut: Cut; sure: boolean }
+  | { kind: "different" };
 
 /** A cut is `sure` when the text itself shows that it came from this result, whatever ids and names say. */
 export function compareResult(returned: Comparable, shown: Comparable): Verdict {
-  if (returned.saysNothing || isWhole(returned, shown)) return { kind: "same" };
+  if (isWhole(returned, shown)) return { kind: "same" };
+  if (returned.saysNothing) return { kind: contradicts(returned, shown) ? "different" : "not_compared" };
   const endCut = findEndCut(returned.squashed, shown.squashed);
   if (endCut) return { kind: "cut", cut: endCut, sure: endCut.kept >= 2 * SHORT };
-  if (isRewritten(returned, shown)) return { kind: "same" };
+  if (isRewritten(returned, shown)) return { kind: "not_compared" };
   const cut = findLooseCut(returned.squashed, shown.squashed);
   return cut ? { kind: "cut", cut, sure: false } : { kind: "different" };
 }

@@ -47,6 +47,8 @@ function sameArguments(record: ToolRecord, call: ContextBlock | undefined): "equ
 
 /** How many unrelated records a block is compared with, in search of content that gives it away. */
 const MAX_GUESSES = 16;
+/** What an agent says for an empty result, such as "OK", may be what another tool really returned. */
+const STOCK_PHRASE_LENGTH = 32;
 
 class Joiner {
   readonly joins: Join[] = [];
@@ -78,7 +80,7 @@ class Joiner {
     });
     const own = this.#ownRecords(block).slice(0, MAX_GUESSES).map(judge);
     const join =
-      own.find(({ verdict }) => verdict?.kind === "same") ??
+      own.find(({ verdict }) => verdict?.kind === "not_compared") ??
       own.find(({ verdict }) => verdict?.kind === "cut") ??
       // A tool that threw and was run again has two records, and the model was given the later.
       own.find(({ verdict }) => verdict) ??
@@ -178,9 +180,9 @@ class Joiner {
   #holdsAnother(block: number, { record, verdict }: Join): boolean {
     const shown = this.#text(block);
     // A reworded or elided result can equal the words put in for another.
-    const isOwn = verdict?.kind === "same" && !record.result?.saysNothing;
+    const isOwn = verdict?.kind === "not_compared" && !record.result?.saysNothing;
     if (isOwn || shown.saysNothing || (verdict?.kind === "cut" && verdict.cut.strategy === "placeholder")) return false;
-    if (verdict?.kind === "same" && shown.squashed.length < 2 * MAX_GUESSES) return false;
+    if (verdict?.kind === "not_compared" && shown.squashed.length < STOCK_PHRASE_LENGTH) return false;
     return this.#records.some(
       (other) => other !== record && other.timing !== "late" && other.result?.squashed === shown.squashed,
     );

@@ -73,6 +73,8 @@ export interface Usage {
   cacheRead: number | null;
   cacheWrite: number | null;
   reasoning: number | null;
+  /** Passes that the provider made by itself, such as a compaction. They are billed, and are not in the counts above. */
+  extra?: Usage[];
 }
 
 export interface ProviderError {

@@ -1,4 +1,4 @@
-import { count, type JsonObject, object } from "./json.ts";
+import { count, type JsonObject, object, objects, omit } from "./json.ts";
 import type { Usage } from "./types.ts";
 
 export const UNKNOWN_USAGE: Usage = {
@@ -23,7 +23,10 @@ export function readUsage(body: JsonObject): Usage {
   const whole = inputTokens === undefined ? undefined : inputTokens + (readApart ?? 0) + (writtenApart ?? 0);
   const prompt = count(usage.prompt_tokens) ?? whole ?? null;
   const completion = count(usage.completion_tokens ?? usage.output_tokens) ?? null;
+  const passes = objects(usage.iterations).filter((pass) => pass.type !== "message");
   return {
+    extra:
+      passes.length > 0 ? passes.slice(0, 16).map((pass) => readUsage({ usage: omit(pass, "iterations") })) : undefined,
     prompt,
     completion,
     total: count(usage.total_tokens) ?? (prompt === null || completion === null ? null : prompt + completion),

@@ -43,7 +43,7 @@ function row(account: Account, grouping: Grouping, steps: StepSummary[]): z.outp
     step_id: step?.id,
     prompt_tokens: prompt,
     completion_tokens: completion,
-    total_tokens: sumKnown([prompt, completion]),
+    total_tokens: sumKnown([prompt, completion, account.uncounted]),
     cost_usd: dollars(account.cost),
     cache_read_tokens: cacheRead ?? undefined,
     cache_write_tokens: cacheWrite ?? undefined,
@@ -57,11 +57,14 @@ function row(account: Account, grouping: Grouping, steps: StepSummary[]): z.outp
 
 function notesOn(steps: StepSummary[], grouping: Grouping): (string | false)[] {
   const silent = steps.filter((step) => step.usage.prompt === null);
+  const passes = sumKnown(steps.flatMap((step) => step.usage.extra ?? []).map((pass) => pass.total));
   const unpriced = steps.filter((step) => step.usage.prompt !== null && !step.cost).length;
   return [
     dividesSteps(grouping) && "The shares are estimates, scaled to add up to what the provider reported.",
     silent.length > 0 && `The totals leave out ${plural(silent.length, "step")} with no reported usage.`,
     silent.some((step) => step.state === "ok" && step.streamed && step.format === "openai-chat") && STREAM_USAGE_REMEDY,
+    passes !== null &&
+      `The cost, but no count, includes ${plural(passes, "token")} of the provider's own passes, such as compaction.`,
     unpriced > 0 && `The cost leaves out ${plural(unpriced, "step")} whose model has no known price.`,
   ];
 }

@@ -117,6 +117,16 @@ function laterCut(was: ContextBlock, now: ContextBlock): { cut: Cut; lost: numbe
     : undefined;
 }
 
+/** Whether `part` is within `text`, from the start of a line or a label to the end of a line. */
+function isWholeLines(text: string, part: string): boolean {
+  const at = text.lastIndexOf(part);
+  return (
+    at >= 0 &&
+    /(^|\n|[:>] ?)$/.test(text.slice(Math.max(0, at - 2), at)) &&
+    /^($|\r?\n|<)/.test(text.slice(at + part.length))
+  );
+}
+
 export const laterCuts: Detector = ({ context, parent, afterGap }) => {
   if (!context || parent?.relation !== "continuation" || afterGap || parent.compacted) return [];
   const before = parent.context.blocks;
@@ -125,12 +135,15 @@ export const laterCuts: Detector = ({ context, parent, afterGap }) => {
     const isNote = a === before.length - 1 && b === context.blocks.length - 1 && b > a && endsInNote(before);
     const found = !isNote && was.kind !== "tool_schema" && was.kind !== "reasoning" && laterCut(was, now);
     if (!found) return [];
+    // Retrieved context is often sent around the newest question only, and history keeps the bare question.
+    const isUnwrapped =
+      a === before.length - 1 && was.role === "user" && !found.cut.marked && isWholeLines(was.text, now.text);
     const what = was.kind === "tool_result" ? "A tool result" : isInstruction(was) ? "The system prompt" : "A message";
     return [
       {
         type: "truncation",
         cause: "cut_later",
-        severity: severityOfLoss(found.lost),
+        severity: isUnwrapped ? "info" : severityOfLoss(found.lost),
         detail: `${what} that step ${parent.index} had whole was shortened: ${HOW_CUT[found.cut.strategy]}. It went from ${formatNumber(was.bytes)} bytes to ${formatNumber(now.bytes)}.`,
         byteDelta: now.bytes - was.bytes,
         evidence: {

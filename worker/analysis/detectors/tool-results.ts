@@ -18,7 +18,7 @@ export const HOW_CUT: Record<CutStrategy, string> = {
 export const toolResultFaults: Detector = ({ context, joins }) =>
   joins.flatMap(({ record, block: index, verdict, swapped }): Observation[] => {
     const block = context?.blocks[index];
-    if (!block || !record.result || !verdict || verdict.kind === "same") return [];
+    if (!block || !record.result || !verdict || verdict.kind === "same" || verdict.kind === "not_compared") return [];
     const { text, squashed } = record.result;
     const bytes = byteLength(text);
     const sizes = `${formatNumber(bytes)} bytes were returned and ${formatNumber(block.bytes)} were sent`;

@@ -48,6 +48,7 @@ export const tokenCountsSchema = z.object({
   cache_write_tokens: amount,
   uncached_tokens: amount,
   reasoning_tokens: count.optional(),
+  provider_pass_tokens: count.optional().describe("Billed for the provider's own passes, such as a compaction."),
 });
 
 export function tokenCounts(usage: Usage): z.output<typeof tokenCountsSchema> {
@@ -60,5 +61,6 @@ export function tokenCounts(usage: Usage): z.output<typeof tokenCountsSchema> {
     cache_write_tokens: cacheWrite,
     uncached_tokens: prompt === null ? null : Math.max(0, prompt - (cacheRead ?? 0) - (cacheWrite ?? 0)),
     reasoning_tokens: usage.reasoning ?? undefined,
+    provider_pass_tokens: usage.extra?.reduce((sum, pass) => sum + (pass.total ?? 0), 0),
   };
 }

@@ -33,7 +33,7 @@ export function valueForms(value: unknown, address: Address, blocks: Block[] = [
       const { text, head } = stub();
       return { ...head, preview: clip(text, PREVIEW_LENGTH), read_with: { tool: "read_block", arguments: address } };
     },
-    () => ({ stub: "use read_block", path: address.path }),
+    () => ({ stub: "use read_block", path: clip(address.path, 300) }),
   ];
 }
 

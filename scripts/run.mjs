@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { findChromium } from "./chromium.mjs";
 import { root, run, suitableNode } from "./toolchain.mjs";
 
 const [task = "", ...args] = process.argv.slice(2);
@@ -33,7 +34,12 @@ async function install() {
 const tasks = {
   start: () => ctxtrail("serve"),
   deploy: () => ctxtrail("deploy"),
-  test: () => tool("vitest", ["run", "--project", "unit", "--project", "e2e", ...args]),
+  async test() {
+    const withBrowser = Boolean(findChromium() ?? process.env.CI);
+    const projects = ["unit", "e2e", ...(withBrowser ? ["browser"] : [])];
+    await tool("vitest", ["run", ...projects.flatMap((name) => ["--project", name]), ...args]);
+    if (!withBrowser) console.error("Skipped the browser tests: put Chromium on PATH, or name it in CHROMIUM.");
+  },
   async corpus() {
     const [folder, ...rest] = args;
     if (!folder || !existsSync(resolve(typedIn, folder, "exchanges.jsonl"))) {

@@ -1,0 +1,242 @@
+// Every route, tool and resource that the app has, tried by everyone. One that is added is covered with no change here.
+import { createHash } from "node:crypto";
+import { beforeAll, describe, expect, test } from "vitest";
+import { bundle } from "../support/bundle.ts";
+import { assistant, calls, prose, result, Run, schema, START, system, user } from "../support/chat.ts";
+import { PNG } from "../support/fidelity-agent.ts";
+import { config, OWNER_KEY, useService } from "../support/service.ts";
+
+const MARKER = "zqmarkerzq";
+const service = useService(async () => {
+  const { script } = await bundle({
+    entryPoints: ["test/support/registry-worker.ts"],
+    external: ["node:*", "cloudflare:*"],
+  });
+  return { workers: [{ name: "registry", modules: true, script, compatibilityDate: config.compatibility_date }] };
+});
+
+function markedRun() {
+  const text = (place) => `${MARKER} ${place} ${prose(place)}`;
+  const tool = `${MARKER}_tool`;
+  const record = {
+    url: `https://${MARKER}.example.com/${MARKER}/chat/completions`,
+    request_id: MARKER,
+    agent_name: "support",
+    metadata: { customer: MARKER },
+    usage: { prompt_tokens: 5000, completion_tokens: 5 },
+  };
+  const params = (step) => ({
+    tools: [schema(tool, text(`schema ${step}`)), schema(`${MARKER}_unused`)],
+    [MARKER]: text(step),
+    previous_response_id: MARKER,
+  });
+  const ask = user([
+    { type: "text", text: text("ask") },
+    { type: "image_url", image_url: { url: `data:image/png;base64,${PNG}` } },
+  ]);
+  const call = calls([MARKER, tool, { q: MARKER }]);
+  return new Run("secret")
+    .step([system(text("rules")), ask], call, { ...record, params: params(0) })
+    .tool(tool, { q: MARKER }, text("result"), { tool_call_id: MARKER })
+    .tool(tool, { q: text("args") }, undefined, { error: text("thrown") })
+    .step(
+      [system(`${text("rules")} ${MARKER}`), call, result(MARKER, text("result").slice(0, 80))],
+      assistant(text("reply")),
+      { ...record, params: params(1), finish: MARKER },
+    )
+    .step([user(text("long"))], undefined, {
+      ...record,
+      status: 400,
+      error: text("error"),
+      response: { error: { code: "context_length_exceeded", message: text("refusal") } },
+    })
+    .step([], undefined, { request: text("not json"), response: text("nor this") });
+}
+
+const run = markedRun();
+const sha256 = (data) => createHash("sha256").update(data).digest("hex");
+const SECRETS = [
+  MARKER,
+  sha256(Buffer.from(PNG, "base64")).slice(0, 12),
+  ...run.steps.map((step) => sha256(step.request).slice(0, 12)),
+];
+const leaks = (text) => SECRETS.filter((secret) => text.toLowerCase().includes(secret));
+
+const OPEN_ROUTES = /^\/($|health$|style\.css$|openapi\.json$|\.well-known\/|oauth\/|authorize$|sign-in|sign-out$)/;
+const VALUES = { trace_id: "secret", step_a: 0, step_b: 1, path: "messages[0]", query: "zqmark" };
+const IN_SHOP = { "ctxtrail-project": "shop" };
+const keys = {};
+let [routes, tools, templates, target] = [];
+
+beforeAll(async () => {
+  for (const role of ["ingest", "read", "read-redacted", "admin"])
+    keys[role] = (await service.newKey(role, "shop")).key;
+  keys["another project's admin"] = (await service.newKey("admin", "other")).key;
+  const revoked = await service.newKey("admin", "shop");
+  await service.send("DELETE", `/v1/keys/${revoked.id}`);
+  Object.assign(keys, { revoked: revoked.key, none: null, owner: OWNER_KEY });
+  target = {
+    keys: (await service.newKey("read", "shop")).id,
+    members: (await service.send("POST", "/v1/members", { project: "shop", domain: "example.com", role: "read" })).id,
+  };
+
+  const extras = {
+    tags: [{ trace_id: "secret", label: "task", texts: [MARKER] }],
+    gaps: [{ trace_id: "secret", started_at: START - 9000, reason: MARKER }],
+  };
+  await service.store({ ...run.batch, ...extras }, { key: keys.ingest });
+  routes = (await (await (await service.mf.getWorker("registry")).fetch("http://registry/")).json()).filter(
+    ({ path }) => !path.endsWith("*"),
+  );
+  const client = await service.connect();
+  [{ tools }, { resourceTemplates: templates }] = [await client.listTools(), await client.listResourceTemplates()];
+});
+
+/** Each step, with each value of each enum, with and without the optional arguments. */
+function argumentSets({ properties, required = [] }) {
+  const usual = Object.fromEntries(Object.entries(VALUES).filter(([name]) => name in properties));
+  const least = Object.fromEntries(Object.entries(usual).filter(([name]) => required.includes(name)));
+  const choices = Object.entries(properties).flatMap(([name, { enum: values = [] }]) =>
+    values.map((value) => ({ [name]: value })),
+  );
+  const steps = "step_index" in properties ? [0, 1, 2, 3].map((step_index) => ({ step_index })) : [{}];
+  return steps.flatMap((step) => [
+    { ...least, ...step },
+    ...[{}, ...choices].map((choice) => ({ ...usual, ...step, ...choice })),
+  ]);
+}
+
+async function rpc(key, method, params, headers) {
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
+  const accept = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+  const response = await service.fetch("/mcp", { key, method: "POST", body, headers: { ...accept, ...headers } });
+  return { name: `${method} ${JSON.stringify(params)}`, status: response.status, text: await response.text() };
+}
+
+async function overMcp(key, headers) {
+  const uris = templates.map(({ uriTemplate }) =>
+    uriTemplate.replace("{trace_id}", "secret").replace("{step_index}", "1"),
+  );
+  const requests = [
+    ...tools.flatMap(({ name, inputSchema }) =>
+      argumentSets(inputSchema).map((args) => ["tools/call", { name, arguments: args }]),
+    ),
+    ...uris.map((uri) => ["resources/read", { uri }]),
+    ["resources/list", {}],
+  ];
+  const answers = [];
+  for (const [method, params] of requests) answers.push(await rpc(key, method, params, headers));
+  return answers;
+}
+
+const BODIES = {
+  "/v1/keys": { name: "new", project: "shop", role: "admin" },
+  "/v1/members": { project: "shop", email: "new@example.com", role: "read" },
+  "/v1/projects": { name: "new" },
+  "/v1/projects/:name": { retention_days: 9 },
+  "/v1/steps": { steps: [{ trace_id: "sent", request: "{}" }] },
+};
+
+async function overHttp(key, headers, isWanted) {
+  const answers = [];
+  for (const { method, path } of routes.filter(isWanted)) {
+    const values = { ...VALUES, step_index: 1, name: "shop", id: target[path.split("/")[2]] };
+    const url =
+      path.replaceAll(/:(\w+)/g, (_, name) => values[name]) +
+      ({ diff: "?step_a=0&step_b=1", block: "?path=response" }[path.split("/").at(-1)] ?? "");
+    const body = method === "GET" ? undefined : JSON.stringify(BODIES[path] ?? {});
+    const response = await service.fetch(url, {
+      key,
+      method: method === "ALL" ? "POST" : method,
+      body,
+      headers,
+      redirect: "manual",
+    });
+    answers.push({
+      name: `${method} ${path}`,
+      path,
+      status: response.status,
+      text: JSON.stringify([...response.headers]) + (await response.text()),
+    });
+  }
+  return answers;
+}
+
+const everything = () => true;
+const reads = ({ method }) => method === "GET";
+const allowed = (answers) =>
+  answers.filter(({ path, status }) => status < 300 && !OPEN_ROUTES.test(path)).map((answer) => answer.name);
+const expectNoLeak = (answers) =>
+  expect(answers.filter(({ text }) => leaks(text).length > 0).map(({ name, text }) => [name, text])).toEqual([]);
+
+describe.each([[{}], [IN_SHOP]])("with the headers %j", (headers) => {
+  test.each(["none", "revoked"])("the key %s gets nothing", async (who) => {
+    const [http, mcp] = [await overHttp(keys[who], headers, everything), await overMcp(keys[who], headers)];
+    expect([allowed(http), [...new Set(mcp.map((answer) => answer.status))]]).toEqual([[], [401]]);
+    expectNoLeak([...http, ...mcp]);
+  });
+
+  test("ingest can only send", async () => {
+    const [http, mcp] = [await overHttp(keys.ingest, headers, everything), await overMcp(keys.ingest, headers)];
+    expect(allowed(http).filter((name) => !/^POST \/v1\/(steps|traces|import)$/.test(name))).toEqual([]);
+    expect([allowed(http)[0], [...new Set(mcp.map((answer) => answer.status))]]).toEqual(["POST /v1/steps", [403]]);
+    expectNoLeak([...http, ...mcp]);
+  });
+
+  test("read-redacted gets structure and findings, and no captured text", async () => {
+    const [http, mcp] = [
+      await overHttp(keys["read-redacted"], headers, everything),
+      await overMcp(keys["read-redacted"], headers),
+    ];
+    expectNoLeak([...http, ...mcp]);
+    expect(allowed(http).filter((name) => !name.startsWith("GET /v1/traces"))).toEqual([]);
+    expect(mcp.find(({ name }) => name.includes("find_context_anomalies")).text).toMatch(
+      /truncation.*dropped_message.*budget_overflow/,
+    );
+  });
+
+  test("another project's admin has no power here", async () => {
+    const key = keys["another project's admin"];
+    const http = await overHttp(
+      key,
+      headers,
+      ({ method, path }) => method !== "POST" || BODIES[path]?.project || path === "/v1/projects",
+    );
+    expectNoLeak([...http, ...(await overMcp(key, headers))]);
+    expect(allowed(http).filter((name) => !/^GET [^:]+$/.test(name))).toEqual([]);
+    expect(http.filter(({ status, text }) => status < 300 && text.includes("shop"))).toEqual([]);
+  });
+});
+
+test("read-redacted cannot search, and its results fit their schemas", async () => {
+  const client = await service.connect(2025, keys["read-redacted"]);
+  for (const args of [{ query: "zq" }, { metadata: { customer: "guess" } }, { tags: { customer: "guess" } }]) {
+    expect((await client.callTool({ name: "list_traces", arguments: args })).content[0].text).toMatch(/^forbidden/);
+  }
+  for (const { name, inputSchema } of tools)
+    for (const args of argumentSets(inputSchema)) await client.callTool({ name, arguments: args });
+});
+
+test.each(["read", "admin", "owner"])("%s does see the marker, so its absence above means something", async (who) => {
+  const [http, mcp] = [
+    await overHttp(keys[who], IN_SHOP, who === "read" ? everything : reads),
+    await overMcp(keys[who], IN_SHOP),
+  ];
+  expect(new Set([...http, ...mcp].flatMap(({ text }) => leaks(text)))).toEqual(new Set(SECRETS));
+  expect(
+    http.filter(({ name, status }) => name.startsWith("GET /v1/traces") && status !== 200).map((each) => each.name),
+  ).toEqual([]);
+  expect(allowed(http).includes("GET /v1/keys")).toBe(who !== "read");
+  expect(allowed(http).filter((name) => !name.startsWith("GET "))).toEqual([]);
+});
+
+test("an admin can do all in its project but make and delete projects", async () => {
+  const http = await overHttp(keys.admin, {}, ({ method, path }) => method !== "GET" && path.startsWith("/v1/"));
+  expect(http.filter(({ status }) => status === 403).map((answer) => answer.name)).toEqual([
+    "POST /v1/projects",
+    "DELETE /v1/projects/:name",
+  ]);
+  expect(allowed(http)).toEqual(
+    expect.arrayContaining(["DELETE /v1/traces/:trace_id", "DELETE /v1/keys/:id", "POST /v1/members"]),
+  );
+});

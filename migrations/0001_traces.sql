@@ -73,6 +73,9 @@ CREATE TABLE events (
   seq INTEGER NOT NULL,
   name TEXT,
   call_id TEXT,
+  -- Of a tool call: a hash of its arguments, and whether it threw.
+  args TEXT,
+  failed INTEGER NOT NULL,
   pack INTEGER NOT NULL,
   at INTEGER NOT NULL,
   PRIMARY KEY (trace, kind, id)

@@ -5,6 +5,8 @@ CREATE TABLE projects (
   -- The D1 binding that holds its traces.
   database TEXT NOT NULL,
   retention_days INTEGER,
+  -- Its own prices and context windows, as JSON.
+  models TEXT NOT NULL DEFAULT '{}',
   created_at INTEGER NOT NULL,
   -- Set while its traces are being erased. The row goes when they are gone.
   deleted_at INTEGER

@@ -42,7 +42,7 @@ const wholeStep = (step: StepSummary, key: string): Account => ({
 const NO_TOOL = "(no tool)";
 
 function keyOf([role, label, tool]: Share, grouping: Grouping): string {
-  if (grouping === "tool") return tool ?? (label === "tool_schema" ? "(tool schemas)" : NO_TOOL);
+  if (grouping === "tool") return label === "tool_schema" ? "(tool schemas)" : (tool ?? NO_TOOL);
   return grouping === "role" ? role : label;
 }
 

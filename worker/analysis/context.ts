@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { canonicalJson, parseJson } from "../formats/json.ts";
 import type { Block, ParsedRequest } from "../formats/types.ts";
 import { byteLength, sha256 } from "../text.ts";
+import { type CacheOptions, cacheOptionsOf } from "./cache/rules.ts";
 import { mediaTokens } from "./media-tokens.ts";
 import { estimateTokens } from "./tokens.ts";
 
@@ -18,6 +19,7 @@ export interface ContextBlock extends Block {
 
 export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOutputTokens" | "held"> {
   blocks: ContextBlock[];
+  cache: CacheOptions;
 }
 
 /** What a template leaves when its value is missing. It instructs no more than no prompt does. */
@@ -45,20 +47,26 @@ const digest = (text: string): string => sha256(text.isWellFormed() ? text : JSO
 
 /** Gives each result the call that it answers. Ids can be missing or reused, so the latest turn's calls come first. */
 function linkResults(blocks: ContextBlock[]): void {
-  const open = new Map<string | undefined, number[]>();
-  let answering = false;
+  const earlier = new Map<string | undefined, number>();
+  let open: number[] = [];
+  let isCalling = false;
   blocks.forEach((block, index) => {
     if (block.kind === "tool_call") {
-      if (answering) open.delete(undefined);
-      answering = false;
-      const earlier = open.get(block.callId || undefined) ?? [];
-      const sameTurn = earlier.length > 0 && blocks.slice(earlier.at(-1), index).every((b) => b.role === "assistant");
-      open.set(block.callId || undefined, sameTurn ? [...earlier, index] : [index]);
+      if (!isCalling) for (const at of open.splice(0)) earlier.set(blocks[at]!.callId, at);
+      open.push(index);
     } else if (block.kind === "tool_result") {
-      answering = true;
-      block.call = (open.get(block.callId || undefined) ?? open.get(undefined))?.shift();
-      block.name = blocks[block.call ?? -1]?.name ?? block.name;
+      const { callId, name } = block;
+      const isUnnamed = (at: number): boolean => !callId || !blocks[at]!.callId;
+      block.call =
+        open.find((at) => callId && blocks[at]!.callId === callId) ??
+        (callId ? earlier.get(callId) : undefined) ??
+        open.find((at) => isUnnamed(at) && blocks[at]!.name === name) ??
+        open.find(isUnnamed);
+      earlier.delete(callId);
+      open = open.filter((at) => at !== block.call);
+      block.name = blocks[block.call ?? -1]?.name ?? name;
     }
+    isCalling = block.role === "assistant" && (isCalling || block.kind === "tool_call");
   });
 }
 
@@ -69,10 +77,11 @@ export class ContextReader {
     sizeCalculation: ({ text }) => text.length + 200,
   });
 
-  read({ format, model, maxOutputTokens, held, blocks }: ParsedRequest): Context {
+  read(request: ParsedRequest): Context {
+    const { format, model, maxOutputTokens, held, blocks } = request;
     const measured = this.measure(blocks, model);
     linkResults(measured);
-    return { format, model, maxOutputTokens, held, blocks: measured };
+    return { format, model, maxOutputTokens, held, blocks: measured, cache: cacheOptionsOf(request) };
   }
 
   measure(blocks: Block[], model: string | null): ContextBlock[] {

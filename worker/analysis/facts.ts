@@ -2,18 +2,24 @@ import type { Reply } from "../formats/types.ts";
 import type { Context } from "./context.ts";
 import type { Observation } from "./findings.ts";
 import type { Parent } from "./lineage.ts";
-import type { StepSummary } from "./summary.ts";
+import type { Ending, StepSummary } from "./summary.ts";
+import type { Tags } from "./tags.ts";
 import type { Join } from "./tool-join.ts";
 
 /** All that is known of a step when its faults are looked for. */
 export interface StepFacts {
   summary: StepSummary;
   context: Context | undefined;
+  ending: Ending | undefined;
   reply: Reply | undefined;
   parent: Parent | undefined;
   /** Whether steps between the parent and this one may be missing, so that a difference proves nothing. */
   afterGap: boolean;
+  /** The blocks that the parent did not have, and of those the results that answer the latest turn. */
+  entering: number[];
+  newResults: number[];
   joins: Join[];
+  tags: Tags;
 }
 
 export type Detector = (facts: StepFacts) => Observation[];

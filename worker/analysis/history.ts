@@ -36,7 +36,7 @@ export class History {
     this.#recent.set(agent, [index, ...(this.#recent.get(agent) ?? [])].slice(0, RECENT));
     for (const key of [summary.lastKey, ...(summary.replyKeys ?? [])])
       if (key) this.#endingIn.set(`${key} ${agent}`, index);
-    if (summary.replyId) this.#endingIn.set(summary.replyId, index);
+    for (const id of summary.heldAs ?? []) this.#endingIn.set(id, index);
   }
 
   /** The steps that `context` may continue, likeliest first: those that end in something it holds, then the latest. */

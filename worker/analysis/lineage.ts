@@ -24,7 +24,10 @@ export const TELLING_BYTES = 20;
 const SUMMARY_CUE =
   /<summary>|\bsummary of (the |our |this )?(\w+ )?(conversation|chat|session|history|messages|work|progress)|\b(conversation|chat|session|history|context) (summary|so far|was (summari[sz]ed|compacted))|\b(previous|earlier|prior) (conversation|context|messages) (summary|(was|were) summari[sz]ed)|continued from a previous conversation|^\W*summary( so far)?\W*:/i;
 
-const isSummary = (block: ContextBlock): boolean => block.kind === "text" && SUMMARY_CUE.test(block.text.slice(0, 400));
+const isSummary = (block: ContextBlock): boolean =>
+  block.kind === "text"
+    ? SUMMARY_CUE.test(block.text.slice(0, 400))
+    : block.kind === "other" && block.text.includes('"type":"compaction');
 
 const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
 const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
@@ -113,9 +116,9 @@ export function chooseParent(
   descends: (step: number, from: number) => boolean,
 ): Parent | undefined {
   const overlaps = candidates.map((each) => overlap(each, context)).sort((a, b) => b.index - a.index);
-  const heldId = context.held.find((each) => each.kind === "previous_response")?.id;
+  const heldId = context.held.find((each) => each.kind === "previous_response" || each.kind === "conversation")?.id;
   if (heldId !== undefined) {
-    const source = overlaps.find((each) => each.summary.replyId === heldId);
+    const source = overlaps.find((each) => each.summary.heldAs?.includes(heldId));
     return source && relate(source, context, "held");
   }
 

@@ -1,4 +1,4 @@
-import { calcPrice, findProvider } from "@pydantic/genai-prices";
+import { calcPrice, findProvider, type PriceOptions, type Provider } from "@pydantic/genai-prices";
 import type { Usage } from "../formats/types.ts";
 
 export interface Price {
@@ -6,6 +6,27 @@ export interface Price {
   cost?: { input: number; output: number };
   /** The model's context window, in tokens. */
   window?: number;
+}
+
+/** A project's own figures for a model. Prices are in US dollars for a million tokens. */
+export interface ModelOverride {
+  input?: number;
+  output?: number;
+  cache_read?: number;
+  cache_write?: number;
+  context_window?: number;
+}
+
+/** By model name in lower case. A name that ends in `*` stands for all that start with the rest. */
+export type ModelOverrides = Record<string, ModelOverride>;
+
+/** What decides a call's price, beside its usage. */
+export interface Tariff {
+  /** The first that has a price is used. */
+  models: (string | null | undefined)[];
+  url: string | undefined;
+  at: number;
+  overrides: ModelOverrides;
 }
 
 /** The vendor behind a URL, or else its host. */
@@ -18,32 +39,71 @@ export function providerOf(url: string | undefined): string | undefined {
 export const outputTokens = ({ prompt, completion, total }: Usage): number | null =>
   completion === null ? null : Math.max(completion, prompt === null || total === null ? 0 : total - prompt);
 
-/** List prices on the day of the call, from the first of `models` that has one. */
-export function priceOf(
-  usage: Usage,
-  models: (string | null | undefined)[],
-  url: string | undefined,
-  at: number,
-): Price {
+function overrideFor({ models, overrides }: Tariff): ModelOverride {
+  const names = models.flatMap((model) => model?.toLowerCase() ?? []);
+  const matches = (key: string): boolean =>
+    names.some((name) => (key.endsWith("*") ? name.startsWith(key.slice(0, -1)) : name === key));
+  const rank = (key: string): number => (key.endsWith("*") ? key.length : Infinity);
+  const [best] = Object.keys(overrides)
+    .filter(matches)
+    .sort((a, b) => (rank(a) > rank(b) ? -1 : 1));
+  return best === undefined ? {} : overrides[best]!;
+}
+
+function ownProvider({ input, output, cache_read, cache_write }: ModelOverride): Provider {
+  const prices = {
+    input_mtok: input,
+    output_mtok: output,
+    cache_read_mtok: cache_read ?? input,
+    cache_write_mtok: cache_write ?? input,
+  };
+  return { id: "project", name: "project", api_pattern: "", models: [{ id: "own", match: { equals: "own" }, prices }] };
+}
+
+function lookUp(usage: Usage, model: string, options: PriceOptions): Price | undefined {
   const input = usage.prompt ?? 0;
   const cacheRead = Math.min(usage.cacheRead ?? 0, input);
+  const cacheWrite = Math.min(usage.cacheWrite ?? 0, input - cacheRead);
   const tokens = {
     input_tokens: input,
     cache_read_tokens: cacheRead,
-    cache_write_tokens: Math.min(usage.cacheWrite ?? 0, input - cacheRead),
+    cache_write_tokens: cacheWrite,
+    cache_write_1h_tokens: Math.min(usage.cacheWriteForHour ?? 0, cacheWrite),
     output_tokens: outputTokens(usage) ?? 0,
   };
+  const price = calcPrice(tokens, model, options);
+  if (!price) return undefined;
+  const cost = usage.prompt === null ? undefined : { input: price.input_price, output: price.output_price };
+  for (const pass of usage.extra ?? []) {
+    const more = lookUp(pass, model, options)?.cost;
+    if (cost && more) [cost.input, cost.output] = [cost.input + more.input, cost.output + more.output];
+  }
+  return { cost, window: price.model.context_window };
+}
+
+function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
   for (const providerApiUrl of new Set([url, undefined])) {
     for (const model of models) {
-      const price = model && calcPrice(tokens, model, { providerApiUrl, timestamp: new Date(at) });
-      if (!price) continue;
-      const cost = usage.prompt === null ? undefined : { input: price.input_price, output: price.output_price };
-      for (const pass of usage.extra ?? []) {
-        const more = priceOf(pass, [model], providerApiUrl, at).cost;
-        if (cost && more) [cost.input, cost.output] = [cost.input + more.input, cost.output + more.output];
-      }
-      return { cost, window: price.model.context_window };
+      const price = model && lookUp(usage, model, { providerApiUrl, timestamp: new Date(at) });
+      if (price) return price;
     }
   }
   return {};
+}
+
+/** The project's figures, or else list prices on the day of the call. */
+export function priceOf(usage: Usage, tariff: Tariff): Price {
+  const [own, listed] = [overrideFor(tariff), listPrice(usage, tariff)];
+  return {
+    cost: own.input === undefined ? listed.cost : lookUp(usage, "own", { provider: ownProvider(own) })?.cost,
+    window: own.context_window ?? listed.window,
+  };
+}
+
+/** What `tokens` of a prompt cost when they missed the cache, over what reading them would have. */
+export function missCost(tokens: number, prompt: number, areWritten: boolean, tariff: Tariff): number | undefined {
+  const usage = { prompt: Math.max(prompt, tokens), completion: 0, total: null, reasoning: null };
+  const missed = priceOf({ ...usage, cacheRead: 0, cacheWrite: areWritten ? tokens : 0 }, tariff).cost;
+  const hit = priceOf({ ...usage, cacheRead: tokens, cacheWrite: 0 }, tariff).cost;
+  return missed && hit && missed.input - hit.input;
 }

@@ -1,32 +1,52 @@
 // Analyses one step, given the step that it continues and the tool calls around it.
-import type { Reply, Role } from "../formats/types.ts";
+import type { Reply, Role, Usage } from "../formats/types.ts";
 import { UNKNOWN_USAGE } from "../formats/usage.ts";
 import { clip } from "../text.ts";
 import { type Context, type ContextBlock, isConversation } from "./context.ts";
-import { budgetOverflow } from "./detectors/budget.ts";
+import { type CacheVerdict, judgeCache } from "./cache/verdict.ts";
+import { attachCauses } from "./consequences.ts";
+import { budgetOverflow, contextPressure } from "./detectors/budget.ts";
+import { cacheBreaks } from "./detectors/cache.ts";
+import { flaggedResults, modelErrors, toolRetryKey } from "./detectors/errors.ts";
+import { taggedEvictions, tagsPresent } from "./detectors/evictions.ts";
+import { recentTurns, repeatedCalls } from "./detectors/loops.ts";
+import { orphanedCalls } from "./detectors/orphans.ts";
 import { droppedContent, laterCuts } from "./detectors/lost-content.ts";
 import { toolResultFaults } from "./detectors/tool-results.ts";
 import type { Detector } from "./facts.ts";
 import { causeKey, graver, type Observation } from "./findings.ts";
 import type { History } from "./history.ts";
 import type { Parent } from "./lineage.ts";
-import { priceOf, providerOf } from "./pricing.ts";
-import { type Ending, type Link, type Share, stateOf, type StepSummary } from "./summary.ts";
-import { labelOf } from "./tokens.ts";
+import { missCost, type ModelOverrides, priceOf, providerOf, type Tariff } from "./pricing.ts";
+import { sharesOf, shortName } from "./shares.ts";
+import { type Ending, type Link, stateOf, type StepSummary } from "./summary.ts";
+import type { Tags } from "./tags.ts";
 import { joinTools, type ToolRecord } from "./tool-join.ts";
 
 /** Raise this when a change alters what analysis says of a stored step. Every trace is then analysed again. */
 export const ANALYSIS_VERSION = "1";
 
-const DETECTORS: Detector[] = [toolResultFaults, droppedContent, laterCuts, budgetOverflow];
+const DETECTORS: Detector[] = [
+  toolResultFaults,
+  droppedContent,
+  laterCuts,
+  orphanedCalls,
+  taggedEvictions,
+  budgetOverflow,
+  modelErrors,
+  flaggedResults,
+  repeatedCalls,
+  contextPressure,
+  cacheBreaks,
+];
 
 const PREVIEW_LENGTH = 120;
-const NAME_LENGTH = 100;
 /** A step's summary stays small whatever its request holds. */
 const MAX_ITEMS = 64;
 
 export interface StepInput extends Pick<StepSummary, "id" | "at" | "size" | "endedAt" | "agent" | "mark" | "unparsed"> {
   url?: string;
+  sha256?: string;
   context?: Context;
   ending?: Ending;
   reply?: Reply;
@@ -39,22 +59,8 @@ export interface Surroundings {
   records: ToolRecord[];
   /** Whether the sender reported lost records between the parent and this step. */
   afterGap: boolean;
-}
-
-const shortName = (name: string | null | undefined): string | undefined => (name ? clip(name, NAME_LENGTH) : undefined);
-
-function sharesOf(blocks: ContextBlock[]): Share[] {
-  const shares = new Map<string, Share>();
-  for (const block of blocks) {
-    const isToolUse = block.kind === "tool_call" || block.kind === "tool_result";
-    const label = labelOf(block);
-    const name = (isToolUse && shortName(block.name)) || null;
-    const tool = shares.size < 4 * MAX_ITEMS || shares.has(`${block.role} ${label} ${name}`) ? name : null;
-    const key = `${block.role} ${label} ${tool}`;
-    if (!shares.has(key)) shares.set(key, [block.role, label, tool, 0]);
-    shares.get(key)![3] += block.tokens ?? 0;
-  }
-  return [...shares.values()];
+  tags: Tags;
+  overrides: ModelOverrides;
 }
 
 function messageCounts(blocks: ContextBlock[]): [Role, number][] {
@@ -74,7 +80,10 @@ function enteringBlocks({ blocks }: Context, parent: Parent | undefined): number
   return [...parent.alignment.added, ...grown.map(([, b]) => b)].sort((a, b) => a - b);
 }
 
-function describe({ url, context, ending, reply, replyBlocks, ...known }: StepInput, entering: number[]): StepSummary {
+function describe(
+  { url, sha256, context, ending, reply, replyBlocks, ...known }: StepInput,
+  entering: number[],
+): Omit<StepSummary, "shares"> {
   const blocks = context?.blocks ?? [];
   const usage = reply?.usage ?? UNKNOWN_USAGE;
   const said = replyBlocks.filter((block) => block.kind !== "reasoning").slice(0, MAX_ITEMS);
@@ -91,8 +100,6 @@ function describe({ url, context, ending, reply, replyBlocks, ...known }: StepIn
     stopReason: shortName(reply?.stopReason),
     streamed: reply?.streamed || undefined,
     usage,
-    ...priceOf(usage, [reply?.model, context?.model], url, known.at),
-    shares: sharesOf(blocks),
     unmeasured: blocks.filter((block) => block.tokens === null).length || undefined,
     messages: messageCounts(blocks),
     hasHeldContext: Boolean(context?.held.length) || undefined,
@@ -102,34 +109,77 @@ function describe({ url, context, ending, reply, replyBlocks, ...known }: StepIn
     replyText: preview(said.find((block) => block.kind === "text")),
     called: calls.length > 0 ? calls.map((block) => shortName(block.name) ?? "") : undefined,
     results: entering.filter((at) => blocks[at]!.kind === "tool_result").slice(-4 * MAX_ITEMS),
-    lastKey: blocks.findLast(isConversation)?.key,
+    lastKey: blocks.findLast(isConversation)?.key ?? sha256?.slice(0, 16),
     replyKeys: said.map((block) => block.key),
-    replyId: context?.format === "openai-responses" ? reply?.id?.slice(0, 300) : undefined,
+    ...(context?.format === "openai-responses" && {
+      heldAs: [reply?.id, context.held.find(({ kind }) => kind === "conversation")?.id].flatMap(
+        (id) => id?.slice(0, 300) ?? [],
+      ),
+      callIds: calls.flatMap(({ callId }) => (callId && callId.length <= 100 ? callId : [])),
+    }),
   };
 }
 
-/** One observation for each cause: the first, with the gravest severity and the sum of the bytes. */
+/** One observation for each cause: the first, with the gravest severity. Each tagged text may yet return by itself. */
 function merge(observations: Observation[]): Observation[] {
-  return [...Map.groupBy(observations, causeKey).values()].slice(0, MAX_ITEMS).map((group) => ({
+  const groups = Map.groupBy(observations, (each) => causeKey(each) + each.tag);
+  return [...groups.values()].slice(0, MAX_ITEMS).map((group) => ({
     ...group[0]!,
     severity: group.map((each) => each.severity).reduce(graver),
     count: group.length > 1 ? group.length : undefined,
   }));
 }
 
-export function analyseStep(input: StepInput, { history, parent, records, afterGap }: Surroundings): StepSummary {
-  const { context, reply, agent } = input;
+function cacheOf(
+  { context, at }: StepInput,
+  parent: Parent | undefined,
+  usage: Usage,
+  tariff: Tariff,
+): CacheVerdict | undefined {
+  const cache = parent && context && judgeCache(parent, context, at, usage);
+  if (!cache?.rebilled) return cache;
+  const areWritten = cache.miss !== "no_marker" && Boolean(cache.needsMarkers ?? usage.cacheWrite);
+  return { ...cache, cost: missCost(cache.rebilled, usage.prompt ?? 0, areWritten, tariff) };
+}
+
+const unlessEmpty = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
+
+export function analyseStep(input: StepInput, around: Surroundings): StepSummary {
+  const { history, parent, records, tags, overrides } = around;
+  const { context, ending, reply, agent, url, at } = input;
+  const blocks = context?.blocks ?? [];
   const entering = context ? enteringBlocks(context, parent) : [];
-  const joins = context ? joinTools(context.blocks, entering, records, agent, history.isUsuallyInMessage) : [];
-  const links = joins.map(({ record, block, verdict }): Link => ({
-    record: record.id,
-    tool: record.name,
-    block,
-    verdict: verdict?.kind ?? "not_compared",
-    inMessage: context?.blocks[block]?.kind === "text" || undefined,
-  }));
-  const summary = { ...describe(input, entering), parent: parent?.index, relation: parent?.relation, links };
-  const isUnsure = afterGap || (parent !== undefined && history.hasUnreadSince(agent, parent.index));
-  const facts = { summary, context, reply, parent, afterGap: isUnsure, joins };
-  return { ...summary, observations: merge(DETECTORS.flatMap((detect) => detect(facts))) };
+  const lastTurn = blocks.findLastIndex((block) => block.role === "assistant");
+  const newResults = entering.filter((index) => index > lastTurn && blocks[index]!.kind === "tool_result");
+  const joins = joinTools(blocks, entering, records, agent, history.isUsuallyInMessage);
+  const afterGap = around.afterGap || (parent !== undefined && history.hasUnreadSince(agent, parent.index));
+  const known = { context, ending, reply, parent, afterGap, entering, newResults, joins, tags };
+
+  const described = describe(input, entering);
+  const tariff = { models: [reply?.model, context?.model], url, at, overrides };
+  const isAnswered = described.state === "ok" && !reply?.refused;
+  const summary: StepSummary = {
+    ...described,
+    ...priceOf(described.usage, tariff),
+    shares: sharesOf(blocks, tags),
+    parent: parent?.index,
+    relation: parent?.relation,
+    afterGap: (parent && afterGap) || undefined,
+    links: joins.map(({ record, block, verdict }): Link => ({
+      record: record.id,
+      tool: record.name,
+      block,
+      verdict: verdict?.kind ?? "not_compared",
+      inMessage: blocks[block]?.kind === "text" || undefined,
+    })),
+    tags: unlessEmpty(tagsPresent(known)),
+    turns: unlessEmpty(recentTurns(known)),
+    succeeded: [
+      ...(isAnswered && described.lastKey ? [described.lastKey] : []),
+      ...new Set(newResults.flatMap((index) => (blocks[index]!.isError ? [] : toolRetryKey(blocks[index]!.name)))),
+    ].slice(0, MAX_ITEMS),
+    cache: cacheOf(input, parent, described.usage, tariff),
+  };
+  const facts = { ...known, summary };
+  return { ...summary, observations: attachCauses(merge(DETECTORS.flatMap((detect) => detect(facts))), facts) };
 }

@@ -1,6 +1,8 @@
 // What analysis keeps of a step: enough to list it, count it and find what continues it, without its content.
 import type { Outcome } from "../../sdk/src/wire.ts";
 import type { FormatName, Reply, Role, Usage } from "../formats/types.ts";
+import type { CacheVerdict } from "./cache/verdict.ts";
+import type { Failures } from "./tool-failures.ts";
 import type { Observation } from "./findings.ts";
 import type { Price } from "./pricing.ts";
 
@@ -61,14 +63,28 @@ export interface StepSummary extends Price {
 
   lastKey?: string;
   replyKeys?: string[];
-  replyId?: string;
+  /** The ids by which a later request can name this step's history: its reply's, and its conversation's. */
+  heldAs?: string[];
+  /** The ids of its reply's calls, if a later request may answer them without repeating them. */
+  callIds?: string[];
   /** The parent's index. A late step renumbers only steps after it, and those are analysed again. */
   parent?: number;
   relation?: Relation;
+  /** Set if records are missing between the parent and this step. */
+  afterGap?: true;
   /** The tool result blocks that the parent did not have. */
   results?: number[];
   links?: Link[];
+  /** The tagged texts that the model saw. */
+  tags?: number[];
+  /** The latest turns of tool use. */
+  turns?: string[];
+  /** What went well here, and may have failed before: the call itself, and tools. */
+  succeeded?: string[];
+  cache?: CacheVerdict;
   observations?: Observation[];
+  /** Of the whole trace. Only the last step's are current. */
+  toolFailures?: Failures[];
 }
 
 export interface Ending {

@@ -14,7 +14,7 @@ import {
   DEFAULT_PROJECT,
   insertProject,
   type Project,
-  setRetention,
+  updateProject,
 } from "../store/projects.ts";
 import { usageOf } from "../store/usage.ts";
 import { plural, quote } from "../text.ts";
@@ -24,7 +24,29 @@ import { projectFor } from "./authenticate.ts";
 import { managedProject } from "./credentials.ts";
 import type { Caller } from "./identity.ts";
 
-export const projectChangeSchema = z.strictObject({ retention_days: integer(1).nullable() });
+const price = z.number("must be US dollars for a million tokens").nonnegative().optional();
+
+const overrideSchema = z
+  .strictObject({
+    input: price,
+    output: price,
+    cache_read: price,
+    cache_write: price,
+    context_window: integer(1).optional(),
+  })
+  .refine(
+    ({ input, output, cache_read, cache_write }) =>
+      (input ?? output ?? cache_read ?? cache_write) === undefined || (input !== undefined && output !== undefined),
+    "must have both input and output, if it has a price",
+  );
+
+export const projectChangeSchema = z.strictObject({
+  retention_days: integer(1).nullish(),
+  models: z
+    .record(z.string().trim().toLowerCase().min(1).max(200), overrideSchema)
+    .refine((models) => Object.keys(models).length <= 200, "can name at most 200 models")
+    .nullish(),
+});
 
 export const newProjectSchema = z.strictObject({
   // It travels in a header, and starts the keys of the project's R2 objects.
@@ -39,10 +61,11 @@ export const newProjectSchema = z.strictObject({
   retention_days: integer(1).nullish(),
 });
 
-const describeProject = ({ name, database, retention_days, created_at }: Project): object => ({
+const describeProject = ({ name, database, retention_days, models, created_at }: Project): object => ({
   name,
   database,
   retention_days,
+  models: JSON.parse(models) as unknown,
   created_at: isoTime(created_at),
 });
 
@@ -84,9 +107,19 @@ export async function createProject(env: Env, caller: Caller, body: unknown): Pr
 export async function changeProject(env: Env, caller: Caller, name: string, body: unknown): Promise<object> {
   demand(caller.role, "manage a project");
   const project = await projectFor(env, caller, name);
-  const change = validate(projectChangeSchema, body, "invalid_argument", "The body");
-  await setRetention(openDirectory(env), project.name, change.retention_days);
-  return describeProject({ ...project, ...change });
+  const { retention_days = project.retention_days, models } = validate(
+    projectChangeSchema,
+    body,
+    "invalid_argument",
+    "The body",
+  );
+  const changed = {
+    ...project,
+    retention_days,
+    models: models === undefined ? project.models : JSON.stringify(models ?? {}),
+  };
+  await updateProject(openDirectory(env), changed);
+  return describeProject(changed);
 }
 
 export async function deleteProject(env: Env, caller: Caller, name: string, erase: boolean): Promise<object> {

@@ -72,6 +72,8 @@ export interface Usage {
   total: number | null;
   cacheRead: number | null;
   cacheWrite: number | null;
+  /** The part of `cacheWrite` that is kept for an hour, at a higher price. */
+  cacheWriteForHour?: number;
   reasoning: number | null;
   /** Passes that the provider made by itself, such as a compaction. They are billed, and are not in the counts above. */
   extra?: Usage[];

@@ -33,6 +33,7 @@ export function readUsage(body: JsonObject): Usage {
     cacheRead:
       count(input.cached_tokens) ?? readApart ?? count(usage.prompt_cache_hit_tokens ?? usage.cached_tokens) ?? null,
     cacheWrite: count(input.cache_write_tokens) ?? writtenApart ?? null,
+    cacheWriteForHour: count(object(usage.cache_creation).ephemeral_1h_input_tokens) || undefined,
     reasoning: count(output.reasoning_tokens ?? output.thinking_tokens) ?? null,
   };
 }

@@ -4,6 +4,7 @@ import { publicUrl } from "../../sdk/src/model-call.ts";
 import { CLOCK_SKEW_MS } from "../analysis/tool-join.ts";
 import { ServiceError } from "../errors.ts";
 import { asText, nestsTooDeep } from "../formats/json.ts";
+import { canonicalJson } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import type { Entry, GapHeader, RequestHeader, ResponseHeader, TagHeader, ToolCallHeader } from "../store/entries.ts";
 import type { EventKind } from "../store/events.ts";
@@ -37,6 +38,8 @@ export interface IncomingEvent extends Placed {
   kind: EventKind;
   name?: string;
   callId?: string;
+  args?: string;
+  failed?: boolean;
   header: ToolCallHeader | TagHeader | GapHeader;
   /** The time of the earliest step that it can bear on. */
   affectsFrom: number;
@@ -129,18 +132,21 @@ export function incomingStep(step: Step): IncomingStep {
 
 export function incomingToolCall(call: ToolCall): IncomingEvent {
   const { tool_name, tool_call_id, agent_name, ended_at, error } = call;
+  const args = writable("args_raw", call.args_raw);
   return {
     ...place(call, call.id),
     kind: "tool_call",
     name: cleanName(tool_name),
     callId: tool_call_id ? cleanName(tool_call_id) : undefined,
+    args: sha256(canonicalJson(args)).slice(0, 12),
+    failed: error !== undefined,
     header: {
       tool_name,
       tool_call_id,
       agent_name,
       ended_at,
       error,
-      args_raw: writable("args_raw", call.args_raw),
+      args_raw: args,
       result_as_returned: writable("result_as_returned", call.result_as_returned),
       omitted: call.result_omitted,
     },

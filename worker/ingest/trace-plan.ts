@@ -145,6 +145,8 @@ export class TracePlan {
       seq: event.seq ?? count,
       name: event.name ?? null,
       call_id: event.callId ?? null,
+      args: event.args ?? null,
+      failed: event.failed ? 1 : 0,
       ...this.#packs.add({ header: event.header, body: new Uint8Array() }),
     });
     change.changedFrom = Math.min(change.changedFrom, event.affectsFrom);

@@ -186,7 +186,7 @@ export const getStepContextQuery = defineQuery({
         ...place,
         ...stepDetails(read),
         ...lists,
-        model_call: { ...callDetails(read), ...("model_call" in lists && lists.model_call) },
+        model_call: { ...callDetails(read, await store.overrides()), ...("model_call" in lists && lists.model_call) },
         truncated: false,
         resource_uri: stepUri(trace.trace_id, step.index),
       },

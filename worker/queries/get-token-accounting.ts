@@ -7,6 +7,7 @@ import {
   type Grouping,
   GROUPINGS,
 } from "../analysis/attribution.ts";
+import { deadTools } from "../analysis/dead-tools.ts";
 import { sumKnown } from "../analysis/report.ts";
 import type { StepSummary } from "../analysis/summary.ts";
 import { plural } from "../text.ts";
@@ -15,7 +16,7 @@ import { STREAM_USAGE_REMEDY } from "./step-details.ts";
 import { choice, pageArguments, traceId } from "./support/arguments.ts";
 import { Locator } from "./support/locate.ts";
 import { defineQuery } from "./support/query.ts";
-import { amount, count, dollars, own, resultFields, resultHead } from "./support/results.ts";
+import { amount, captured, count, dollars, own, resultFields, resultHead } from "./support/results.ts";
 
 const rowSchema = z.object({
   key: own,
@@ -65,7 +66,8 @@ function notesOn(steps: StepSummary[], grouping: Grouping): (string | false)[] {
     silent.some((step) => step.state === "ok" && step.streamed && step.format === "openai-chat") && STREAM_USAGE_REMEDY,
     passes !== null &&
       `The cost, but no count, includes ${plural(passes, "token")} of the provider's own passes, such as compaction.`,
-    unpriced > 0 && `The cost leaves out ${plural(unpriced, "step")} whose model has no known price.`,
+    unpriced > 0 &&
+      `The cost leaves out ${plural(unpriced, "step")} whose model has no known price. A project can set its own.`,
   ];
 }
 
@@ -89,6 +91,10 @@ export const getTokenAccountingQuery = defineQuery({
     total_uncached_tokens: amount,
     total_cost_usd: amount,
     breakdown: z.array(rowSchema),
+    dead_tools: z
+      .array(z.object({ name: captured, agent_name: own.optional(), tokens_per_step: count, steps: count }))
+      .optional()
+      .describe("Offered and never called. With group_by tool."),
     next_cursor: own.nullable(),
   }),
 
@@ -113,12 +119,18 @@ export const getTokenAccountingQuery = defineQuery({
       total_uncached_tokens: uncached(total),
       total_cost_usd: dollars(total.cost),
       breakdown: [],
+      dead_tools: grouping === "tool" ? [] : undefined,
     });
     const breakdown = await pager.list(
       attribute(summaries, grouping),
       (account) => [() => row(account, grouping, summaries)],
       ({ key }) => (grouping === "step" ? summaries[Number(key)]!.id : key),
     );
-    return { ...frame, breakdown, next_cursor: pager.cursor };
+    const dead_tools =
+      frame.dead_tools &&
+      (await pager.list(deadTools(summaries), ({ name, agent, tokens, steps }) => [
+        () => ({ name, agent_name: agent, tokens_per_step: tokens, steps: steps.length }),
+      ]));
+    return { ...frame, breakdown, dead_tools, next_cursor: pager.cursor };
   },
 });

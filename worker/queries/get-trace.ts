@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { FINDING_TYPES, type FindingType } from "../analysis/findings.ts";
-import { findingsOf } from "../analysis/report.ts";
+import { findingsOf } from "../analysis/fold.ts";
 import { RELATIONS, STEP_STATES, type StepSummary } from "../analysis/summary.ts";
 import { asText } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
@@ -102,7 +102,7 @@ export const getTraceQuery = defineQuery({
     const [tags, gaps] = await Promise.all([eventsOf(store, trace, "tag"), eventsOf(store, trace, "gap")]);
     const packs = new PackReader(store, trace);
 
-    const findings = findingsOf(summaries);
+    const findings = findingsOf(summaries).filter(({ type }) => type !== "dead_tool_schema");
     const typesAt = new Map<number, Set<FindingType>>();
     for (const { type, steps } of findings)
       for (const at of steps) typesAt.set(at, (typesAt.get(at) ?? new Set()).add(type));

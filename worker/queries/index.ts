@@ -1,3 +1,6 @@
+import { analyzePromptCacheQuery } from "./analyze-prompt-cache.ts";
+import { explainTraceQuery } from "./explain-trace.ts";
+import { searchContextQuery } from "./search-context.ts";
 import { diffStepContextsQuery } from "./diff-step-contexts.ts";
 import { findContextAnomaliesQuery } from "./find-context-anomalies.ts";
 import { getStepContextQuery } from "./get-step-context.ts";
@@ -9,10 +12,13 @@ import type { Query } from "./support/query.ts";
 
 export const QUERIES: Query[] = [
   listTracesQuery,
+  explainTraceQuery,
   getTraceQuery,
   findContextAnomaliesQuery,
   getStepContextQuery,
   readBlockQuery,
   diffStepContextsQuery,
+  searchContextQuery,
   getTokenAccountingQuery,
+  analyzePromptCacheQuery,
 ];

@@ -191,7 +191,9 @@ export const listTracesQuery = defineQuery({
     );
     const traces: Item[] = [];
     for (const trace of shown) {
-      const analysis = isAnalysed(trace) ? { trace, pending: false } : await tryAnalysis(store, trace, budget);
+      const analysis = (await isAnalysed(store, trace))
+        ? { trace, pending: false }
+        : await tryAnalysis(store, trace, budget);
       const taken = pager.take(
         itemForms(analysis?.trace ?? trace, analysis?.pending ?? true, labelsByTrace.get(trace.id)),
       );

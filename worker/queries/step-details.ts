@@ -1,7 +1,7 @@
 // What is said of a step beside its content.
 import * as z from "zod";
 import { costOf } from "../analysis/report.ts";
-import { priceOf, providerOf } from "../analysis/pricing.ts";
+import { type ModelOverrides, priceOf, providerOf } from "../analysis/pricing.ts";
 import { RELATIONS, STEP_STATES, stateOf, type StepSummary } from "../analysis/summary.ts";
 import type { Unparsed } from "../formats/parse.ts";
 import { FORMAT_NAMES, type ParsedRequest, type Reply } from "../formats/types.ts";
@@ -79,7 +79,7 @@ export function stepDetails({
         : held.map(({ kind, id }) => ({
             kind,
             id: clip(id, 200),
-            captured_at_step: kind === "previous_response" ? source : null,
+            captured_at_step: kind === "previous_response" || kind === "conversation" ? source : null,
           })),
   };
 }
@@ -102,10 +102,18 @@ export const callDetailsSchema = z
   })
   .partial();
 
-export function callDetails({ step, header, request, ending, reply }: ReadStep): z.output<typeof callDetailsSchema> {
+export function callDetails(
+  { step, header, request, ending, reply }: ReadStep,
+  overrides: ModelOverrides,
+): z.output<typeof callDetailsSchema> {
   const parsed = "body" in request ? request : undefined;
   const usage = reply?.usage ?? UNKNOWN_USAGE;
-  const price = priceOf(usage, [reply?.model, parsed?.model], header.url, step.started_at);
+  const price = priceOf(usage, {
+    models: [reply?.model, parsed?.model],
+    url: header.url,
+    at: step.started_at,
+    overrides,
+  });
   const [model, error] = [parsed?.model ?? reply?.model, reply?.error?.message ?? ending?.error];
   return {
     provider: providerOf(header.url) ?? null,

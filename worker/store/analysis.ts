@@ -111,3 +111,31 @@ export function tracesToAnalyse(store: Store, limit: number): Promise<TraceRow[]
     limit,
   );
 }
+
+const SWEPT_AT_A_TIME = 2000;
+
+/** Queues some of the traces that another version analysed. Returns whether all have been looked at. */
+export async function queueOutdated(store: Store, version: string): Promise<boolean> {
+  const name = `analysed ${store.project}`;
+  const [row] = await select<{ value: string }>(store, "SELECT value FROM upkeep WHERE name = ?", name);
+  const [swept, place] = JSON.parse(row?.value ?? "[]") as [string?, (number | null)?];
+  if (swept === version && place === null) return true;
+  const [after, same] = [swept === version ? (place ?? 0) : 0, [store.project, version] as const];
+  const page = `SELECT * FROM traces WHERE id > ?3 ORDER BY id LIMIT ${SWEPT_AT_A_TIME}`;
+  const [, [saved]] = await transact<[never[], { value: string }[]]>(store, [
+    [
+      `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', project, id FROM (${page})
+       WHERE project = ?1 AND analysis_version <> ?2 AND erased_at IS NULL`,
+      ...same,
+      after,
+    ],
+    [
+      `INSERT OR REPLACE INTO upkeep (name, value)
+       SELECT ?1, json_array(?2, iif(count(*) = ${SWEPT_AT_A_TIME}, max(id), NULL)) || '' FROM (${page}) RETURNING value`,
+      name,
+      version,
+      after,
+    ],
+  ]);
+  return saved?.value.endsWith("null]") === true;
+}

@@ -40,7 +40,7 @@ const STEP_FIELDS = ["step_id", "started_at", "seq", "agent", "sha256", "size", 
   "response_at",
   "complete",
 );
-const EVENT_FIELDS = ["kind", "id", "started_at", "seq", "name", "call_id", "at"];
+const EVENT_FIELDS = ["kind", "id", "started_at", "seq", "name", "call_id", "args", "failed", "at"];
 const LABEL_FIELDS = ["kind", "key", "value", "term", "step_at", "step_seq", "step_id"];
 
 const INSERT_PACKS = `INSERT INTO packs (id, size, data, object, sha256)

@@ -13,6 +13,8 @@ export interface EventRow extends EntryRef {
   seq: number;
   name: string | null;
   call_id: string | null;
+  args: string | null;
+  failed: 0 | 1;
 }
 
 /** A trace's events in time order, those without a time first. */
@@ -20,7 +22,7 @@ export async function eventsOf(store: Store, trace: TraceRow, kind?: EventKind):
   if (trace.event_count === 0) return [];
   return select<EventRow>(
     store,
-    `SELECT kind, id, started_at, seq, name, call_id, pack, at FROM events
+    `SELECT kind, id, started_at, seq, name, call_id, args, failed, pack, at FROM events
      WHERE trace = ?1 AND kind BETWEEN ?2 AND ?3 ORDER BY started_at, seq, id`,
     trace.id,
     kind ?? "",

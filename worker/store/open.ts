@@ -1,6 +1,7 @@
+import type { ModelOverrides } from "../analysis/pricing.ts";
 import { databasesOf, type Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
-import type { Project } from "./projects.ts";
+import { overridesOf, type Project } from "./projects.ts";
 import type { Database, Store } from "./store.ts";
 
 /** The database that holds projects, keys and members. */
@@ -9,7 +10,9 @@ export const openDirectory = (env: Env): Database => ({ db: env.DB, calls: { d1:
 /** Stores that are opened with the same `calls` share one invocation's allowance. */
 export function openStore(env: Env, project: Pick<Project, "name" | "database">, calls = { d1: 0, r2: 0 }): Store {
   const db = databasesOf(env).get(project.database);
-  if (db) return { db, bucket: env.CONTENT, project: project.name, calls };
+  let read: Promise<ModelOverrides> | undefined;
+  const overrides = (): Promise<ModelOverrides> => (read ??= overridesOf({ db: env.DB, calls }, project.name));
+  if (db) return { db, bucket: env.CONTENT, project: project.name, calls, overrides };
   throw new ServiceError(
     "not_configured",
     `This project's database, the D1 binding ${project.database}, is missing. Put it back in wrangler.toml.`,

@@ -1,9 +1,12 @@
+import type { ModelOverrides } from "../analysis/pricing.ts";
 import { type Database, select, transact } from "./store.ts";
 
 export interface Project {
   name: string;
   database: string;
   retention_days: number | null;
+  /** JSON. */
+  models: string;
   created_at: number;
   deleted_at: number | null;
 }
@@ -29,8 +32,17 @@ export async function insertProject(
   return (await select<Project>(directory, sql, name, database, retentionDays, Date.now()))[0];
 }
 
-export async function setRetention(directory: Database, name: string, days: number | null): Promise<void> {
-  await select(directory, "UPDATE projects SET retention_days = ? WHERE name = ?", days, name);
+export const overridesOf = async (directory: Database, name: string): Promise<ModelOverrides> =>
+  JSON.parse((await findProject(directory, name))?.models ?? "{}") as ModelOverrides;
+
+export async function updateProject(directory: Database, { name, retention_days, models }: Project): Promise<void> {
+  await select(
+    directory,
+    "UPDATE projects SET retention_days = ?, models = ? WHERE name = ?",
+    retention_days,
+    models,
+    name,
+  );
 }
 
 /** Ends all access to a project at once. */

@@ -1,3 +1,4 @@
+import type { ModelOverrides } from "../analysis/pricing.ts";
 import { ServiceError } from "../errors.ts";
 
 /** One project's data, for the length of one invocation. */
@@ -7,6 +8,8 @@ export interface Store {
   project: string;
   /** Calls made so far in this invocation. Cloudflare limits them, so long work watches these. */
   calls: { d1: number; r2: number };
+  /** The project's own prices and context windows, read once. */
+  overrides(): Promise<ModelOverrides>;
 }
 
 export type Database = Pick<Store, "db" | "calls">;

@@ -36,3 +36,20 @@ export const budgetOverflow: Detector = ({ context, reply }) => {
     },
   ];
 };
+
+export const contextPressure: Detector = ({ summary: { usage, window, state }, context }) => {
+  const tokens = usage.prompt ?? (context && sumTokens(context.blocks));
+  // A call that passed the window and was answered had a larger one, or its count adds up several passes.
+  if (!tokens || !window || state === "error" || tokens < 0.8 * window || tokens > window) return [];
+  const share = `${usage.prompt === null ? "an estimated " : ""}${Math.floor((100 * tokens) / window)}%`;
+  return [
+    {
+      type: "context_pressure",
+      cause: "nearly_full",
+      severity: tokens >= 0.95 * window ? "medium" : "low",
+      detail: `The input fills ${share} of the model's window of ${formatNumber(window)} tokens.`,
+      byteDelta: 0,
+      evidence: { tokens },
+    },
+  ];
+};

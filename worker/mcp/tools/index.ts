@@ -1,4 +1,7 @@
 import type { McpTool } from "../tool.ts";
+import { analyzePromptCache } from "./analyze-prompt-cache.ts";
+import { explainTrace } from "./explain-trace.ts";
+import { searchContext } from "./search-context.ts";
 import { diffStepContexts } from "./diff-step-contexts.ts";
 import { findContextAnomalies } from "./find-context-anomalies.ts";
 import { getStepContext } from "./get-step-context.ts";
@@ -9,10 +12,13 @@ import { readBlock } from "./read-block.ts";
 
 export const TOOLS: McpTool[] = [
   listTraces,
+  explainTrace,
   getTrace,
   findContextAnomalies,
   getStepContext,
   readBlock,
   diffStepContexts,
+  searchContext,
   getTokenAccounting,
+  analyzePromptCache,
 ];

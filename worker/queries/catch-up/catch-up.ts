@@ -6,7 +6,16 @@ import { reportOf } from "../../analysis/report.ts";
 import { analyseStep, ANALYSIS_VERSION } from "../../analysis/step.ts";
 import type { StepSummary } from "../../analysis/summary.ts";
 import { ServiceError, toServiceError } from "../../errors.ts";
-import { loadAnalysis, saveAnalysis, type StoredAnalysis, tracesToAnalyse } from "../../store/analysis.ts";
+import { canonicalJson } from "../../formats/json.ts";
+import { sha256 } from "../../text.ts";
+import type { ModelOverrides } from "../../analysis/pricing.ts";
+import {
+  loadAnalysis,
+  queueOutdated,
+  saveAnalysis,
+  type StoredAnalysis,
+  tracesToAnalyse,
+} from "../../store/analysis.ts";
 import { packsOf, type StepRow, stepsAfter, stepsFrom } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
@@ -21,8 +30,13 @@ export interface Analysis extends StoredAnalysis {
 
 const STEPS_AT_A_TIME = 64;
 
-export const isAnalysed = (trace: TraceRow): boolean =>
-  trace.changed_from === null && trace.analysis_version === ANALYSIS_VERSION;
+/** A project's own prices are part of what analysis says. */
+async function versionOf(store: Store): Promise<string> {
+  return `${ANALYSIS_VERSION} ${sha256(canonicalJson(await store.overrides())).slice(0, 8)}`;
+}
+
+export const isAnalysed = async (store: Store, trace: TraceRow): Promise<boolean> =>
+  trace.changed_from === null && trace.analysis_version === (await versionOf(store));
 
 async function findParent(
   reader: StepReader,
@@ -46,17 +60,26 @@ async function summarise(
   reader: StepReader,
   events: TraceEvents,
   history: History,
+  overrides: ModelOverrides,
 ): Promise<StepSummary> {
   const input = await reader.input(step);
   const { context, agent, at } = input;
   const parent = context && (await findParent(reader, history, agent, context));
   const since = parent?.summary.at ?? 0;
   const records = context ? await events.toolRecords(context, since, at, history.claimed) : [];
-  return analyseStep(input, { history, parent, records, afterGap: events.hasGap(since, at) });
+  return analyseStep(input, {
+    history,
+    parent,
+    records,
+    afterGap: events.hasGap(since, at),
+    tags: events.tags,
+    overrides,
+  });
 }
 
 async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budget: Budget): Promise<Analysis> {
-  const isCurrent = trace.analysis_version === ANALYSIS_VERSION;
+  const version = await versionOf(store);
+  const isCurrent = trace.analysis_version === version;
   const history = new History(isCurrent ? summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity)) : []);
   const kept = history.summaries.length;
   const reader = new StepReader(store, trace);
@@ -70,15 +93,18 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
       // At least one step is done, so that asking again always gets further.
       pending = history.summaries.length > kept && budget.isSpent(store);
       if (pending) break;
-      history.add(await summarise(step, reader, events, history));
+      history.add(await summarise(step, reader, events, history, await store.overrides()));
       budget.spend(step.size ?? 0);
     }
     steps =
       pending || steps.length < STEPS_AT_A_TIME ? [] : await stepsAfter(store, trace, steps.at(-1)!, STEPS_AT_A_TIME);
   }
 
+  const last = history.summaries.at(-1);
+  if (last) last.toolFailures = pending ? undefined : await events.failures(history.summaries);
   const report = reportOf(history.summaries);
-  const result = { version: ANALYSIS_VERSION, report, summaries: history.summaries, kept, finished: !pending };
+  const unchanged = Math.max(0, Math.min(kept, history.summaries.length - 1));
+  const result = { version, report, summaries: history.summaries, kept: unchanged, finished: !pending };
   // The answer is right whether or not it can be kept, and a full database must stay readable.
   await saveAnalysis(store, trace, result).catch(toServiceError);
   const totals = {
@@ -96,10 +122,10 @@ export async function analysisOf(
   budget: Budget,
   range?: [from: number, to: number],
 ): Promise<Analysis> {
-  const wanted = isAnalysed(trace) ? range : undefined;
+  const wanted = (await isAnalysed(store, trace)) ? range : undefined;
   const stored = await loadAnalysis(store, trace, wanted?.[0], wanted?.[1]);
   if (!stored) throw new ServiceError("not_found", "The trace was erased while it was being read.");
-  if (isAnalysed(stored.trace)) return { ...stored, pending: false };
+  if (await isAnalysed(store, stored.trace)) return { ...stored, pending: false };
   return wanted ? analysisOf(store, stored.trace, budget) : catchUp(store, stored, budget);
 }
 
@@ -112,8 +138,9 @@ export async function tryAnalysis(store: Store, trace: TraceRow, budget: Budget)
 /** Analyses the project's traces that wait for it. Returns whether none is left. */
 export async function analyseWaiting(store: Store, budget: Budget): Promise<boolean> {
   const limit = 200;
+  const isSwept = await queueOutdated(store, await versionOf(store));
   const waiting = await tracesToAnalyse(store, limit);
-  let isDone = waiting.length < limit;
+  let isDone = isSwept && waiting.length < limit;
   for (const trace of waiting) if ((await tryAnalysis(store, trace, budget))?.pending !== false) isDone = false;
   return isDone;
 }

@@ -58,7 +58,13 @@ export class StepReader {
 
   /** A damaged step is analysed as one that cannot be read, so that it does not hide the rest. */
   async input(step: StepRow): Promise<StepInput> {
-    const known = { id: step.step_id, at: step.started_at, size: step.size ?? 0, agent: step.agent ?? undefined };
+    const known = {
+      id: step.step_id,
+      at: step.started_at,
+      size: step.size ?? 0,
+      agent: step.agent ?? undefined,
+      sha256: step.sha256 ?? undefined,
+    };
     try {
       const { url, mark } = await this.content.requestHeader(step);
       const read = await this.context(step);

@@ -3,7 +3,10 @@ import { LRUCache } from "lru-cache";
 import type { Context } from "../../analysis/context.ts";
 import { Comparable } from "../../analysis/result-match.ts";
 import { CLOCK_SKEW_MS, type ToolRecord } from "../../analysis/tool-join.ts";
-import type { GapHeader, ToolCallHeader } from "../../store/entries.ts";
+import type { StepSummary } from "../../analysis/summary.ts";
+import { MAX_TAGGED_TEXTS, Tags } from "../../analysis/tags.ts";
+import { type Failures, toolFailures } from "../../analysis/tool-failures.ts";
+import type { GapHeader, TagHeader, ToolCallHeader } from "../../store/entries.ts";
 import { type EventRow, eventsOf } from "../../store/events.ts";
 import type { PackReader } from "../../store/pack-reader.ts";
 import type { Store } from "../../store/store.ts";
@@ -19,7 +22,9 @@ const LOADED_CHARACTERS = 12 * 2 ** 20;
 type Loaded = Omit<ToolRecord, "timing" | "claimed">;
 
 export class TraceEvents {
+  readonly tags: Tags;
   readonly #packs: PackReader;
+  readonly #calls: EventRow[];
   readonly #timed: EventRow[];
   readonly #byCallId: Map<string | null, EventRow[]>;
   readonly #gaps: [from: number, until: number][];
@@ -30,18 +35,32 @@ export class TraceEvents {
   #untimed: EventRow[];
 
   static async load(store: Store, trace: TraceRow, packs: PackReader): Promise<TraceEvents> {
-    const { tool_call: calls = [], gap: gaps = [] } = Object.groupBy(await eventsOf(store, trace), (row) => row.kind);
+    const {
+      tool_call: calls = [],
+      gap: gaps = [],
+      tag: tagged = [],
+    } = Object.groupBy(await eventsOf(store, trace), (row) => row.kind);
     const spans: [number, number][] = [];
     for (const gap of gaps) spans.push([gap.started_at ?? 0, (await packs.read<GapHeader>(gap)).header.ended_at]);
-    return new TraceEvents(packs, calls, spans);
+    const rows = tagged.slice(0, MAX_TAGGED_TEXTS);
+    await packs.prefetch(rows.map((row) => row.pack));
+    const tags: TagHeader[] = [];
+    for (const row of rows.sort((a, b) => (a.id < b.id ? -1 : 1))) tags.push((await packs.read<TagHeader>(row)).header);
+    return new TraceEvents(packs, calls, spans, new Tags(tags));
   }
 
-  private constructor(packs: PackReader, calls: EventRow[], gaps: [number, number][]) {
+  private constructor(packs: PackReader, calls: EventRow[], gaps: [number, number][], tags: Tags) {
+    this.tags = tags;
+    this.#calls = calls;
     this.#packs = packs;
     this.#timed = calls.filter((row) => row.started_at !== null);
     this.#untimed = calls.filter((row) => row.started_at === null);
     this.#byCallId = Map.groupBy(calls, (row) => row.call_id);
     this.#gaps = gaps;
+  }
+
+  failures(summaries: StepSummary[]): Promise<Failures[]> {
+    return toolFailures(this.#calls, summaries, async (row) => (await this.#load(row)).error);
   }
 
   hasGap(from: number, until: number): boolean {

@@ -1,0 +1,43 @@
+import { formatNumber } from "../../text.ts";
+import type { PrefixChange } from "./changes.ts";
+import type { CacheVerdict, Miss } from "./verdict.ts";
+
+const SUBJECTS = {
+  tools_changed: "A tool schema",
+  system_changed: "System text",
+  history_changed: "An earlier message",
+};
+
+export function describeChange({ kind, how, offset, volatile }: PrefixChange): string {
+  if (kind === "model_changed") return "The model changed";
+  if (kind === "tool_order") return "The tool order changed";
+  if (kind === "setting_changed") return "A parameter that is part of the cache key changed";
+  if (how !== "edited") return `${SUBJECTS[kind]} was ${how === "added" ? "inserted" : how}`;
+  const subject = kind === "system_changed" ? "The system prompt" : SUBJECTS[kind];
+  return `${subject} changed at character ${formatNumber(offset ?? 0)}${volatile ? ", in what looks like a time, count or id" : ""}`;
+}
+
+export function describeMiss(
+  miss: Miss,
+  { minimum, lifetimeMs }: Pick<CacheVerdict, "minimum" | "lifetimeMs">,
+): string {
+  return {
+    expired: `The entry probably expired: more than ${formatNumber(lifetimeMs / 60_000)} minutes passed between the calls.`,
+    too_short: `The shared prefix is under ${formatNumber(minimum)} tokens, the least that this model caches.`,
+    no_marker: "This model caches only up to a cache marker, and the request has none.",
+    marker_too_far:
+      "No marker is within 20 blocks after the end of the earlier entry, so the provider did not find it.",
+    concurrent: "The earlier call had not ended, so its entry may not have been ready.",
+    unexplained: "The prefix is the same, yet the provider reported few cached tokens. It does not promise a hit.",
+  }[miss];
+}
+
+export const MISS_REMEDIES: Record<Miss, string | undefined> = {
+  expired: "Ask for a longer cache lifetime if such pauses are usual.",
+  too_short: undefined,
+  no_marker: "Add a cache marker to the request, or to its last lasting block.",
+  marker_too_far: "Keep a second marker where the previous request ended.",
+  concurrent: "Let one call start its response before sending others with the same prefix.",
+  unexplained:
+    "Put any marker on content that the next call keeps, and send one prompt_cache_key where the API has it.",
+};

@@ -1,3 +1,4 @@
+import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { readConfig } from "./config.ts";
 import { ownerKey, type OwnerKey, prepareFolder, startLocalService } from "./local-service.ts";
@@ -14,6 +15,7 @@ export interface ServeOptions {
   once?: boolean;
 }
 
+const UPKEEP_MS = 300_000;
 const SAMPLE_ID = "sample-refund";
 
 function printHowToConnect(url: string, { file }: OwnerKey): void {
@@ -28,14 +30,15 @@ Connect an MCP client to ${url}/mcp, with the header "Authorization: Bearer KEY"
 Or give the client just ${url}/mcp, and sign in by pasting the key on the page that it opens.`);
 }
 
-async function greet(url: string, owner: OwnerKey, options: ServeOptions): Promise<void> {
+async function greet(url: string, owner: OwnerKey, options: ServeOptions, ranFile: string): Promise<void> {
   const mcp = await connect(url, owner.key);
   try {
     const { traces } = await mcp.call<{ traces: unknown[] }>("list_traces", { limit: 1 });
     if (traces.length > 0) console.log("The store has its traces from before.");
-    else if (options.sample) {
+    else if (options.sample && !existsSync(ranFile)) {
       console.log("Running the sample agent against a scripted local model…");
       await runSampleAgent({ url, key: owner.key, id: SAMPLE_ID });
+      writeFileSync(ranFile, "");
     }
     const samples = await mcp.call<{ traces: unknown[] }>("list_traces", { metadata: { sample: true } });
     if (options.sample && samples.traces.length > 0 && (traces.length === 0 || options.once))
@@ -56,7 +59,11 @@ export async function serve(options: ServeOptions): Promise<void> {
     const { url, wrangler } = await startLocalService(config, data, options.port, owner.key, stop.signal);
     console.log(`ctxtrail is running at ${url}, with its data in ${join(data, "/")}`);
     wrangler.process.stderr?.pipe(process.stderr);
-    await greet(url, owner, options);
+    await greet(url, owner, options, join(data, "state", "sample-ran"));
+    // wrangler dev fires no cron trigger by itself. A run that fails is made up for by the next.
+    const upkeep = (): void => void fetch(`${url}/cdn-cgi/local/scheduled`, { signal: stop.signal }).catch(() => {});
+    setInterval(upkeep, UPKEEP_MS).unref();
+    if (!options.once) upkeep();
     printHowToConnect(url, owner);
     if (options.once) return console.log("\nStopped, because of --once. Run it without to keep it up.");
     console.log("\nPress Ctrl-C to stop.");

@@ -4,7 +4,7 @@ CREATE TABLE traces (
   id INTEGER PRIMARY KEY,
   project TEXT NOT NULL,
   trace_id TEXT NOT NULL,
-  -- Part of its R2 objects' keys. It is random and never reused, as a row's id can be.
+  -- Part of its R2 objects' keys. It is the database's id and a random one, never reused as a row's id can be.
   prefix TEXT NOT NULL,
   received_at INTEGER NOT NULL,
   updated_at INTEGER NOT NULL,
@@ -114,10 +114,10 @@ CREATE TABLE analysis (
   data BLOB NOT NULL
 ) STRICT;
 
--- Where the cron trigger's work stands, and when this database was made.
+-- Where the cron trigger's work stands, and this database's random id.
 CREATE TABLE upkeep (
   name TEXT PRIMARY KEY,
   value ANY NOT NULL
 ) STRICT;
 
-INSERT INTO upkeep (name, value) VALUES ('created_at', unixepoch() * 1000);
+INSERT INTO upkeep (name, value) VALUES ('id', lower(hex(randomblob(4))));

@@ -6,6 +6,14 @@ import { findChromium } from "./chromium.mjs";
 import { root, run, suitableNode } from "./toolchain.mjs";
 
 const [task = "", ...args] = process.argv.slice(2);
+// Without "--", npm keeps a flag for itself. A deploy meant as a dry run would then be real.
+const swallowed = ["dry-run", "config", "replace-owner-key", "port", "data", "once", "sample"].find(
+  (flag) => process.env[`npm_config_${flag.replaceAll("-", "_")}`] !== undefined,
+);
+if (swallowed && (task === "start" || task === "deploy")) {
+  console.error(`npm took the flag for "${swallowed}" as its own. Put -- before the flags: npm run ${task} -- --FLAG`);
+  process.exit(2);
+}
 const node = suitableNode();
 // npm runs scripts in the package's folder. Paths in arguments are relative to where the user typed them.
 const typedIn = process.env.INIT_CWD ?? process.cwd();

@@ -41,6 +41,9 @@ export class ServiceError extends Error {
 /** Passes a ServiceError through. Anything else is logged once and replaced by a reference to that log line. */
 export function toServiceError(error: unknown): ServiceError {
   if (error instanceof ServiceError) return error;
+  // The OAuth library looks client ids and tokens up in KV as they come.
+  if (/KV \w+ failed: 414/.test(String(error)))
+    return new ServiceError("invalid_argument", "A client id or token is too long to be one of ours. Sign in again.");
   const reference = crypto.randomUUID().slice(0, 8);
   // A message can quote the data that caused it, so only the type and the stack's frames are logged.
   const frames =

@@ -87,6 +87,17 @@ test("a person's own entry overrides their domain's at once, and removing it end
   ]);
 });
 
+test("removing a person's restricting entry gives neither their token nor their browser the domain's role", async () => {
+  const page = await signInAs("limited@example.com");
+  const tokens = await allow(page);
+  const { id } = await addMember({ project: "shop", email: "limited@example.com", role: "read-redacted" });
+  expect(await service.send("DELETE", `/v1/members/${id}`)).toMatchObject({
+    still_admitted_by: { domain: "example.com" },
+  });
+  expect(await mcpStatus(service, tokens.access_token)).toBe(401);
+  expect(await service.db.prepare("SELECT * FROM sessions WHERE identity LIKE '%limited@%'").first()).toBeNull();
+});
+
 test.each([
   ["unverified@example.com", "no verified e-mail address"],
   ["silent@example.com", "no verified e-mail address"],

@@ -31,7 +31,7 @@ const erase = (id) => service.send("DELETE", `/v1/traces/${id}`);
 test("an erased trace is in no row and no object, and others still rebuild exactly", async () => {
   const [before, gone, after] = [await plant(newId()), await plant(newId()), await plant(newId())];
   expect(await holds(gone.id)).toEqual([true, true]);
-  expect(await erase(gone.id)).toEqual({ status: 200, trace_id: gone.id, erased: true, complete: true });
+  expect(await erase(gone.id)).toEqual({ status: 200, trace_id: gone.id, project: "default", erased: true, complete: true });
   expect(await holds(gone.id)).toEqual([false, false]);
   for (const run of [before, after]) {
     for (const [index, step] of run.steps.entries())
@@ -81,7 +81,7 @@ test("a trace of many rows is erased in chunks", async () => {
   expect(await holds(trace_id)).toEqual([false, false]);
 });
 
-test("retention erases what is older than the project's period, over several runs, and frees the ids", async () => {
+test("retention erases what is older than the project's period, and frees the ids", async () => {
   await service.send("POST", "/v1/projects", { name: "brief", retention_days: 7 });
   const brief = inProject("brief");
   const [kept, expiring] = [await plant(newId()), await plant(newId(), brief)];
@@ -92,8 +92,6 @@ test("retention erases what is older than the project's period, over several run
   await service.cron(6 * DAY);
   expect(await left()).toBe(401);
   await service.cron(8 * DAY);
-  expect(await left()).toSatisfy((traces) => traces > 0 && traces < 401);
-  for (let run = 0; run < 3; run++) await service.cron(8 * DAY);
   expect([await left(), await holds(expiring.id), await holds(kept.id)]).toEqual([0, [false, false], [true, true]]);
   expect(await service.post(expiring.batch, brief)).toMatchObject({ status: 200, rejected: [] });
 
@@ -102,22 +100,22 @@ test("retention erases what is older than the project's period, over several run
   expect(await left()).toBe(1);
 });
 
-test("objects that no row names are collected after an hour, unless they are older than the database", async () => {
+test("objects that no row names are collected after an hour, unless they are another database's", async () => {
   const run = await plant(newId());
   const [{ key }] = (await service.bucket.list({ prefix: "default/" })).objects;
-  const orphans = [key.replace(/[^/]+$/, "never-committed"), "default/99999-no-such-trace/x"];
-  for (const name of [...orphans, "default/notes.txt"]) await service.bucket.put(name, "stray");
-  const present = () =>
-    Promise.all([...orphans, "default/notes.txt"].map(async (name) => (await service.bucket.head(name)) !== null));
-  const madeAt = (time) => service.db.prepare("UPDATE upkeep SET value = ? WHERE name = 'created_at'").bind(time).run();
+  const strays = [
+    key.replace(/[^/]+$/, "never-committed"),
+    key.replace(/\/\d+-/, "/99999-"),
+    key.replace(/(\/\d+)-\w+/, "$1-0000beef"),
+    "default/notes.txt",
+  ];
+  for (const name of strays) await service.bucket.put(name, "stray");
+  const present = () => Promise.all(strays.map(async (name) => (await service.bucket.head(name)) !== null));
 
   await service.cron(HOUR / 2);
-  await madeAt(Date.now() + HOUR / 2);
+  expect(await present()).toEqual([true, true, true, true]);
   await service.cron(2 * HOUR);
-  expect(await present()).toEqual([true, true, true]);
-  await madeAt(0);
-  await service.cron(2 * HOUR);
-  expect(await present()).toEqual([false, false, true]);
+  expect(await present()).toEqual([false, false, true, true]);
   expect((await service.bytes(run.id, 1)).toString() === run.steps[1].request).toBe(true);
 });
 
@@ -132,9 +130,36 @@ test("deleting a project takes a confirmation, and then its keys, members and tr
     deleted: true,
     complete: true,
   });
-  expect([await holds(run.id), await holds("doomed"), (await service.json("/v1/traces", { key })).status]).toEqual([
+  expect([await holds(run.id), (await service.json("/v1/traces", { key })).status]).toEqual([[false, false], 401]);
+});
+
+test("an upload that outlasts its project is erased before the name is free again", async () => {
+  const { key } = await service.newKey("admin", "fleeting");
+  const trace_id = newId();
+  const { readable, writable } = new TransformStream();
+  const writer = writable.getWriter();
+  const posted = service.json("/v1/steps", { key, method: "POST", body: readable, duplex: "half" });
+  await writer.write(Buffer.from("{"));
+  await service.json("/v1/usage", { key });
+  await service.send("DELETE", "/v1/projects/fleeting");
+  await writer.write(Buffer.from(`"steps": [{"trace_id": "${trace_id}", "request": "{}"}]}`));
+  await Promise.all([writer.close(), posted]);
+
+  await service.cron();
+  expect((await service.send("POST", "/v1/projects", { name: "fleeting" })).status).toBe(409);
+  await service.cron(2 * HOUR);
+  expect([await holds(trace_id), await holds("fleeting")]).toEqual([
     [false, false],
     [false, false],
-    401,
   ]);
+});
+
+test("the owner erases in the project that is named, and in none if the name is misspelt", async () => {
+  await service.send("POST", "/v1/projects", { name: "named" });
+  const id = newId();
+  await Promise.all([plant(id), plant(id, inProject("named"))]);
+  expect((await service.send("DELETE", `/v1/traces/${id}?projct=named`)).status).toBe(400);
+  expect(await service.send("DELETE", `/v1/traces/${id}?project=Named`)).toMatchObject({ project: "named" });
+  const status = async (query) => (await service.json(`/v1/traces/${id}${query}`)).status;
+  expect([await status(""), await status("?project=named")]).toEqual([200, 404]);
 });

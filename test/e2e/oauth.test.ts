@@ -255,3 +255,8 @@ test.each([
   });
   expect(new URL(response.headers.get("location"), service.url).origin).toBe(service.url);
 });
+
+test("an overlong client id is a mistake of the caller's", async () => {
+  const body = new URLSearchParams({ grant_type: "refresh_token", refresh_token: "a:b:c", client_id: "x".repeat(600) });
+  expect((await service.fetch("/oauth/token", { key: null, method: "POST", body })).status).toBe(400);
+});

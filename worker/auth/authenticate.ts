@@ -48,6 +48,8 @@ export async function authenticate(request: Request, env: Env, takesTokens = fal
       `The key is not valid for this service, or was revoked. Check CTXTRAIL_KEY and the URL${takesTokens ? ", or sign in again" : ""}.`,
     );
   }
-  const named = request.headers.get("ctxtrail-project");
-  return named ? { ...caller, project: await projectFor(env, caller, named) } : caller;
+  const names = [request.headers.get("ctxtrail-project"), ...new URL(request.url).searchParams.getAll("project")];
+  const [named, ...others] = new Set(names.flatMap((name) => name?.trim().toLowerCase() || []));
+  if (others.length > 0) throw new ServiceError("invalid_argument", "The request names two projects. Name one.");
+  return named ? { ...caller, project: await projectFor(env, caller, named), namesProject: true } : caller;
 }

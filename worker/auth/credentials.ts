@@ -7,6 +7,8 @@ import { choice } from "../queries/support/arguments.ts";
 import { demand, KEY_ROLES, READER_ROLES } from "../roles.ts";
 import {
   deleteCredential,
+  deleteSessionsOf,
+  membershipsOf,
   insertKey,
   type KeyRow,
   listCredentials,
@@ -18,7 +20,8 @@ import { quote, sha256 } from "../text.ts";
 import { isoTime } from "../time.ts";
 import { validate } from "../validation.ts";
 import { projectFor } from "./authenticate.ts";
-import { type Caller, KEY_PREFIX } from "./identity.ts";
+import { type Caller, KEY_PREFIX, personId } from "./identity.ts";
+import { revokeGrants } from "./oauth.ts";
 
 export const newKeySchema = z.strictObject({
   name: z
@@ -63,10 +66,9 @@ const describeMember = ({ id, subject, project, role, created_at }: MemberRow): 
 });
 
 /** The project whose keys and members a caller manages. Null, for the owner, is all of them. */
-export async function managedProject(env: Env, caller: Caller, named?: string): Promise<string | null> {
+export function managedProject(caller: Caller): string | null {
   demand(caller.role, "manage a project");
-  if (named) return (await projectFor(env, caller, named)).name;
-  return caller.role === "owner" ? null : caller.project.name;
+  return caller.role === "owner" && !caller.namesProject ? null : caller.project.name;
 }
 
 export async function createKey(env: Env, caller: Caller, body: unknown): Promise<object> {
@@ -99,22 +101,35 @@ export async function addMember(env: Env, caller: Caller, body: unknown): Promis
   return describeMember(member);
 }
 
-export const listKeys = async (env: Env, caller: Caller, project?: string): Promise<object> => ({
-  keys: (await listCredentials(openDirectory(env), "keys", await managedProject(env, caller, project))).map(
-    describeKey,
-  ),
+export const listKeys = async (env: Env, caller: Caller): Promise<object> => ({
+  keys: (await listCredentials(openDirectory(env), "keys", managedProject(caller))).map(describeKey),
 });
 
-export const listMembers = async (env: Env, caller: Caller, project?: string): Promise<object> => ({
-  members: (await listCredentials(openDirectory(env), "members", await managedProject(env, caller, project))).map(
-    describeMember,
-  ),
+export const listMembers = async (env: Env, caller: Caller): Promise<object> => ({
+  members: (await listCredentials(openDirectory(env), "members", managedProject(caller))).map(describeMember),
 });
 
-export async function revoke(env: Env, caller: Caller, table: "keys" | "members", id: string): Promise<object> {
-  if (await deleteCredential(openDirectory(env), table, id, await managedProject(env, caller)))
-    return { id, revoked: true };
+function unknown(table: "keys" | "members", id: string): ServiceError {
   // Someone may paste the key itself, which must not come back in a message.
   const named = id.startsWith(KEY_PREFIX) ? "that id. Give the id, not the secret" : `the id ${quote(id)}`;
-  throw new ServiceError("not_found", `No ${table.slice(0, -1)} has ${named}. GET /v1/${table} lists them.`);
+  return new ServiceError("not_found", `No ${table.slice(0, -1)} has ${named}. GET /v1/${table} lists them.`);
+}
+
+export async function revokeKey(env: Env, caller: Caller, id: string): Promise<object> {
+  if (!(await deleteCredential(openDirectory(env), "keys", id, managedProject(caller)))) throw unknown("keys", id);
+  return { id, revoked: true };
+}
+
+export async function removeMember(request: Request, env: Env, caller: Caller, id: string): Promise<object> {
+  const directory = openDirectory(env);
+  const member = await deleteCredential(directory, "members", id, managedProject(caller));
+  if (!member) throw unknown("members", id);
+  const { subject, project } = member;
+  const [, domain] = subject.split("@");
+  if (domain === undefined) return { id, revoked: true };
+  // Their domain may still admit them, and what they signed in to before must not take on its role.
+  await deleteSessionsOf(directory, subject);
+  await revokeGrants(request, env, personId(subject), project);
+  const left = (await membershipsOf(directory, subject, domain)).find((row) => row.project === project);
+  return { id, revoked: true, still_admitted_by: left && describeMember(left) };
 }

@@ -21,7 +21,9 @@ export interface Caller {
   /** Stands for the key or person in rate limits. */
   id: string;
   role: Role;
-  project: Pick<Project, "name" | "database">;
+  project: Pick<Project, "name" | "database"> & Partial<Project>;
+  /** Whether the request itself named the project. */
+  namesProject?: boolean;
 }
 
 /** What an identity may read in one project, once signed in. */
@@ -30,6 +32,8 @@ export interface Access extends Caller {
   /** The rows of `members` that admit a person, the one that decides the role first. */
   memberships: string[];
 }
+
+export const personId = (email: string): string => sha256(email).slice(0, 16);
 
 export function ownerHash(env: Env): string {
   const key = env.CTXTRAIL_ADMIN_KEY?.trim() ?? "";
@@ -76,7 +80,7 @@ export async function accessOf(env: Env, identity: Identity): Promise<Access[]> 
     const ranked = own.toSorted((a, b) => Number(b.subject === identity.email) - Number(a.subject === identity.email));
     const { role, project, database } = ranked[0]!;
     return {
-      id: sha256(identity.email).slice(0, 16),
+      id: personId(identity.email),
       role,
       project: { name: project, database },
       memberships: ranked.map((row) => row.id),

@@ -14,12 +14,15 @@ interface Grant {
   project: string;
   role: ReaderRole;
   membership: string | undefined;
+  at: number;
 }
 
 /** What a grant allows now: never more than was agreed to, and nothing once its key or membership is gone. */
 async function callerOfGrant(env: Env, grant: Grant): Promise<Caller | undefined> {
   const access = (await accessOf(env, grant.identity)).find(({ project }) => project.name === grant.project);
   if (!access || (grant.membership !== undefined && !access.memberships.includes(grant.membership))) return undefined;
+  // A deleted project's name can be used again.
+  if ((access.project.created_at ?? 0) > grant.at) return undefined;
   return { id: access.id, project: access.project, role: grant.role === "read" ? access.role : "read-redacted" };
 }
 
@@ -71,17 +74,31 @@ export async function grantAccess(
   identity: Identity,
   access: Access,
 ): Promise<string> {
-  const props: Grant = { identity, project: access.project.name, role: access.role, membership: access.memberships[0] };
+  const props: Grant = {
+    identity,
+    project: access.project.name,
+    role: access.role,
+    membership: access.memberships[0],
+    at: Date.now(),
+  };
   const { redirectTo } = await authorizationServer(request)
     .getOAuthApi(env)
     .completeAuthorization({
       request: asked,
       userId: access.id,
-      metadata: {},
+      metadata: { project: props.project },
       scope: [SCOPE],
       props,
       // Teammates may share a key, and one person may connect a client to two projects.
       revokeExistingGrants: false,
     });
   return redirectTo;
+}
+
+export async function revokeGrants(request: Request, env: Env, userId: string, project: string): Promise<void> {
+  const oauth = servers
+    .memo(offersOAuth(new URL(request.url)) ? new URL(request.url).origin : "http://localhost")
+    .getOAuthApi(env);
+  for (const { id, metadata } of (await oauth.listUserGrants(userId)).items)
+    if ((metadata as { project?: string }).project === project) await oauth.revokeGrant(id, userId);
 }

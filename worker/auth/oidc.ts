@@ -23,8 +23,11 @@ async function discover(env: Env): Promise<openid.Configuration> {
     );
   }
   const execute = isLoopback(issuer) ? [openid.allowInsecureRequests] : [];
-  // Every provider must take the secret as basic authentication, and that is what new clients default to.
-  const authentication = secret ? openid.ClientSecretBasic(secret) : openid.None();
+  // Every provider must take the secret as basic authentication. The library's form of it also percent-encodes dots
+  // and hyphens, which Google refuses.
+  const basic: openid.ClientAuth = (_server, _client, _body, headers) =>
+    headers.set("authorization", `Basic ${btoa([id, secret ?? ""].map(encodeURIComponent).join(":"))}`);
+  const authentication = secret ? basic : openid.None();
   return openid.discovery(issuer, id, undefined, authentication, { execute, timeout: 10 }).catch(() => {
     throw new ServiceError(
       "unavailable",
@@ -71,7 +74,10 @@ export async function finishSignIn(env: Env, callback: URL, attempt: Attempt): P
     email,
     email_verified: verified,
     hd,
-  } = await claimsOf(config, callback, attempt).catch(() => {
+  } = await claimsOf(config, callback, attempt).catch((error: unknown) => {
+    // Only the codes: the rest can hold tokens.
+    const { code, error: refusal } = Object(error) as { code?: unknown; error?: unknown };
+    console.warn({ signIn: "failed", code, refusal: /^\w{1,40}$/.exec(String(refusal))?.[0] });
     throw new ServiceError(
       "forbidden",
       "The provider did not confirm the sign-in: it was declined, expired, or the client's settings are wrong. Try again.",

@@ -70,7 +70,7 @@ const describeProject = ({ name, database, retention_days, models, created_at }:
 });
 
 async function managedProjects(env: Env, caller: Caller): Promise<Project[]> {
-  const only = await managedProject(env, caller);
+  const only = managedProject(caller);
   return (await allProjects(openDirectory(env))).filter(
     ({ name, deleted_at }) => deleted_at === null && name === (only ?? name),
   );
@@ -99,7 +99,7 @@ export async function createProject(env: Env, caller: Caller, body: unknown): Pr
   if (!project)
     throw new ServiceError(
       "conflict",
-      `There is a project ${quote(name)} already, or it is still being deleted. Choose another name.`,
+      `There is a project ${quote(name)} already, or one was deleted in the last hour. Choose another name.`,
     );
   return describeProject(project);
 }
@@ -135,12 +135,16 @@ export async function deleteProject(env: Env, caller: Caller, name: string, eras
       `The project holds ${plural(traces, "trace")}. Add ?erase=true to erase all that it holds.`,
     );
   await closeProject(openDirectory(env), project.name);
-  return { name: project.name, deleted: true, complete: await clearProject(env, store, new Budget()) };
+  return { name: project.name, deleted: true, complete: await clearProject(store, new Budget()) };
 }
 
 export async function reportUsage(env: Env, caller: Caller): Promise<object> {
   const projects: object[] = [];
   for (const project of await managedProjects(env, caller)) {
+    if (!databasesOf(env).has(project.database)) {
+      projects.push({ name: project.name, error: `Its D1 binding ${project.database} is missing.` });
+      continue;
+    }
     const [usage, bytes] = await usageOf(openStore(env, project));
     const percent_full = Number(((100 * bytes) / LIMITS.databaseBytes).toFixed(2));
     projects.push({

@@ -1,10 +1,13 @@
 // The routes under /v1.
 import { type Context, Hono } from "hono";
 import { authenticate } from "../auth/authenticate.ts";
-import { addMember, createKey, listKeys, listMembers, revoke } from "../auth/credentials.ts";
+import { addMember, createKey, listKeys, listMembers, removeMember, revokeKey } from "../auth/credentials.ts";
 import type { Caller } from "../auth/identity.ts";
 import { changeProject, createProject, deleteProject, listProjects, reportUsage } from "../auth/projects.ts";
 import type { Env } from "../env.ts";
+import { ServiceError } from "../errors.ts";
+import { omit } from "../formats/json.ts";
+import { quote } from "../text.ts";
 import { ingestBatch } from "../ingest/batch.ts";
 import { LIMITS } from "../limits.ts";
 import { exactBytes } from "../queries/exact-bytes.ts";
@@ -31,6 +34,13 @@ const smallBody = async (c: Context<Api>): Promise<unknown> => parseBody(await r
 api.use(async (c, next) => {
   const caller = await authenticate(c.req.raw, c.env);
   await limitRate(c.req.method === "POST" ? c.env.INGEST_RATE : c.env.READ_RATE, caller.id);
+  const stranger = Object.keys(c.req.query()).find((name) => name !== "project" && name !== "erase");
+  // A misspelt project must not delete in another.
+  if (c.req.method === "DELETE" && stranger !== undefined)
+    throw new ServiceError(
+      "invalid_argument",
+      `${quote(stranger)} is not a parameter here. Use project to name a project.`,
+    );
   c.set("caller", caller);
   await next();
 });
@@ -55,10 +65,9 @@ for (const part of ["request", "response"] as const) {
 
 for (const query of QUERIES) {
   api.get(query.route, async (c) => {
-    const given = Object.entries(c.req.queries()).map(([name, values = []]) => [
-      name,
-      values.length > 1 ? values : values[0],
-    ]);
+    const given = Object.entries(omit(c.req.queries(), "project") as Record<string, string[]>).map(
+      ([name, values = []]) => [name, values.length > 1 ? values : values[0]],
+    );
     return c.json(await runQuery(query, contextOf(c), { ...Object.fromEntries(given), ...c.req.param() }));
   });
 }
@@ -77,10 +86,10 @@ api.delete("/projects/:name", async (c) => {
   return c.json(await deleteProject(c.env, c.var.caller, c.req.param("name"), erase));
 });
 
-api.get("/keys", async (c) => c.json(await listKeys(c.env, c.var.caller, c.req.query("project"))));
+api.get("/keys", async (c) => c.json(await listKeys(c.env, c.var.caller)));
 api.post("/keys", async (c) => c.json(await createKey(c.env, c.var.caller, await smallBody(c)), 201));
-api.delete("/keys/:id", async (c) => c.json(await revoke(c.env, c.var.caller, "keys", c.req.param("id"))));
+api.delete("/keys/:id", async (c) => c.json(await revokeKey(c.env, c.var.caller, c.req.param("id"))));
 
-api.get("/members", async (c) => c.json(await listMembers(c.env, c.var.caller, c.req.query("project"))));
+api.get("/members", async (c) => c.json(await listMembers(c.env, c.var.caller)));
 api.post("/members", async (c) => c.json(await addMember(c.env, c.var.caller, await smallBody(c)), 201));
-api.delete("/members/:id", async (c) => c.json(await revoke(c.env, c.var.caller, "members", c.req.param("id"))));
+api.delete("/members/:id", async (c) => c.json(await removeMember(c.req.raw, c.env, c.var.caller, c.req.param("id"))));

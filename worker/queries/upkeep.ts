@@ -6,7 +6,7 @@ import { deleteExpiredSessions } from "../store/credentials.ts";
 import { dropTombstones, markErased, markExpired, purgeChunk, tracesToPurge } from "../store/erasure.ts";
 import { relist } from "../store/listing.ts";
 import { openDirectory, openStore } from "../store/open.ts";
-import { collectOrphans } from "../store/orphans.ts";
+import { collectOrphans, GRACE_MS } from "../store/orphans.ts";
 import { allProjects, type Project, removeClosedProject } from "../store/projects.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
@@ -18,8 +18,8 @@ import type { QueryContext } from "./support/query.ts";
 
 const DAY_MS = 86_400_000;
 
-async function purge(store: Store, trace: TraceRow, budget: Budget): Promise<boolean> {
-  while (!(await purgeChunk(store, trace))) if (budget.isSpent(store)) return false;
+async function purge(store: Store, traces: TraceRow[], budget: Budget): Promise<boolean> {
+  while (!(await purgeChunk(store, traces))) if (budget.isSpent(store)) return false;
   return true;
 }
 
@@ -32,7 +32,7 @@ export async function eraseTrace({ store, role, budget }: QueryContext, traceId:
       "not_found",
       `There is no trace ${quote(traceId)} in this project. Erasing takes the exact id, from list_traces.`,
     );
-  return { trace_id: traceId, erased: true, complete: await purge(store, trace, budget) };
+  return { trace_id: traceId, project: store.project, erased: true, complete: await purge(store, [trace], budget) };
 }
 
 /** Purges what is marked, and with a `cutoff` what has expired. Returns whether nothing is left. */
@@ -44,15 +44,13 @@ async function purgeAll(store: Store, cutoff: number | undefined, budget: Budget
       marked = await tracesToPurge(store);
     }
     if (marked.length === 0) return true;
-    for (const trace of marked) if (budget.isSpent(store) || !(await purge(store, trace, budget))) return false;
+    if (budget.isSpent(store) || !(await purge(store, marked, budget))) return false;
   }
 }
 
-/** Erases a closed project's traces, and then frees its name. Returns whether that is done. */
-export async function clearProject(env: Env, store: Store, budget: Budget): Promise<boolean> {
-  const isEmpty = (await purgeAll(store, Number.MAX_SAFE_INTEGER, budget)) && (await dropTombstones(store));
-  if (isEmpty) await removeClosedProject(openDirectory(env), store.project);
-  return isEmpty;
+/** Erases a closed project's traces. Returns whether that is done. */
+export async function clearProject(store: Store, budget: Budget): Promise<boolean> {
+  return (await purgeAll(store, Number.MAX_SAFE_INTEGER, budget)) && (await dropTombstones(store));
 }
 
 export async function runUpkeep(env: Env, now: number): Promise<void> {
@@ -65,10 +63,13 @@ export async function runUpkeep(env: Env, now: number): Promise<void> {
 
   const erase = async (store: Store, { deleted_at, retention_days: days }: Project): Promise<void> => {
     await collectOrphans(store, now);
-    if (deleted_at !== null) await clearProject(env, store, budget);
-    else await purgeAll(store, days === null ? undefined : now - days * DAY_MS, budget);
+    if (deleted_at === null) await purgeAll(store, days === null ? undefined : now - days * DAY_MS, budget);
+    // Its name stays taken until no upload that began before it closed can still arrive.
+    else if ((await clearProject(store, budget)) && now - deleted_at > GRACE_MS)
+      await removeClosedProject(directory, store.project);
   };
-  const derive = async (store: Store): Promise<void> => {
+  const derive = async (store: Store, { deleted_at }: Project): Promise<void> => {
+    if (deleted_at !== null) return;
     await relist(store);
     await analyseWaiting(store, budget);
   };

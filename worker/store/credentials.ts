@@ -67,15 +67,19 @@ export const listCredentials = <Table extends keyof Tables>(
     project,
   );
 
-/** Returns whether there was one. */
-export async function deleteCredential(
+/** Undefined if there was none. */
+export async function deleteCredential<Table extends keyof Tables>(
   directory: Database,
-  table: keyof Tables,
+  table: Table,
   id: string,
   project: string | null,
-): Promise<boolean> {
-  const sql = `DELETE FROM ${table} WHERE id = ? AND coalesce(project = ?, true) RETURNING id`;
-  return (await select(directory, sql, id, project)).length > 0;
+): Promise<Tables[Table] | undefined> {
+  const sql = `DELETE FROM ${table} WHERE id = ? AND coalesce(project = ?, true) RETURNING *`;
+  return (await select<Tables[Table]>(directory, sql, id, project))[0];
+}
+
+export async function deleteSessionsOf(directory: Database, email: string): Promise<void> {
+  await select(directory, "DELETE FROM sessions WHERE identity ->> 'email' = ?", email);
 }
 
 export async function insertSession(

@@ -4,7 +4,7 @@ import { ID_SPAN, select, type Statement, type Store, transact, withBucket } fro
 import { folderOf, type TraceRow } from "./traces.ts";
 
 const CHUNK = 1000;
-const TRACES_AT_A_TIME = 50;
+const TRACES_AT_A_TIME = 200;
 
 // A trace id can itself be personal data, so an erased row keeps only its hash. No id starts with a control character.
 export const tombstoneOf = (traceId: string): string => `\u0001${sha256(traceId)}`;
@@ -51,39 +51,47 @@ export const tracesToPurge = (store: Store): Promise<TraceRow[]> =>
     store.project,
   );
 
-const byKey = (table: string, key: string): string =>
-  `DELETE FROM ${table} WHERE trace = ?1 AND (${key}) IN (SELECT ${key} FROM ${table} WHERE trace = ?1 LIMIT ${CHUNK})`;
-const byRange = (table: string): string =>
-  `DELETE FROM ${table} WHERE id IN (SELECT id FROM ${table} WHERE id >= ?1 * ${ID_SPAN} AND id < (?1 + 1) * ${ID_SPAN} LIMIT ${CHUNK})`;
-const DELETES = [
-  byKey("labels", "kind, key"),
-  byKey("steps", "step_id"),
-  byKey("events", "kind, id"),
-  byRange("packs"),
-  byRange("analysis"),
-];
-/** Another run may have finished with this trace, and a new one have taken its row's number. */
-const STILL_ERASED = "EXISTS (SELECT 1 FROM traces WHERE id = ?1 AND prefix = ?2 AND erased_at IS NOT NULL)";
+/** Another run may have finished with a trace, and a new one have taken its row's number. */
+const ERASED = `json_each(?1) j CROSS JOIN traces t ON t.id = j.value ->> 0 AND t.prefix = j.value ->> 1 AND t.erased_at IS NOT NULL`;
+const IN_RANGE = `r.id >= t.id * ${ID_SPAN} AND r.id < (t.id + 1) * ${ID_SPAN}`;
 
-/** Deletes one chunk of a marked trace. Returns whether nothing is left. */
-export async function purgeChunk(store: Store, trace: TraceRow): Promise<boolean> {
-  const same = [trace.id, trace.prefix] as const;
-  const deleted = await transact(
+const deleteChunk = (table: string, key: string[], on: string): string =>
+  `DELETE FROM ${table} WHERE (${key.join(", ")}) IN (
+     SELECT ${key.map((column) => `r.${column}`).join(", ")} FROM ${ERASED} CROSS JOIN ${table} r ON ${on} LIMIT ${CHUNK})`;
+const DELETES = [
+  `${deleteChunk("packs", ["id"], IN_RANGE)} RETURNING id, object`,
+  `${deleteChunk("analysis", ["id"], IN_RANGE)} RETURNING 1`,
+  `${deleteChunk("labels", ["trace", "kind", "key"], "r.trace = t.id")} RETURNING 1`,
+  `${deleteChunk("steps", ["trace", "step_id"], "r.trace = t.id")} RETURNING 1`,
+  `${deleteChunk("events", ["trace", "kind", "id"], "r.trace = t.id")} RETURNING 1`,
+];
+
+/**
+ * Deletes one chunk of some marked traces. Returns whether nothing is left. A single trace's objects are found by
+ * listing. Those of many are found by their rows, and any that this misses are collected as orphans.
+ */
+export async function purgeChunk(store: Store, traces: TraceRow[]): Promise<boolean> {
+  const marked = JSON.stringify(traces.map(({ id, prefix }) => [id, prefix]));
+  const deleted = await transact<{ id: number; object: string | null }[][]>(
     store,
-    DELETES.map((sql) => [`${sql} AND ${STILL_ERASED} RETURNING 1`, ...same]),
+    DELETES.map((sql) => [sql, marked]),
   );
-  const { objects, truncated } = await withBucket(store, (bucket) =>
-    bucket.list({ prefix: folderOf(store, trace), limit: CHUNK }),
-  );
-  if (objects.length > 0) await withBucket(store, (bucket) => bucket.delete(objects.map((object) => object.key)));
-  if (truncated || deleted.some((rows) => rows.length === CHUNK)) return false;
+  const folders = new Map(traces.map((trace) => [trace.id, folderOf(store, trace)]));
+  const listed =
+    traces.length === 1 &&
+    (await withBucket(store, (bucket) => bucket.list({ prefix: folderOf(store, traces[0]!), limit: CHUNK })));
+  const keys = listed
+    ? listed.objects.map((object) => object.key)
+    : deleted[0]!.flatMap(({ id, object }) => (object ? folders.get(Math.floor(id / ID_SPAN)) + object : []));
+  if (keys.length > 0) await withBucket(store, (bucket) => bucket.delete(keys));
+  if ((listed && listed.truncated) || deleted.some((rows) => rows.length === CHUNK)) return false;
   await transact(store, [
     [
-      `DELETE FROM chores WHERE task IN ('analyse', 'purge', 'relist') AND project = ?3 AND trace = ?1 AND ${STILL_ERASED}`,
-      ...same,
+      `DELETE FROM chores WHERE task IN ('analyse', 'purge', 'relist') AND project = ?2 AND trace IN (SELECT t.id FROM ${ERASED})`,
+      marked,
       store.project,
     ],
-    [`DELETE FROM traces WHERE id = ?1 AND prefix = ?2 AND trace_id = ${EXPIRED}`, ...same],
+    [`DELETE FROM traces WHERE id IN (SELECT t.id FROM ${ERASED}) AND trace_id = ${EXPIRED}`, marked],
   ]);
   return true;
 }
@@ -97,6 +105,7 @@ export async function dropTombstones(store: Store): Promise<boolean> {
       store.project,
     ],
     ["SELECT 1 FROM traces WHERE project = ? LIMIT 1", store.project],
+    ["DELETE FROM upkeep WHERE name = 'analysed ' || ?", store.project],
   ]);
   return left?.length === 0;
 }

@@ -41,7 +41,8 @@ export async function openIntake(store: Store, requests: IntakeRequest[], now: n
   >(store, [
     each(
       `INSERT INTO traces (project, trace_id, prefix, received_at, updated_at)
-       SELECT ?2, value ->> 0, value ->> 1, value ->> 2, value ->> 2 FROM json_each(?1)
+       SELECT ?2, value ->> 0, (SELECT u.value FROM upkeep u WHERE name = 'id') || '-' || (value ->> 1),
+              value ->> 2, value ->> 2 FROM json_each(?1)
        WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = ?2 AND trace_id = value ->> 3) ON CONFLICT DO NOTHING`,
       (request) => [[crypto.randomUUID(), now, tombstoneOf(request.traceId)]],
     ),

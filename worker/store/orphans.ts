@@ -2,27 +2,27 @@
 import { ID_SPAN, select, type Store, transact, withBucket } from "./store.ts";
 
 /** Longer than any post can run. */
-const GRACE_MS = 3_600_000;
+export const GRACE_MS = 3_600_000;
 const PAGE = 1000;
 
 /** Looks through the next page of a project's objects, and deletes the orphans. It starts again after the last. */
 export async function collectOrphans(store: Store, now: number): Promise<void> {
   const place = `orphans ${store.project}`;
-  const rows = await select<{ name: string; value: string | number }>(
+  const rows = await select<{ name: string; value: string }>(
     store,
-    "SELECT * FROM upkeep WHERE name IN ('created_at', ?)",
+    "SELECT * FROM upkeep WHERE name IN ('id', ?)",
     place,
   );
   const upkeep = new Map(rows.map((row) => [row.name, row.value]));
-  const [prefix, startAfter] = [`${store.project}/`, String(upkeep.get(place) ?? "") || undefined];
+  const [prefix, startAfter] = [`${store.project}/`, upkeep.get(place) || undefined];
   const { objects, truncated } = await withBucket(store, (bucket) => bucket.list({ prefix, startAfter, limit: PAGE }));
 
-  // What is older than the database belongs to another one. Binding an empty database by mistake must delete nothing.
-  const since = Number(upkeep.get("created_at") ?? Infinity);
+  // Another deployment may share the bucket, and an empty database may be bound by mistake. Neither loses anything.
+  const ours = new RegExp(`^\\d+-${upkeep.get("id")}-`);
   const keys = objects
-    .filter(({ uploaded }) => +uploaded >= since && +uploaded < now - GRACE_MS)
+    .filter(({ key, uploaded }) => ours.test(key.slice(prefix.length)) && +uploaded < now - GRACE_MS)
     .map((object) => object.key);
-  const traces = [...new Set(keys.map((key) => Number.parseInt(key.slice(prefix.length))))].filter(Number.isInteger);
+  const traces = [...new Set(keys.map((key) => Number.parseInt(key.slice(prefix.length))))];
   const next = truncated ? (objects.at(-1)?.key ?? "") : "";
   if (traces.length === 0 && next === (startAfter ?? "")) return;
 
@@ -36,6 +36,6 @@ export async function collectOrphans(store: Store, now: number): Promise<void> {
     ["INSERT OR REPLACE INTO upkeep (name, value) VALUES (?, ?)", place, next],
   ]);
   const kept = new Set(named.map((row) => row.key));
-  const orphans = keys.filter((key) => !kept.has(key) && /^\d+-/.test(key.slice(prefix.length)));
+  const orphans = keys.filter((key) => !kept.has(key));
   if (orphans.length > 0) await withBucket(store, (bucket) => bucket.delete(orphans));
 }

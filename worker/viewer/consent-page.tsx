@@ -30,15 +30,17 @@ export const clientName = (client: ConsentDescription): string => clip(client.cl
 
 /** With its scheme: in `app://claude.ai` the host means nothing. */
 export function destination({ redirectUri }: ConsentDescription): string {
-  const { protocol, host } = new URL(redirectUri);
-  return `${protocol}//${host}`;
+  const { protocol, host, href } = new URL(redirectUri);
+  return host ? `${protocol}//${host}` : clip(href, 200);
 }
 
 /** Names all that the page showed, so that a sign-in that changes meanwhile cannot grant something else. */
 export const accessValue = ({ id, role, project }: Offer): string => [id, role, project.name].join(":");
 
 export function consentPage({ client, handle, next, identity, access }: Consent): JSX.Element {
-  const isLocal = client.redirectIsLoopback || !client.redirectUri.startsWith("https:");
+  const warning = client.redirectIsLoopback
+    ? "That is an app on your own computer."
+    : !client.redirectUri.startsWith("https:") && "That is no web address: your computer decides which app opens it.";
   return cardPage(
     `Let ${clientName(client)} read traces?`,
     <form method="post" action="/authorize">
@@ -56,7 +58,7 @@ export function consentPage({ client, handle, next, identity, access }: Consent)
           <code>{destination(client)}</code>
         </dd>
       </dl>
-      {isLocal && <p>That is an app on your own computer. Go on only if you have just started signing in from it.</p>}
+      {warning && <p>{warning} Go on only if you have just started signing in from that app.</p>}
       <fieldset>
         <legend>Project and access</legend>
         {access.map((offer, index) => (

@@ -56,6 +56,7 @@ const tasks = {
     }
     await tool("vitest", ["run", "--project", "corpus", ...rest], { CORPUS_DIR: resolve(typedIn, folder) });
   },
+  bench: () => tool("vitest", ["run", "--project", "bench", "--maxWorkers", "1", "--disableConsoleIntercept", ...args]),
   async check() {
     await tool("oxfmt", ["--check"]);
     await tool("oxlint", ["--type-aware", "--deny-warnings"]);

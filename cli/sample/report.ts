@@ -27,9 +27,9 @@ export async function printFindings(mcp: Mcp, traceId: string): Promise<void> {
     console.log(`  step ${index}    ${inert(reply ?? `calls ${tools?.join(", ")}`)}`);
   }
 
-  const { anomalies } = await mcp.call<{ anomalies: Finding[] }>("find_context_anomalies", args);
-  console.log("\nfind_context_anomalies");
-  for (const { type, step_index: index, severity, detail, evidence = {}, remedy } of anomalies) {
+  const { causes } = await mcp.call<{ causes: Finding[] }>("explain_trace", { ...args, max_bytes: 20_000 });
+  console.log("\nexplain_trace");
+  for (const { type, step_index: index, severity, detail, evidence = {}, remedy } of causes) {
     console.log(
       `  step ${index}    ${type} (${severity})${evidence.tool ? ` in ${inert(evidence.tool)}` : ""}\n    ${detail}`,
     );
@@ -37,10 +37,4 @@ export async function printFindings(mcp: Mcp, traceId: string): Promise<void> {
     if (evidence.after !== undefined) console.log(`    now  ${inert(evidence.after)}`);
     console.log(`    fix  ${remedy}`);
   }
-
-  const pair = { ...args, step_a: 0, step_b: 1 };
-  const diff = await mcp.call<{ changed_messages: { index: number; diff?: string }[] }>("diff_step_contexts", pair);
-  console.log("\ndiff_step_contexts 0 1");
-  for (const change of diff.changed_messages)
-    console.log(`  message ${change.index} changed: ${inert(change.diff ?? "")}`);
 }

@@ -1,13 +1,22 @@
 // The sample agent's instructions and tools.
 import type OpenAI from "openai";
 
+const DEPARTMENTS = ["Cookware", "Knives", "Glassware", "Bakeware", "Linen", "Storage", "Appliances", "Tableware"];
+
+/** Makes the instructions long enough for a provider to cache. */
+const DELIVERY_TIMES = DEPARTMENTS.flatMap((name, index) =>
+  ["north", "south", "east", "west", "islands"].map(
+    (region, distance) =>
+      `${name} reaches the ${region} in ${2 + ((index + distance) % 4)} working days, or a day sooner by express delivery for a fee of $${5 + distance}.`,
+  ),
+);
+
 export const INSTRUCTIONS = [
   "You are the support agent of a kitchenware shop. Be brief, and never promise what the policy does not allow.",
   "Look an order up before you discuss it, and read the policy before you decide on a refund.",
   "When a customer asks for a manager, open a ticket for their order.",
+  ...DELIVERY_TIMES,
 ].join("\n");
-
-const DEPARTMENTS = ["Cookware", "Knives", "Glassware", "Bakeware", "Linen", "Storage", "Appliances", "Tableware"];
 
 const POLICY = [
   "Refund policy",

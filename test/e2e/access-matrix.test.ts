@@ -143,7 +143,7 @@ async function overHttp(key, headers, isWanted) {
     const values = { ...VALUES, step_index: 1, name: "shop", id: target[path.split("/")[2]] };
     const url =
       path.replaceAll(/:(\w+)/g, (_, name) => values[name]) +
-      ({ diff: "?step_a=0&step_b=1", block: "?path=response" }[path.split("/").at(-1)] ?? "");
+      ({ search: "?query=zqmark", diff: "?step_a=0&step_b=1", block: "?path=response" }[path.split("/").at(-1)] ?? "");
     const body = method === "GET" ? undefined : JSON.stringify(BODIES[path] ?? {});
     const response = await service.fetch(url, {
       key,
@@ -191,7 +191,7 @@ describe.each([[{}], [IN_SHOP]])("with the headers %j", (headers) => {
     expectNoLeak([...http, ...mcp]);
     expect(allowed(http).filter((name) => !name.startsWith("GET /v1/traces"))).toEqual([]);
     expect(mcp.find(({ name }) => name.includes("find_context_anomalies")).text).toMatch(
-      /truncation.*dropped_message.*budget_overflow/,
+      /truncation.*dropped_message.*tool_error.*budget_overflow/,
     );
   });
 
@@ -213,6 +213,8 @@ test("read-redacted cannot search, and its results fit their schemas", async () 
   for (const args of [{ query: "zq" }, { metadata: { customer: "guess" } }, { tags: { customer: "guess" } }]) {
     expect((await client.callTool({ name: "list_traces", arguments: args })).content[0].text).toMatch(/^forbidden/);
   }
+  const search = await client.callTool({ name: "search_context", arguments: { query: "guess", trace_id: "secret" } });
+  expect(search.content[0].text).toMatch(/^forbidden/);
   for (const { name, inputSchema } of tools)
     for (const args of argumentSets(inputSchema)) await client.callTool({ name, arguments: args });
 });

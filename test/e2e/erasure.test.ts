@@ -31,7 +31,13 @@ const erase = (id) => service.send("DELETE", `/v1/traces/${id}`);
 test("an erased trace is in no row and no object, and others still rebuild exactly", async () => {
   const [before, gone, after] = [await plant(newId()), await plant(newId()), await plant(newId())];
   expect(await holds(gone.id)).toEqual([true, true]);
-  expect(await erase(gone.id)).toEqual({ status: 200, trace_id: gone.id, project: "default", erased: true, complete: true });
+  expect(await erase(gone.id)).toEqual({
+    status: 200,
+    trace_id: gone.id,
+    project: "default",
+    erased: true,
+    complete: true,
+  });
   expect(await holds(gone.id)).toEqual([false, false]);
   for (const run of [before, after]) {
     for (const [index, step] of run.steps.entries())

@@ -1,32 +1,14 @@
 import { expect, test } from "vitest";
 import { assistant, calls, prose, result, Run, schema, system, user } from "../support/chat.ts";
+import { loop, output, rules, task, window } from "../support/loop.ts";
 import { newId, useService } from "../support/service.ts";
 
 const service = useService();
-const [rules, task] = [system(prose("rules", 600)), user(prose("task"))];
-const output = (turn) => prose(`output ${turn}`, 1000);
-
-/** A tool loop. `insert` changes a result on its way in, and `send` the messages of one call. */
-function loop({ insert = (text) => text, send = (messages) => messages, record = () => ({}), after = () => {} } = {}) {
-  const run = new Run(newId());
-  const messages = [rules, task];
-  for (let turn = 0; turn < 6; turn++) {
-    const call = calls([`c${turn}`, "read", { turn }]);
-    run
-      .step(send(messages, turn), call, { params: { tools: [schema("read")] }, ...record(turn) })
-      .tool("read", { turn }, output(turn));
-    after(run, [...messages], turn);
-    messages.push(call, result(`c${turn}`, insert(output(turn), turn)));
-  }
-  return run;
-}
 
 async function found(run, more = {}) {
   await service.store({ ...run.batch, ...more });
   return (await service.findings(run.id)).filter((finding) => finding.severity !== "info");
 }
-
-const window = (messages) => [rules, ...messages.slice(1).slice(-4)];
 
 test("a cut result is one finding, with its strategy, sizes and place, however often it is cut", async () => {
   expect(await found(loop({ insert: (text, turn) => (turn >= 2 ? text.slice(0, 300) : text) }))).toEqual([

@@ -32,7 +32,7 @@ test("the sample's bugs are found, a restart keeps the data, and Ctrl-C leaves n
   expect(await first.exit, first.output).toBe(0);
   expect(first.output).toMatch(/step 3 +truncation .* in read_policy/);
   expect(first.output).toMatch(/step 4 +dropped_message/);
-  expect(first.output).toMatch(/The time is /);
+  expect(first.output).toMatch(/step 1 +cache_break[^]*time is 20/);
   await vi.waitFor(() => expect(living(first.group)).toEqual([]), 10_000);
 
   const second = start(args);

@@ -1,4 +1,6 @@
+import { createCipheriv, createHash } from "node:crypto";
 import { expect, test } from "vitest";
+import { PNG } from "../support/fidelity-agent.ts";
 import { assistant, calls, prose, result, Run, schema, system, user } from "../support/chat.ts";
 import { anthropic, sse } from "../support/provider.ts";
 import { newId, useService } from "../support/service.ts";
@@ -91,4 +93,69 @@ test("missing usage and an unpriced model are unknown, never zero", async () => 
   const unpriced = await service.call("get_token_accounting", { trace_id: run.id });
   expect(unpriced).toMatchObject({ total_prompt_tokens: 5, total_cost_usd: null });
   expect(unpriced.notes.join()).toContain("no known price");
+});
+
+test("a tag takes its own share of a block, and unused tools are named, whatever prose mentions them", async () => {
+  const run = new Run(newId()).step(messages, assistant("I could use refund."), {
+    params: { tools: [schema("search"), schema("refund"), { type: "web_search" }] },
+    usage: { prompt_tokens: 1000, completion_tokens: 10 },
+  });
+  await service.store({
+    ...run.batch,
+    tags: [{ trace_id: run.id, label: "policy", texts: [prose("rules", 800).slice(0, 400)] }],
+  });
+  const rows = (await service.call("get_token_accounting", { trace_id: run.id, group_by: "label" })).breakdown;
+  const tokens = Object.fromEntries(rows.map((row) => [row.key, row.prompt_tokens]));
+  expect([sum(rows, "prompt_tokens"), tokens.policy / tokens.system]).toEqual([1000, expect.closeTo(1, 1)]);
+  expect((await service.call("get_token_accounting", { trace_id: run.id, group_by: "tool" })).dead_tools).toMatchObject(
+    [{ name: "refund", steps: 1 }],
+  );
+  expect(await service.findings(run.id)).toMatchObject([
+    { type: "dead_tool_schema", severity: "info", evidence: { tools: ["refund"] } },
+  ]);
+});
+
+test("a project's own price and window apply to its stored traces too, and to no other project", async () => {
+  const { key } = await service.newKey("admin", "priced");
+  const usage = { prompt_tokens: 9000, completion_tokens: 100, prompt_tokens_details: { cached_tokens: 4000 } };
+  const run = new Run(newId()).step(messages, assistant("Hi"), { params: { model: "House-Model-7b" }, usage });
+  await Promise.all([service.store(run.batch), service.store(run.batch, { key })]);
+  const flagged = async (init) =>
+    (await service.json("/v1/traces?has_anomalies=true", init)).traces.filter((each) => each.trace_id === run.id);
+  expect(await flagged({ key })).toEqual([]);
+
+  const setModels = (models) => service.send("PATCH", "/v1/projects/priced", { models }, { key });
+  expect((await setModels({ x: { input: 1 } })).error.message).toContain("both input and output");
+  await setModels({
+    "*": { input: 9, output: 9 },
+    " house-MODEL*": { input: 1, output: 2, cache_read: 0.5, context_window: 10_000 },
+  });
+  expect([await flagged({ key }), await flagged()]).toMatchObject([[{ total_cost_usd: 0.0072 }], []]);
+  expect((await service.json(`/v1/traces/${run.id}/anomalies`, { key })).anomalies).toMatchObject([
+    { type: "context_pressure", detail: expect.stringContaining("90%") },
+  ]);
+});
+
+test("a 6 MB image in ten steps is stored once, comes back exactly, and is described and priced as an image", async () => {
+  const image = Buffer.concat([
+    Buffer.from(PNG, "base64"),
+    createCipheriv("aes-128-ctr", Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(4.5 * 2 ** 20)),
+  ]);
+  const history = [
+    user([{ type: "image_url", image_url: { url: `data:image/png;base64,${image.toString("base64")}` } }]),
+  ];
+  const { key } = await service.newKey("admin", "images");
+  const run = new Run(newId());
+  for (let turn = 0; turn < 10; turn++) {
+    await service.store({ steps: run.step(history, assistant(prose(turn))).steps.slice(-1) }, { key });
+    history.push(assistant(prose(turn)), user("Go on."));
+  }
+  expect((await service.json("/v1/usage", { key })).projects[0].stored_bytes).toBeLessThan(1.2 * image.length);
+  expect((await service.bytes(run.id, 9, "request", { key })).toString() === run.steps[9].request).toBe(true);
+  const step = JSON.stringify(await service.json(`/v1/traces/${run.id}/steps/9`, { key }));
+  expect(step).toMatch(
+    new RegExp(`image/png, \\d+×\\d+, [\\d,]+ bytes, sha256 ${createHash("sha256").update(image).digest("hex")}`),
+  );
+  const { breakdown } = await service.json(`/v1/traces/${run.id}/tokens`, { key });
+  expect(breakdown[0].estimated_unreported_tokens).toBe(85 + 170);
 });

@@ -100,6 +100,14 @@ class Aligner {
     );
     this.#pairInstructions();
     this.#pairResults();
+    // A result can outlive its call.
+    const resultName = ({ kind, key, callId }: ContextBlock): string | undefined =>
+      kind === "tool_result" ? key + callId : undefined;
+    this.#pairBy(
+      "changed",
+      (at) => resultName(before[at]!),
+      (at) => (after[at]!.call === undefined ? resultName(after[at]!) : undefined),
+    );
     this.#pairNotes();
     let previous: Pair = [-1, -1];
     for (const anchor of [...anchors, [before.length, oldEnd] as Pair]) {

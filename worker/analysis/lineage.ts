@@ -30,6 +30,8 @@ const isSummary = (block: ContextBlock): boolean =>
     : block.kind === "other" && block.text.includes('"type":"compaction');
 
 const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
+const turnsIn = ({ blocks }: Context): number =>
+  blocks.filter((block, at) => block.role === "assistant" && blocks[at - 1]?.role !== "assistant").length;
 const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
 
 /** Whether two calls do the same job. One that has other instructions is a side call, whatever history it quotes. */
@@ -102,10 +104,16 @@ function relate(earlier: Overlap, context: Context, relation?: Relation): Parent
   return { index, summary, context: before, relation, alignment, compacted };
 }
 
-/** `latest` as the parent, if `context` has all its conversation and its reply. No other step need then be read. */
+/** `latest` as the parent, if `context` has all its conversation and its reply as the last. No other step need then be read. */
 export function plainParent(context: Context, latest: EarlierStep): Parent | undefined {
   const found = overlap(latest, context);
-  const isPlain = found.hasReply && found.lost === 0 && context.held.length === 0 && doSameJob(latest.context, context);
+  const lastSaid = context.blocks.findLast((block) => block.role === "assistant")?.key ?? "";
+  const isPlain =
+    latest.summary.replyKeys?.includes(lastSaid) &&
+    found.hasReply &&
+    found.lost === 0 &&
+    context.held.length === 0 &&
+    doSameJob(latest.context, context);
   return isPlain ? relate(found, context) : undefined;
 }
 
@@ -142,6 +150,10 @@ export function chooseParent(
         descends(each.index, from.index) &&
         !(from.hasReply && each.summary.relation === "retry"),
     ) ?? best;
+
+  // A run that starts again can repeat an old call and get another result. It goes on from the new start.
+  if (best.lost > 0 && latest.lost === 0 && latest.shared > 0 && turnsIn(context) === turnsIn(latest.context) + 1)
+    best = latest;
 
   // After a compaction little or nothing is shared, and what tells is the summary.
   if (!best.hasReply || best !== latest) {

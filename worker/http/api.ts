@@ -65,9 +65,10 @@ for (const part of ["request", "response"] as const) {
 
 for (const query of QUERIES) {
   api.get(query.route, async (c) => {
-    const given = Object.entries(omit(c.req.queries(), "project") as Record<string, string[]>).map(
-      ([name, values = []]) => [name, values.length > 1 ? values : values[0]],
-    );
+    const given = Object.entries(omit(c.req.queries(), "project") as Record<string, string[]>).map(([name, values]) => [
+      name,
+      values.length > 1 ? values : values[0],
+    ]);
     return c.json(await runQuery(query, contextOf(c), { ...Object.fromEntries(given), ...c.req.param() }));
   });
 }

@@ -6,6 +6,8 @@ import type { Detector, StepFacts } from "../facts.ts";
 import { SNIPPET_LENGTH } from "../findings.ts";
 
 const ROUNDS = 3;
+/** Calls that alternate can be polling by design, so a cycle takes one more round to raise an alarm. */
+const CYCLE_ROUNDS = 4;
 const LONGEST_CYCLE = 3;
 
 /** Names the latest turns of tool use, oldest first. Anything that a user says starts the list again. */
@@ -29,15 +31,15 @@ export function recentTurns({ context, parent, entering, joins }: Omit<StepFacts
     else if (block.role === "user" && !(at === blocks.length - 1 && endsInNote(blocks))) [turns, open] = [[], []];
   }
   close();
-  return turns.slice(-ROUNDS * LONGEST_CYCLE);
+  return turns.slice(-CYCLE_ROUNDS * LONGEST_CYCLE);
 }
 
 export const repeatedCalls: Detector = ({ summary: { turns = [] }, context, newResults, joins }) => {
   const result: ContextBlock | undefined = context?.blocks[newResults.at(-1) ?? joins.at(-1)?.block ?? -1];
-  const period = [1, 2, LONGEST_CYCLE].find((length) => {
-    const run = turns.slice(-ROUNDS * length);
-    return run.length === ROUNDS * length && run.every((turn, at) => turn === run[at % length]);
-  });
+  const repeats = (length: number, rounds: number): boolean =>
+    turns.length >= rounds * length &&
+    turns.slice(-rounds * length).every((turn, at, run) => turn === run[at % length]);
+  const period = [1, 2, LONGEST_CYCLE].find((length) => repeats(length, ROUNDS));
   if (!result || !period) return [];
   const call = context?.blocks[result.call ?? -1];
   const tool = result.name ?? joins.at(-1)?.record.name;
@@ -45,7 +47,7 @@ export const repeatedCalls: Detector = ({ summary: { turns = [] }, context, newR
     {
       type: "repeated_tool_call",
       cause: "loop",
-      severity: "medium",
+      severity: period === 1 || repeats(period, CYCLE_ROUNDS) ? "medium" : "info",
       detail: `The model made the same ${period === 1 ? "call" : `cycle of ${period} calls`} ${ROUNDS} times in a row, and got the same result each time.`,
       byteDelta: 0,
       evidence: {

@@ -96,6 +96,11 @@ export function blindSpots(summaries: StepSummary[]): string[] {
       "step",
       "Context that the provider holds is unseen in #.",
     ],
+    [
+      steps(({ relation }) => relation === "sibling" || relation === "branch"),
+      "step",
+      "Taken for side calls or new starts, whose history is their own: #.",
+    ],
     [steps((step) => step.afterGap), "step", "Not checked for lost content: # after records that are missing."],
     [
       steps((step) => step.format && !step.window),

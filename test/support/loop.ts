@@ -1,0 +1,28 @@
+import { calls, prose, result, Run, schema, system, user } from "./chat.ts";
+import { newId } from "./service.ts";
+
+export const [rules, task] = [system(prose("rules", 600)), user(prose("task"))];
+export const output = (turn) => prose(`output ${turn}`, 1000);
+
+/** A tool loop. `insert` changes a result on its way in, and `send` the messages of one call. */
+export function loop({
+  insert = (text) => text,
+  send = (messages) => messages,
+  record = () => ({}),
+  after = () => {},
+  turns = 6,
+} = {}) {
+  const run = new Run(newId());
+  const messages = [rules, task];
+  for (let turn = 0; turn < turns; turn++) {
+    const call = calls([`c${turn}`, "read", { turn }]);
+    run
+      .step(send(messages, turn), call, { params: { tools: [schema("read")] }, ...record(turn) })
+      .tool("read", { turn }, output(turn));
+    after(run, [...messages], turn);
+    messages.push(call, result(`c${turn}`, insert(output(turn), turn)));
+  }
+  return run;
+}
+
+export const window = (messages) => [rules, ...messages.slice(1).slice(-4)];

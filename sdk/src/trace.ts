@@ -119,7 +119,7 @@ export function startTrace(options: TraceOptions = {}): Trace {
         }) ?? client,
       tool: (name, tool) => captureTool(recorder, agent_name, name, tool),
       record: (call) => recorder.guard(() => record(recorder, labels(), call)),
-      child: (name) => forAgent(name, agent_name, mark),
+      child: (name) => forAgent(name ?? agent_name, name ? agent_name : parent_agent, mark),
       tag: (label, texts) =>
         recorder.guard(() => recorder.hold(recorder.add({ list: "tags", record: { label, texts: [texts].flat() } }))),
       mark: (label) => void (mark = label),

@@ -48,8 +48,8 @@ export interface Trace {
   tool<Tool extends (...args: never[]) => unknown>(this: void, name: string, tool: Tool): Tool;
   /** Records a call that has no `fetch` to wrap. */
   record(this: void, call: RecordedCall): void;
-  /** The same trace, for a sub-agent. */
-  child(this: void, agent: string): Trace;
+  /** The same trace, for a sub-agent. With no name, for a concurrent branch of this agent with a mark of its own. */
+  child(this: void, agent?: string): Trace;
   /** Names content that must stay in the context, for the whole trace. */
   tag(this: void, label: string, texts: string | readonly string[]): void;
   /** Labels this agent's steps from here on. Without a label, ends the mark. */

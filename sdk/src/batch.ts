@@ -1,16 +1,14 @@
 import { bodyField, type Bytes, sha256, toBytes } from "./bytes.ts";
 import { toJson } from "./json.ts";
-import { type RequestBody, requestField } from "./request-body.ts";
+import type { Redactor } from "./redact.ts";
+import { bytesOf, type RequestBody, requestField } from "./request-body.ts";
 import type { GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "./wire.ts";
 
 /** A record that waits to be sent. */
-export interface Entry {
+export interface Entry extends RequestBody {
   list: RecordList;
   record: Partial<StepRecord & ToolCallRecord & TagRecord & Omit<GapRecord, "started_at">>;
-  request?: RequestBody;
   response?: string | Bytes;
-  /** The memory it holds, apart from its request. */
-  weight?: number;
   /** Sent ahead of the record that counts, or about other records: its loss is not a loss of the user's. */
   extra?: boolean;
   /** Why a body was left out, and whether it is on its second try after `missing_base`. */
@@ -19,32 +17,51 @@ export interface Entry {
   done?: () => void;
 }
 
-/** The service takes 10 MiB. */
-const MAX_RECORD_BYTES = 10_485_000;
+const PARTS = ["request", "response", "args_raw", "result_as_returned", "texts", "metadata", "error"] as const;
+
+/** Redacts an entry. What cannot be redacted is withheld. */
+export function scrub(entry: Entry, redact: Redactor): void {
+  const record: Record<string, unknown> = entry.record;
+  PARTS.forEach((part, at) => {
+    const isBody = at < 2;
+    const owner = (isBody ? entry : record) as Record<string, unknown>;
+    if (!owner[part]) return;
+    try {
+      const now = redact(isBody ? (owner[part] as Bytes) : toJson(owner[part]), part);
+      if (now === undefined) return;
+      owner[part] = isBody ? now : JSON.parse(now);
+    } catch {
+      // What was thrown can quote the secret.
+      owner[part] = undefined;
+      record[`${part.split("_")[0]}_omitted`] = { reason: (entry.omitted = "it could not be redacted") };
+    }
+    record.fidelity = "redacted";
+  });
+}
+
+/** The service takes 10 MiB, and a step's other body may be small beside this one. */
+const MAX_BODY_BYTES = 10_300_000;
 
 /** The record as JSON. A body that fits no post gives way to its size and hash. */
-export async function serialise(entry: Entry): Promise<Bytes> {
-  const { request, response, record } = entry;
-  const reason = "larger than one upload (10 MB)";
-  let asked = request && (await requestField(request));
-  let answer = response !== undefined && bodyField("response", response);
-  const encode = (): Bytes => toBytes(toJson({ ...record, ...asked, ...answer }));
-  let json = encode();
-  if (
-    json.length > MAX_RECORD_BYTES &&
-    toBytes(toJson({ ...record, ...asked })).length > MAX_RECORD_BYTES - 200 &&
-    request
-  ) {
-    asked = { request_omitted: { size: request.size, sha256: await request.sha256, reason } };
-    [entry.omitted, json] = [reason, encode()];
+export async function serialise(entry: Entry): Promise<string> {
+  const { response, record } = entry;
+  const { result_as_returned, ...rest } = record;
+  async function fit(name: string, field: object, bytes?: string | Bytes): Promise<object> {
+    if (toBytes(toJson(field)).length < MAX_BODY_BYTES) return field;
+    const reason = (entry.omitted = "it is over 10 MB");
+    bytes = toBytes(bytes ?? (await bytesOf(entry)));
+    return {
+      [`${name}_omitted`]: {
+        size: bytes.length,
+        sha256: await sha256(bytes),
+        reason,
+      },
+    };
   }
-  if (json.length > MAX_RECORD_BYTES) {
-    const bytes = toBytes(response ?? toJson(record.result_as_returned));
-    const omitted = { size: bytes.length, sha256: await sha256(bytes), reason };
-    answer = request
-      ? { response_omitted: omitted }
-      : { result_omitted: omitted, result_as_returned: undefined, args_raw: undefined };
-    [entry.omitted, json] = [reason, encode()];
-  }
-  return json;
+  return toJson({
+    ...rest,
+    ...(entry.sha256 && (await fit("request", await requestField(entry)))),
+    ...(response && (await fit("response", bodyField("response", response), response))),
+    ...(await fit("result", { result_as_returned }, toJson(result_as_returned))),
+  });
 }

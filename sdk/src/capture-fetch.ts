@@ -1,8 +1,7 @@
 import { type Bytes, isText, readAll } from "./bytes.ts";
-import { describeError } from "./json.ts";
+import { describeError, OPAQUE } from "./json.ts";
 import { publicUrl } from "./model-call.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
-import { requestBody } from "./request-body.ts";
 import { type Tap, tapResponse } from "./response-tap.ts";
 import type { Outcome, StepRecord } from "./wire.ts";
 
@@ -27,8 +26,7 @@ export function captureCall(
     // Any other kind of iterable throws here, and the call goes unrecorded.
     [(init = { ...init }).body, body] = (body as ReadableStream).tee();
   }
-  const copy = isText(body) ? body : readAll(new Response(body));
-  const ready = Promise.resolve(copy).then(requestBody, recorder.lose);
+  const ready = isText(body) ? body : readAll(new Response(body)).catch(recorder.lose);
 
   let head: Partial<StepRecord> | undefined;
   const chunks: Bytes[] = [];
@@ -56,14 +54,15 @@ export function captureCall(
       clearTimeout(timer);
       const response = tap && (await readAll(new Blob(chunks)));
       const request = await ready;
-      delivered =
-        request && recorder.add({ list: "steps", record: { ...step, ...head, ...ending }, request, response });
+      if (request)
+        delivered = recorder.add({ list: "steps", record: { ...step, ...head, ...ending }, request, response });
       recorder.open.delete(call);
     }),
   };
-  const timer = setTimeout(() => {
+  const timer = setTimeout(async () => {
     call.drain();
-    void ready.then((request) => request && recorder.add({ list: "steps", record: step, request, extra: true }));
+    const request = await ready;
+    if (request) void recorder.add({ list: "steps", record: { ...step }, request, extra: true });
   }, SLOW_CALL_MS);
   recorder.open.add(call);
   recorder.hold(call.done.then(() => delivered));
@@ -95,7 +94,7 @@ export function captureCall(
         end("failed", error);
         throw error;
       }
-      head = { ...head, response_omitted: { reason: "it has no readable body" } };
+      head = { ...head, response_omitted: OPAQUE };
       end("complete");
       return response;
     }

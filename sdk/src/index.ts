@@ -1,3 +1,3 @@
 export type { FlushResult } from "./outbox.ts";
 export { startTrace } from "./trace.ts";
-export type { RecordedCall, Trace, TraceOptions } from "./types.ts";
+export type { RecordedCall, Redact, Trace, TraceOptions, Where } from "./types.ts";

@@ -39,4 +39,4 @@ export const describeError = (error: unknown): string =>
 export const isOpaque = (value: unknown): boolean =>
   ["then", "next", "getReader", "arrayBuffer", "subarray"].some((key) => typeof Object(value)[key] === "function");
 
-export const OPAQUE = { reason: "it is a stream, binary or lazy" };
+export const OPAQUE = { reason: "it could not be read safely" };

@@ -1,7 +1,7 @@
 import { isText } from "./bytes.ts";
 
 const MODEL_PATH =
-  /(\/completions|\/(v1|openai)\/(messages|responses)|(:|%3a)(stream)?(generateContent|rawPredict)|\/model\/.+\/(converse|invoke).*|\/language-model)\/?$/i;
+  /(\/completions|\/(v1|openai)\/(messages|responses)|(generateContent|rawPredict)|\/model\/.+\/(converse|invoke).*|\/language-model.*)\/?$/i;
 
 /** Paths that other APIs use too, so they count only if the body names a model. */
 const SHARED_PATH = /\/(messages|responses|api\/chat)\/?$/;

@@ -1,6 +1,7 @@
-import { type Entry, serialise } from "./batch.ts";
-import { type Bytes, isText } from "./bytes.ts";
+import { type Entry, scrub, serialise } from "./batch.ts";
+import { isText } from "./bytes.ts";
 import { describeError, toJson } from "./json.ts";
+import type { Redactor } from "./redact.ts";
 import { compact, type RequestBody } from "./request-body.ts";
 import type { Upload } from "./upload.ts";
 
@@ -25,12 +26,18 @@ export interface Outbox {
 
 const MAX_QUEUE_BYTES = 32e6;
 // The service takes 10 MiB and 2,000 records. A post is closed well before that, unless one record needs the room.
-const POST_BYTES = 4e6;
-const RECORD_OVERHEAD = 4000;
+// A character is at most three bytes.
+const POST_CHARACTERS = 3e6;
+const RECORD_OVERHEAD = 2000;
 const LARGE_RESPONSE = 1e5;
 
 /** Delivers one trace's records in order, one post at a time, so that a delta never overtakes its base. */
-export function createOutbox(trace_id: string, upload: Upload, onError: (reason: string) => void): Outbox {
+export function createOutbox(
+  trace_id: string,
+  upload: Upload,
+  onError: (reason: string) => void,
+  redact?: Redactor,
+): Outbox {
   const queue: Entry[] = [];
   const recent: RequestBody[] = [];
   let result: FlushResult = { sent: 0, failed: 0 };
@@ -64,37 +71,38 @@ export function createOutbox(trace_id: string, upload: Upload, onError: (reason:
   async function post(): Promise<void> {
     const told = gap;
     if (told) queue.unshift({ list: "gaps", record: told, extra: true });
-    const lists: Record<string, (string | Bytes)[]> = {};
+    const lists: Record<string, string[]> = {};
     const taken: [path: string, Entry][] = [];
     for (let size = 0, entry; (entry = queue[0]);) {
       entry.record.trace_id = trace_id;
-      compact(entry.request, recent);
+      compact(entry, recent);
       const json = await serialise(entry);
       size += json.length + RECORD_OVERHEAD;
-      if (size > POST_BYTES && taken.length) break;
-      if (entry.request) entry.request.sent ||= !entry.omitted;
-      const list = (lists[entry.list] ??= []);
-      taken.push([`${entry.list}[${list.push(list.length ? "," : "", json) / 2 - 1}]`, queue.shift()!]);
+      if (size > POST_CHARACTERS && taken.length) break;
+      entry.sent = !entry.omitted;
+      taken.push([`${entry.list}[${(lists[entry.list] ??= []).push(json) - 1}]`, queue.shift()!]);
     }
-    const parts = Object.keys(lists).flatMap((name, at) => [`${at ? "]," : "{"}"${name}":[`, ...lists[name]!]);
-    const reply = await upload(new Blob([...parts, "]}"]));
+    const reply = await upload(
+      `{${Object.keys(lists)
+        .map((name) => `"${name}":[${lists[name]!.join()}]`)
+        .join()}}`,
+    );
     reachable = !isText(reply);
     // Records may have been lost while this post was on its way.
     if (reachable && told && !(gap!.count -= told.count)) gap = undefined;
 
     let again = 0;
     for (const [path, entry] of taken) {
-      const { request } = entry;
       const refusal = isText(reply) ? { code: "", message: reply } : reply.find((each) => each.path === path);
-      if (refusal && request) request.sent = false;
-      if (refusal?.code === "missing_base" && request && !entry.resent) {
+      if (refusal) entry.sent = false;
+      if (refusal?.code === "missing_base" && entry.base && !entry.resent) {
         entry.resent = true;
-        if (request.base) request.base.sent = false;
+        entry.base.sent = false;
         queue.splice(again++, 0, entry);
         continue;
       }
       // Lets go of the requests behind this one.
-      if (request?.body) request.base = undefined;
+      if (entry.request) entry.base = undefined;
       if (refusal) lose(refusal.message, entry);
       else if (!entry.extra) {
         result.sent++;
@@ -125,24 +133,31 @@ export function createOutbox(trace_id: string, upload: Upload, onError: (reason:
   }
 
   const overfull = (): boolean =>
-    queue.reduce((sum, each) => sum + (each.weight ?? 0) + (each.request?.weight ?? 0), 0) > MAX_QUEUE_BYTES;
+    queue.reduce((sum, each) => sum + (each.weight ?? 0) + (each.response?.length ?? 0), 0) > MAX_QUEUE_BYTES;
 
   return {
     lose,
     add: (entry, delay = 0) =>
       new Promise((done) => {
-        const { list, record, request } = entry;
-        const size = entry.response?.length ?? 0;
-        entry.done = done;
-        entry.weight = toJson(record).length + size;
+        if (redact) scrub(entry, redact);
+        entry.weight = (entry.request ?? toJson(entry.record)).length;
         // Compacting costs the caller time, so it is left to the sender unless the queue is full.
-        if (overfull()) for (const each of queue) compact(each.request, recent);
+        if (overfull()) for (const each of queue) compact(each, recent);
+        entry.done = done;
         if (overfull()) return lose("the upload queue was full", entry);
         // A request and its response may each fit a post, and not fit one together.
-        if (size > LARGE_RESPONSE) queue.push({ list, record: { ...record, outcome: null }, request, extra: true });
+        if ((entry.response?.length ?? 0) > LARGE_RESPONSE)
+          queue.push({
+            ...entry,
+            record: { ...entry.record, outcome: null },
+            response: "",
+            done: undefined,
+            extra: true,
+          });
         queue.push(entry);
-        if (!delay) clearTimeout(timer);
-        if (!delay || !timer) timer = setTimeout(() => void send(), delay);
+        if (delay && timer) return;
+        clearTimeout(timer);
+        timer = setTimeout(send, delay);
       }),
     async flush() {
       reachable = true;

@@ -1,21 +1,22 @@
-import { type Bytes, isText } from "./bytes.ts";
 import { captureCall } from "./capture-fetch.ts";
 import { captureTool } from "./capture-tool.ts";
-import { asText, describeError, isOpaque, OPAQUE, snapshot } from "./json.ts";
-import { looksLikeModelCall, publicUrl } from "./model-call.ts";
+import { snapshot } from "./json.ts";
+import { looksLikeModelCall } from "./model-call.ts";
 import { createOutbox } from "./outbox.ts";
-import { createRecorder, type Recorder } from "./recorder.ts";
-import { requestBody } from "./request-body.ts";
-import type { RecordedCall, Trace, TraceOptions } from "./types.ts";
+import { createRecorder } from "./recorder.ts";
+import { redactor } from "./redact.ts";
+import { beginCall } from "./capture-record.ts";
+import { wrapShaped } from "./shaped-client.ts";
+import type { Trace, TraceOptions } from "./types.ts";
 import { uploader } from "./upload.ts";
 import type { StepRecord } from "./wire.ts";
 
 /** Leads from a recording `fetch` to the one it wraps, so that wrapping a client twice records once. */
 type RecordingFetch = typeof fetch & { ctxtrail?: typeof fetch };
 
-interface FetchingClient {
-  fetch: RecordingFetch;
-  withOptions(options: { fetch: typeof fetch }): unknown;
+interface FetchingClient extends Record<string | symbol, unknown> {
+  fetch?: RecordingFetch;
+  withOptions?(options: { fetch: typeof fetch }): unknown;
 }
 
 function environment(name: string): string {
@@ -25,26 +26,6 @@ function environment(name: string): string {
     // Many hosts have no `process`, and Deno throws without permission to read it.
     return "";
   }
-}
-
-function record(recorder: Recorder, labels: Partial<StepRecord>, call: RecordedCall): void {
-  const { request, response, url, status, error, startedAt } = call;
-  const step: Partial<StepRecord> = {
-    ...recorder.stamp("step_id"),
-    ...labels,
-    ...(startedAt && { started_at: +startedAt, ended_at: Date.now() }),
-    url: url && publicUrl(new URL(url)),
-    status,
-    fidelity: isText(request) || request instanceof Uint8Array ? "wire" : "reserialized",
-    ...(error != null && { outcome: "failed", error: describeError(error) }),
-  };
-  const copy = (body: unknown): string | Bytes => (body instanceof Uint8Array ? new Uint8Array(body) : asText(body));
-  if (isOpaque(response) && !(response instanceof Uint8Array)) step.response_omitted = OPAQUE;
-  const bodies = {
-    request: requestBody(copy(request)),
-    response: response == null || step.response_omitted ? undefined : copy(response),
-  };
-  recorder.hold(recorder.add({ list: "steps", record: step, ...bodies }));
 }
 
 /**
@@ -60,25 +41,26 @@ function record(recorder: Recorder, labels: Partial<StepRecord>, call: RecordedC
 export function startTrace(options: TraceOptions = {}): Trace {
   const { transport, timeout = 10_000, onError } = options;
   const id = String(options.id ?? crypto.randomUUID());
-  const key = (options.key ?? environment("CTXTRAIL_KEY")).trim();
+  // No header can hold other characters, and the error that `fetch` throws for one would quote the key.
+  const key = (options.key ?? environment("CTXTRAIL_KEY")).replace(/[^ -~]/g, "");
   // A service binding ignores the host.
   const url = (options.url ?? environment("CTXTRAIL_URL")).trim() || (transport ? "https://ctxtrail.invalid" : "");
   const metadata = snapshot(options.metadata) as StepRecord["metadata"];
 
   let warnings = 0;
-  async function tell(message: string): Promise<void> {
-    // oxlint-disable-next-line typescript/await-thenable -- a handler may be async, and then reject
-    if (onError) await onError(new Error(message));
-    else if (!warnings++) console.warn(message);
-  }
+  const tell = async (message: string): Promise<unknown> =>
+    onError ? onError(new Error(message)) : warnings++ || console.warn(message);
   // A failing error handler has nowhere left to report to.
   const warn = (reason: string): void => void tell(`ctxtrail: ${reason}`).catch(() => {});
 
   const upload = uploader(url.replace(/\/*$/, "/v1/steps"), key, timeout, transport);
-  const recorder = createRecorder(createOutbox(id, upload, warn), timeout, (work) => options.waitUntil?.(work));
-  // No header can hold such a key, and the error that `fetch` throws for it would quote the key.
-  if (!url || /[^ -~]/.test(key)) {
-    warn(`${url ? "the key is not ASCII" : "no url or CTXTRAIL_URL is set"}, so nothing is recorded`);
+  const recorder = createRecorder(
+    createOutbox(id, upload, warn, options.redact && redactor(options.redact)),
+    timeout,
+    (work) => options.waitUntil?.(work),
+  );
+  if (!url) {
+    warn("no url or CTXTRAIL_URL is set");
     recorder.guard = () => {};
   }
 
@@ -114,11 +96,14 @@ export function startTrace(options: TraceOptions = {}): Trace {
       wrap: (client) =>
         recorder.guard(() => {
           const own = client as FetchingClient;
-          if (!own.withOptions) throw new Error("wrap() takes an OpenAI or Anthropic client");
-          return own.withOptions({ fetch: capture(own.fetch.ctxtrail ?? own.fetch) }) as typeof client;
+          if (own.withOptions && own.fetch)
+            return own.withOptions({ fetch: capture(own.fetch.ctxtrail ?? own.fetch) }) as typeof client;
+          if (own.chat ?? own.messages ?? own.responses)
+            return wrapShaped(own, () => beginCall(recorder, labels(), "reserialized")) as typeof client;
+          throw new Error("wrap() takes an OpenAI or Anthropic client");
         }) ?? client,
       tool: (name, tool) => captureTool(recorder, agent_name, name, tool),
-      record: (call) => recorder.guard(() => record(recorder, labels(), call)),
+      record: (call) => beginCall(recorder, labels())(call),
       child: (name) => forAgent(name ?? agent_name, name ? agent_name : parent_agent, mark),
       tag: (label, texts) =>
         recorder.guard(() => recorder.hold(recorder.add({ list: "tags", record: { label, texts: [texts].flat() } }))),

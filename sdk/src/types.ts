@@ -1,6 +1,12 @@
 import type { FlushResult } from "./outbox.ts";
 import type { Transport } from "./upload.ts";
 
+/** The part of a record that a text is in. */
+export type Where = "request" | "response" | "args_raw" | "result_as_returned" | "texts" | "metadata" | "error";
+
+/** Gives the text to upload in place of `text`. */
+export type Redact = (text: string, where: Where) => string;
+
 export interface TraceOptions {
   /** The service's address. Defaults to `CTXTRAIL_URL`. */
   url?: string;
@@ -23,6 +29,8 @@ export interface TraceOptions {
   isModelCall?: (url: URL, byDefault: boolean) => boolean;
   /** Milliseconds that an upload may take, retries included, and that `flush` waits for a silent call. Default 10,000. */
   timeout?: number;
+  /** Runs on each string value before upload. If it throws, the content is withheld. */
+  redact?: Redact;
   /** Called for each loss. By default the first one is a console warning. */
   onError?: (error: Error) => void;
 }
@@ -42,7 +50,7 @@ export interface Trace {
   readonly id: string;
   /** A `fetch` that records model calls, for any client that takes one. */
   readonly fetch: typeof fetch;
-  /** A copy of an `openai` or `@anthropic-ai/sdk` client that records into this trace. The original is untouched. */
+  /** A copy of an `openai` or `@anthropic-ai/sdk` client, or of one shaped like them, that records. The original is untouched. */
   wrap<Client extends object>(this: void, client: Client): Client;
   /** `tool`, recording what it really returned, so that the service can compare that with what reached the model. */
   tool<Tool extends (...args: never[]) => unknown>(this: void, name: string, tool: Tool): Tool;

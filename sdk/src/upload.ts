@@ -8,7 +8,7 @@ export type Transport =
   | ((url: string, init: never) => Promise<unknown>);
 
 /** Posts one batch. Gives the records that the service rejected, or the reason why it stored none. */
-export type Upload = (json: Blob) => Promise<Rejection[] | string>;
+export type Upload = (json: string) => Promise<Rejection[] | string>;
 
 const ATTEMPTS = 4;
 
@@ -24,7 +24,7 @@ export function within<T>(ms: number, promise?: Promise<T>): Promise<T | void> {
 export const uploader =
   (url: string, key: string, timeout: number, transport: Transport = fetch): Upload =>
   async (json) => {
-    const body = await readAll(new Response(json.stream().pipeThrough(new CompressionStream("gzip"))));
+    const body = await readAll(new Response(new Response(json).body!.pipeThrough(new CompressionStream("gzip"))));
     const headers = { authorization: `Bearer ${key}`, "content-type": "application/json", "content-encoding": "gzip" };
     const deadline = Date.now() + timeout;
     const control = new AbortController();
@@ -48,7 +48,7 @@ export const uploader =
     }
 
     for (let tries = 1; ; tries++) {
-      wait = 100 * 2 ** tries * (1 + Math.random());
+      wait = 100 * 2 ** (tries + Math.random());
       const result = await within(deadline - Date.now(), attempt()).catch(
         (error) => `the upload failed: ${describeError(error)}`,
       );

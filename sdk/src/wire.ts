@@ -90,6 +90,7 @@ export interface ToolCallRecord {
   args_raw?: unknown;
   result_as_returned?: unknown;
   result_omitted?: Omitted | null;
+  fidelity?: Fidelity | null;
   error?: unknown;
 }
 

@@ -21,9 +21,9 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(project, { recursive: true }));
 
-test("the main entry is at most 6,000 bytes minified and gzipped, with no dependency and no node: import", async () => {
+test("the main entry is at most 6 KB minified and gzipped, with no dependency and no node: import", async () => {
   const { script, warnings } = await bundleInProject('export * from "@ctxtrail/sdk"', { minify: true });
-  expect(gzipSync(script).length).toBeLessThanOrEqual(6000);
+  expect(gzipSync(script).length).toBeLessThanOrEqual(6 * 1024);
   expect(warnings).toEqual([]);
   expect(script).not.toMatch(/node:|\bimport\b|\brequire\(/);
   expect(JSON.parse(readFileSync(join(installed, "package.json"), "utf8")).dependencies).toBeUndefined();

@@ -21,7 +21,7 @@ import { missCost, type ModelOverrides, priceOf, providerOf, type Tariff } from 
 import { sharesOf, shortName } from "./shares.ts";
 import { type Ending, type Link, stateOf, type StepSummary } from "./summary.ts";
 import type { Tags } from "./tags.ts";
-import { joinTools, type ToolRecord } from "./tool-join.ts";
+import { despiteRedaction, joinTools, type ToolRecord } from "./tool-join.ts";
 
 /** Raise this when a change alters what analysis says of a stored step. Every trace is then analysed again. */
 export const ANALYSIS_VERSION = "1";
@@ -44,7 +44,10 @@ const PREVIEW_LENGTH = 120;
 /** A step's summary stays small whatever its request holds. */
 const MAX_ITEMS = 64;
 
-export interface StepInput extends Pick<StepSummary, "id" | "at" | "size" | "endedAt" | "agent" | "mark" | "unparsed"> {
+export interface StepInput extends Pick<
+  StepSummary,
+  "id" | "at" | "size" | "endedAt" | "agent" | "mark" | "unparsed" | "redacted"
+> {
   url?: string;
   sha256?: string;
   context?: Context;
@@ -151,7 +154,9 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   const entering = context ? enteringBlocks(context, parent) : [];
   const lastTurn = blocks.findLastIndex((block) => block.role === "assistant");
   const newResults = entering.filter((index) => index > lastTurn && blocks[index]!.kind === "tool_result");
-  const joins = joinTools(blocks, entering, records, agent, history.isUsuallyInMessage);
+  const joins = joinTools(blocks, entering, records, agent, history.isUsuallyInMessage).map((join) =>
+    input.redacted || join.record.redacted ? despiteRedaction(join, blocks[join.block]!) : join,
+  );
   const afterGap = around.afterGap || (parent !== undefined && history.hasUnreadSince(agent, parent.index));
   const known = { context, ending, reply, parent, afterGap, entering, newResults, joins, tags };
 

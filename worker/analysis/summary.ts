@@ -44,6 +44,7 @@ export interface StepSummary extends Price {
   format?: FormatName;
   /** Why the request has no blocks. */
   unparsed?: string;
+  redacted?: true;
 
   state: StepState;
   status?: number;

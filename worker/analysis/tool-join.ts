@@ -15,6 +15,7 @@ export interface ToolRecord {
   /** Undefined if the tool threw, or its result was not recorded. */
   result: Comparable | undefined;
   error: string | undefined;
+  redacted: boolean;
   /** `due`: it ran since the parent step. `early`: before that. `late`: after this step began, by its own clock. */
   timing: "due" | "early" | "late" | "untimed";
   /** Whether an earlier step carried its result. */
@@ -211,4 +212,16 @@ export function joinTools(
   const messages = entering.filter((at) => blocks[at]!.kind === "text" && blocks[at]!.role !== "assistant");
   joiner.joinMessages(messages.slice(-8), agent, isUsuallyInMessage);
   return joiner.joins.sort((a, b) => a.block - b.block);
+}
+
+/** Longer than most secrets. */
+const REDACTED_LENGTH = 200;
+
+/** A hook can treat a result and its copy in a request differently, so only a large, plain cut is believed. */
+export function despiteRedaction(join: Join, block: ContextBlock): Join {
+  const { verdict, record } = join;
+  if (!verdict || verdict.kind === "same") return join;
+  const lost = verdict.kind === "cut" && verdict.sure ? (record.result?.squashed.length ?? 0) - verdict.cut.kept : 0;
+  const isMasked = !record.redacted && /redact/i.test(block.text);
+  return lost > REDACTED_LENGTH && !isMasked ? join : { ...join, verdict: { kind: "not_compared" }, swapped: false };
 }

@@ -3,8 +3,7 @@ import type { Piece } from "../../sdk/src/delta.ts";
 import { publicUrl } from "../../sdk/src/model-call.ts";
 import { CLOCK_SKEW_MS } from "../analysis/tool-join.ts";
 import { ServiceError } from "../errors.ts";
-import { asText, nestsTooDeep } from "../formats/json.ts";
-import { canonicalJson } from "../formats/json.ts";
+import { asText, canonicalJson, nestsTooDeep } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import type { Entry, GapHeader, RequestHeader, ResponseHeader, TagHeader, ToolCallHeader } from "../store/entries.ts";
 import type { EventKind } from "../store/events.ts";
@@ -125,7 +124,9 @@ export function incomingStep(step: Step): IncomingStep {
       omitted,
     },
     request,
-    response: ended ? { header: { ...ending, has_body: body !== undefined }, body: body ?? NO_BYTES } : undefined,
+    response: ended
+      ? { header: { ...ending, has_body: body !== undefined, fidelity: step.fidelity }, body: body ?? NO_BYTES }
+      : undefined,
     complete: body !== undefined || response_omitted !== undefined || outcome !== undefined,
   };
 }
@@ -149,6 +150,7 @@ export function incomingToolCall(call: ToolCall): IncomingEvent {
       args_raw: args,
       result_as_returned: writable("result_as_returned", call.result_as_returned),
       omitted: call.result_omitted,
+      fidelity: call.fidelity,
     },
     affectsFrom: call.started_at === undefined ? 0 : call.started_at - CLOCK_SKEW_MS,
   };

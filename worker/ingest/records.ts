@@ -49,6 +49,8 @@ const choice = <const Values extends [string, ...string[]]>(
 ): z.ZodType<Values[number], Values[number]> =>
   z.preprocess((value) => (typeof value === "string" ? value.toLowerCase() : value), z.enum(values)) as never;
 
+const fidelity = optional(choice(["wire", "reserialized", "redacted", "imported"]));
+
 const delta = z.object({
   base: hash,
   sha256: hash,
@@ -71,7 +73,7 @@ export const stepSchema = z
     parent_agent: optional(name),
     mark: optional(name),
     metadata: optional(z.custom<Record<string, unknown>>(isObject, "must be an object")),
-    fidelity: optional(choice(["wire", "reserialized", "redacted", "imported"])),
+    fidelity,
     url: optional(z.string().transform((text) => clip(text, 2000))),
     request: optional(body),
     request_base64: optional(base64),
@@ -118,6 +120,7 @@ export const toolCallSchema = z.object({
   args_raw: z.unknown().optional(),
   result_as_returned: z.unknown().optional(),
   result_omitted: optional(omitted),
+  fidelity,
   error: errorText,
 }) satisfies z.ZodType<unknown, ToolCallRecord>;
 

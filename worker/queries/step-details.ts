@@ -66,7 +66,7 @@ export function stepDetails({
     mark: header.mark,
     state: stateOf(ending, reply),
     outcome: ending?.outcome,
-    fidelity: header.fidelity,
+    fidelity: ending?.fidelity === "redacted" ? "redacted" : header.fidelity,
     request_bytes: step.size,
     request_sha256: step.sha256,
     request_omitted: header.omitted,

@@ -25,6 +25,8 @@ export interface ResponseHeader {
   outcome?: Outcome;
   error?: string;
   omitted?: Omitted;
+  /** A request that was sent ahead could not know that its response would be redacted. */
+  fidelity?: Fidelity;
   /** False when the call has a status or an error, but no response was posted. */
   has_body: boolean;
 }
@@ -38,6 +40,7 @@ export interface ToolCallHeader {
   result_as_returned?: unknown;
   omitted?: Omitted;
   error?: string;
+  fidelity?: Fidelity;
 }
 
 export interface TagHeader {

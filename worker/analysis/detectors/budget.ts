@@ -1,15 +1,26 @@
 // Calls that met a token limit.
+import { readError } from "../../formats/provider-error.ts";
+import type { Reply } from "../../formats/types.ts";
+import type { Ending } from "../summary.ts";
 import { clip, excerpt, formatNumber } from "../../text.ts";
 import { sumTokens } from "../context.ts";
 import type { Detector } from "../facts.ts";
 import { SNIPPET_LENGTH } from "../findings.ts";
 
-export const budgetOverflow: Detector = ({ context, reply }) => {
+/** The provider's words, if it refused the input as too long. A call made without `fetch` has only its error's text. */
+export function overflowOf(reply: Reply | undefined, ending: Ending | undefined): string | undefined {
+  const error =
+    reply?.error ?? (ending?.error === undefined ? undefined : readError({ error: ending.error }, ending.status));
+  return error?.overflow ? error.message : undefined;
+}
+
+export const budgetOverflow: Detector = ({ context, reply, ending }) => {
   const common = { type: "budget_overflow", severity: "high", byteDelta: 0 } as const;
-  if (reply?.error?.overflow) {
+  const refusal = overflowOf(reply, ending);
+  if (refusal !== undefined) {
     const evidence = {
       tokens: context && sumTokens(context.blocks),
-      after: clip(reply.error.message, 2 * SNIPPET_LENGTH),
+      after: clip(refusal, 2 * SNIPPET_LENGTH),
     };
     return [{ ...common, cause: "input_limit", detail: "The provider refused the input as too long.", evidence }];
   }

@@ -2,9 +2,10 @@
 import { clip } from "../../text.ts";
 import type { Detector, StepFacts } from "../facts.ts";
 import { type Cause, type Observation, SNIPPET_LENGTH } from "../findings.ts";
+import { overflowOf } from "./budget.ts";
 
-function failureOf({ summary: { state, status = 0 }, reply }: StepFacts): [Cause, string] | undefined {
-  if (reply?.error?.overflow) return undefined;
+function failureOf({ summary: { state, status = 0 }, reply, ending }: StepFacts): [Cause, string] | undefined {
+  if (overflowOf(reply, ending) !== undefined) return undefined;
   if (status === 429) return ["rate_limited", "The provider refused the call with status 429, for its rate or quota."];
   if (status >= 500 || status === 408) return ["provider_fault", `The provider failed with status ${status}.`];
   if (status >= 400) return ["rejected", `The provider rejected the request with status ${status}.`];

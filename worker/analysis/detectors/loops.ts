@@ -34,7 +34,7 @@ export function recentTurns({ context, parent, entering, joins }: Omit<StepFacts
   return turns.slice(-CYCLE_ROUNDS * LONGEST_CYCLE);
 }
 
-export const repeatedCalls: Detector = ({ summary: { turns = [] }, context, newResults, joins }) => {
+export const repeatedCalls: Detector = ({ summary: { turns = [], redacted }, context, newResults, joins }) => {
   const result: ContextBlock | undefined = context?.blocks[newResults.at(-1) ?? joins.at(-1)?.block ?? -1];
   const repeats = (length: number, rounds: number): boolean =>
     turns.length >= rounds * length &&
@@ -47,7 +47,8 @@ export const repeatedCalls: Detector = ({ summary: { turns = [] }, context, newR
     {
       type: "repeated_tool_call",
       cause: "loop",
-      severity: period === 1 || repeats(period, CYCLE_ROUNDS) ? "medium" : "info",
+      severity: !redacted && (period === 1 || repeats(period, CYCLE_ROUNDS)) ? "medium" : "info",
+      excuse: redacted && "Redaction may have made different calls look alike.",
       detail: `The model made the same ${period === 1 ? "call" : `cycle of ${period} calls`} ${ROUNDS} times in a row, and got the same result each time.`,
       byteDelta: 0,
       evidence: {

@@ -66,12 +66,24 @@ export class StepReader {
       sha256: step.sha256 ?? undefined,
     };
     try {
-      const { url, mark } = await this.content.requestHeader(step);
+      const { url, mark, fidelity } = await this.content.requestHeader(step);
       const read = await this.context(step);
       const [context, unparsed] = "reason" in read ? [undefined, read.reason] : [read, undefined];
       const { ending, reply } = await this.response(step);
       const replyBlocks = this.contexts.measure(reply?.blocks ?? [], context?.model ?? null);
-      return { ...known, url, mark, endedAt: ending?.ended_at, context, unparsed, ending, reply, replyBlocks };
+      const redacted = fidelity === "redacted" || undefined;
+      return {
+        ...known,
+        redacted,
+        url,
+        mark,
+        endedAt: ending?.ended_at,
+        context,
+        unparsed,
+        ending,
+        reply,
+        replyBlocks,
+      };
     } catch (error) {
       if (!isDamage(error)) throw error;
       return { ...known, unparsed: "its stored content fails its checks", replyBlocks: [] };

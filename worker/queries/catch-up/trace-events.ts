@@ -127,6 +127,7 @@ export class TraceEvents {
       args: call?.args_raw,
       result: hasResult ? new Comparable(call.result_as_returned) : undefined,
       error: call?.error,
+      redacted: call?.fidelity === "redacted",
     };
     this.#loaded.set(row.id, record);
     return record;

@@ -1,0 +1,52 @@
+import type { BeginCall } from "./capture-record.ts";
+import { toJson } from "./json.ts";
+import type { Outcome } from "./wire.ts";
+
+type Fields = Record<string | symbol, unknown>;
+type Method = (...args: unknown[]) => unknown;
+
+/** Records the `create` calls of a client that has no `fetch` to replace. */
+export function wrapShaped(client: Fields, begin: BeginCall, path = ""): object {
+  function create(...args: unknown[]): unknown {
+    const request = toJson(args[0]);
+    const record = begin();
+    const result = (client.create as Method)(...args);
+
+    async function watch(reply: Fields): Promise<void> {
+      // A stream that is given at once has to be tapped before the caller reads it.
+      if (reply.then) reply = await (reply as unknown as Promise<Fields>);
+      const iterate = reply[Symbol.asyncIterator] as Method | undefined;
+      // For a stream this is the request alone, in case it is never read.
+      record({ request, response: iterate ? undefined : reply });
+      if (!iterate) return;
+      reply[Symbol.asyncIterator] = async function* () {
+        let response = "";
+        let outcome: Outcome = "aborted";
+        let error: unknown;
+        try {
+          for await (const event of { [Symbol.asyncIterator]: iterate.bind(reply) } as AsyncIterable<unknown>) {
+            response += `data: ${toJson(event)}\n\n`;
+            yield event;
+          }
+          outcome = "complete";
+        } catch (thrown) {
+          throw (error = thrown);
+        } finally {
+          record({ request, response, error }, outcome);
+        }
+      };
+    }
+    watch(result as Fields).catch((error?: Response) => record({ request, error, status: error?.status }));
+    return result;
+  }
+
+  // The target is a stand-in, because a proxy of a frozen object may not give other values.
+  return new Proxy(Object.create(client) as object, {
+    get(_target, key) {
+      const value = client[key];
+      const at = path + String(key);
+      if (value && /^(chat(completions)?|messages|responses)$/.test(at)) return wrapShaped(value as Fields, begin, at);
+      return path && key === "create" ? create : ((value as Method | undefined)?.bind?.(client) ?? value);
+    },
+  });
+}

@@ -140,3 +140,8 @@ test("with no trace id, search goes through recent traces in pages, and finds ea
       .reverse(),
   );
 });
+
+test("search takes no notice of spacing beside punctuation", async () => {
+  const run = new Run(newId()).step([user('{"status":"refunded"}')], assistant("Hi"));
+  expect(await search(run, '"status": "refunded"')).toHaveLength(1);
+});

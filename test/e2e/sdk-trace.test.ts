@@ -40,6 +40,27 @@ test("child, mark, tag and metadata reach the trace", async () => {
   expect([await fidelity(0), await fidelity(1)]).toEqual(["reserialized", "wire"]);
 });
 
+test("metadata that JSON cannot hold becomes placeholders, and the call is stored", async () => {
+  const metadata = {
+    big: 1n,
+    get broken() {
+      throw new Error("no");
+    },
+    self: {},
+  };
+  metadata.self = metadata;
+  const trace = service.trace({ metadata, fetch: async () => new Response("{}") });
+  expect((await trace.fetch("https://api.openai.com/v1/chat/completions", { method: "POST", body: "{}" })).ok).toBe(
+    true,
+  );
+  await trace.flush();
+  expect((await service.call("get_trace", { trace_id: trace.id })).metadata).toEqual({
+    big: "[bigint 1]",
+    broken: "[unreadable]",
+    self: "[circular]",
+  });
+});
+
 test("a wrapped tool returns and throws as it did, and is recorded as it returned", async () => {
   const trace = service.trace();
   trace.record(exchange("go"));

@@ -1,10 +1,11 @@
 import type { Reply } from "../formats/types.ts";
 import type { Context } from "./context.ts";
 import type { Observation } from "./findings.ts";
+import type { History } from "./history.ts";
 import type { Parent } from "./lineage.ts";
 import type { Ending, StepSummary } from "./summary.ts";
 import type { Tags } from "./tags.ts";
-import type { Join } from "./tool-join.ts";
+import type { Join, ToolRecord } from "./tool-join.ts";
 
 /** All that is known of a step when its faults are looked for. */
 export interface StepFacts {
@@ -18,7 +19,9 @@ export interface StepFacts {
   /** The blocks that the parent did not have, and of those the results that answer the latest turn. */
   entering: number[];
   newResults: number[];
+  records: ToolRecord[];
   joins: Join[];
+  history: History;
   tags: Tags;
 }
 

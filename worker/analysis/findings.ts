@@ -37,6 +37,7 @@ export const REMEDIES = {
   lost_instructions: "Send the system prompt with every call, and keep it out of the history that is trimmed.",
   lost_history:
     "Keep the task and other lasting facts out of the history that is trimmed, or summarise what is dropped.",
+  result_not_sent: "Append every call and its result to the history that the next request is built from.",
   compacted: "Check that the summary keeps the task, its constraints and the facts that later steps need.",
   output_limit: "Raise the output token limit, ask for a shorter answer, or continue the reply in another call.",
   input_limit: "Trim or summarise the context before the call, or use a model with a larger context window.",
@@ -89,6 +90,8 @@ export interface Evidence {
 export interface Observation {
   type: FindingType;
   cause: Cause;
+  /** Keeps apart what has one cause and is another fault. */
+  subject?: string;
   severity: Severity;
   /** Our own words only. */
   detail: string;
@@ -102,16 +105,16 @@ export interface Observation {
   causedBy?: string;
   /** It did no harm if a later step has this among what `succeeded`. */
   retryKey?: string;
-  /** It is void if a later step has this tagged text. */
-  tag?: number;
+  /** It is void if a later step has this tagged text, or the result of this recorded tool call. */
+  returns?: number | string;
   rebilled?: [tokens: number, dollars: number | null];
 }
 
 const BY_TOOL: Cause[] = ["cut_on_entry", "altered", "tool_failed"];
 
 /** Observations with the same key have one cause. */
-export const causeKey = ({ type, cause, evidence }: Observation): string =>
-  JSON.stringify([type, cause, BY_TOOL.includes(cause) ? evidence.tool : evidence.tag]);
+export const causeKey = ({ type, cause, subject, evidence }: Observation): string =>
+  JSON.stringify([type, cause, subject, BY_TOOL.includes(cause) ? evidence.tool : evidence.tag]);
 
 export const SNIPPET_LENGTH = 120;
 const LEAD_IN = 30;

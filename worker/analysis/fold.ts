@@ -11,6 +11,8 @@ export interface Finding extends Observation {
   /** The steps that show it, in order. */
   steps: number[];
   consequences: Finding[];
+  /** A later sighting that is graver than the first. */
+  worst?: Finding;
 }
 
 /** Only true if the step is part of the conversation that it was compared with. */
@@ -40,11 +42,12 @@ export function detoursOf(summaries: StepSummary[]): Set<number> {
 }
 
 /** For each tagged text and each thing that can be retried, the last step of an agent that had it, or succeeded. */
-function lastSightings(summaries: StepSummary[], detours: Set<number>): Map<string, number> {
-  const last = new Map<string, number>();
-  summaries.forEach(({ agent, tags = [], succeeded = [], relation }, index) => {
+function lastSightings(summaries: StepSummary[], detours: Set<number>): Map<unknown, number> {
+  const last = new Map<unknown, number>();
+  summaries.forEach(({ agent, tags = [], succeeded = [], links = [], relation }, index) => {
     const isOwnLine = !detours.has(index) && relation !== "sibling";
     for (const key of [...(isOwnLine ? tags : []), ...succeeded]) last.set(`${key} ${agent}`, index);
+    for (const { record } of links) last.set(record, index);
   });
   return last;
 }
@@ -56,7 +59,8 @@ function add(findings: Finding[], index: Map<string, Finding>, key: string, sigh
     index.set(key, sighting);
     return sighting;
   }
-  finding.severity = graver(finding.severity, sighting.severity);
+  if (graver(finding.severity, sighting.severity) !== finding.severity)
+    Object.assign(finding, { severity: sighting.severity, worst: sighting });
   finding.count += sighting.count;
   if (finding.steps.at(-1) !== sighting.steps[0]) finding.steps.push(...sighting.steps);
   const [a, b] = [finding.rebilled, sighting.rebilled];
@@ -83,20 +87,21 @@ function deadToolFindings(summaries: StepSummary[]): Finding[] {
   });
 }
 
-/** In the order of their first step, and those that are only `info` last. */
-export function findingsOf(summaries: StepSummary[]): Finding[] {
+/** In the order of their first step, and those that are only `info` last. With `until`, as far as that step. */
+export function findingsOf(summaries: StepSummary[], until = Infinity): Finding[] {
   const findings: Finding[] = [];
   const known = new Map<string, Finding>();
   const detours = detoursOf(summaries);
   const last = lastSightings(summaries, detours);
 
-  summaries.forEach(({ agent, observations = [] }, step) => {
-    const comesLater = (key: string | number | undefined): boolean => (last.get(`${key} ${agent}`) ?? -1) > step;
+  summaries.slice(0, until + 1).forEach(({ agent, observations = [] }, step) => {
+    const comesLater = (key: string | number | undefined): boolean =>
+      (last.get(`${key} ${agent}`) ?? last.get(key) ?? -1) > step;
     const here = new Map<string | undefined, [key: string, Finding]>();
     for (const observation of observations.toSorted(
       (a, b) => Number(Boolean(a.causedBy)) - Number(Boolean(b.causedBy)),
     )) {
-      if ((detours.has(step) && isComparison(observation)) || comesLater(observation.tag)) continue;
+      if ((detours.has(step) && isComparison(observation)) || comesLater(observation.returns)) continue;
       const sighting: Finding = {
         ...observation,
         agent,

@@ -34,11 +34,19 @@ const turnsIn = ({ blocks }: Context): number =>
   blocks.filter((block, at) => block.role === "assistant" && blocks[at - 1]?.role !== "assistant").length;
 const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
 
+const ABOUT_CHAT =
+  /\b(this|the|our)( above| preceding| whole)? (conversation|chat|transcript|dialogue)\b|\ba (\w+ )?title\b/i;
+
+/** A call that quotes a conversation to title or judge it differs from one that lost its prompt only in its words. */
+const asksAboutChat = ({ blocks }: Context): boolean =>
+  blocks.at(-1)?.role === "user" && blocks.at(-1)!.text.length < 1000 && ABOUT_CHAT.test(blocks.at(-1)!.text);
+
 /** Whether two calls do the same job. One that has other instructions is a side call, whatever history it quotes. */
 function doSameJob(a: Context, b: Context): boolean {
   const [first, second] = [firstInstruction(a), firstInstruction(b)];
   if (first === second) return true;
-  if (first === undefined || second === undefined) return a.model === b.model && hasTools(a) === hasTools(b);
+  if (first === undefined || second === undefined)
+    return a.model === b.model && hasTools(a) === hasTools(b) && !asksAboutChat(a) && !asksAboutChat(b);
   const keys = new Set(a.blocks.filter(isInstruction).map((block) => block.key));
   return b.blocks.some((block) => keys.has(block.key)) || related(first, second);
 }
@@ -69,6 +77,16 @@ function overlap(earlier: EarlierStep, { blocks }: Context): Overlap {
     result.hasReply ||= block.kind === "tool_call" || block.bytes >= TELLING_BYTES;
   }
   return result;
+}
+
+/** Whatever its instructions, a call with the same tools, the whole history and the reply is the next of its run. */
+function takesOver({ context: before, hasReply, lost }: Overlap, context: Context): boolean {
+  const tools = ({ blocks }: Context): string =>
+    blocks
+      .flatMap((block) => (block.kind === "tool_schema" ? block.key : []))
+      .sort()
+      .join();
+  return hasReply && lost === 0 && hasTools(context) && tools(before) === tools(context) && !endsInNote(context.blocks);
 }
 
 /** Whether the conversation went on from the end of the earlier step, as opposed to going another way before it. */
@@ -130,7 +148,7 @@ export function chooseParent(
     return source && relate(source, context, "held");
   }
 
-  const peers = overlaps.filter((each) => doSameJob(each.context, context));
+  const peers = overlaps.filter((each) => doSameJob(each.context, context) || takesOver(each, context));
   const [latest] = peers;
   if (!latest) {
     // A hand-over to other instructions, or a side call. Either takes what it wants of the history.
@@ -152,8 +170,13 @@ export function chooseParent(
     ) ?? best;
 
   // A run that starts again can repeat an old call and get another result. It goes on from the new start.
-  if (best.lost > 0 && latest.lost === 0 && latest.shared > 0 && turnsIn(context) === turnsIn(latest.context) + 1)
-    best = latest;
+  // So does one of several workers that begin alike.
+  const isExtended = (each: Overlap): boolean =>
+    each.lost === 0 &&
+    each.shared > 0 &&
+    (each.hasReply || each === latest) &&
+    turnsIn(context) === turnsIn(each.context) + 1;
+  if (best.lost > 0) best = peers.find(isExtended) ?? best;
 
   // After a compaction little or nothing is shared, and what tells is the summary.
   if (!best.hasReply || best !== latest) {

@@ -3,11 +3,12 @@ import { excerpt } from "../text.ts";
 const LEAD_IN = 40;
 const SNIPPET_LENGTH = 160;
 
+const SPACE = String.raw`(?:\s|\\{1,2}[nrt])`;
+
 const literal = (text: string): string => text.replaceAll(/[$()*+.?[\\\]^{|}]/g, "\\$&");
 
 /** A character as itself, or as JSON escapes it, once or twice over. */
 function spellings(character: string): string {
-  if (/\s/.test(character)) return String.raw`(?:\s|\\{1,2}[nrt])+`;
   if (/[\w]/.test(character)) return character;
   const escaped = (text: string): string =>
     text.replaceAll(/[^]/g, (unit) => String.raw`\\{1,2}u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
@@ -20,7 +21,12 @@ export class Needle {
   readonly #pattern: RegExp;
 
   constructor(query: string) {
-    this.#pattern = new RegExp(query.trim().replaceAll(/\s+|[^]/gu, spellings), "i");
+    const terms = query.match(/[\p{L}\p{N}\p{M}_]+|\S/gu) ?? [];
+    const isWord = (term = ""): boolean => /[\p{L}\p{N}_]/u.test(term);
+    // Two words need white space between them. Beside punctuation it may come or go.
+    const gap = (at: number): string =>
+      at === 0 ? "" : SPACE + (isWord(terms[at - 1]) && isWord(terms[at]) ? "+" : "*");
+    this.#pattern = new RegExp(terms.map((term, at) => gap(at) + term.replaceAll(/[^]/gu, spellings)).join(""), "i");
   }
 
   find(text: string): { offset: number; snippet: string } | undefined {

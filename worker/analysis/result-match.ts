@@ -14,8 +14,15 @@ const unescape = (text: string): string =>
     return code ? String.fromCharCode(Number.parseInt(code, 16)) : (ENTITIES[entity ?? ""] ?? " ");
   });
 
-/** Text without what serialising adds or changes: escapes, quotes, spacing and colour codes. */
-export const squash = (text: string): string => unescape(text).replaceAll(NOISE, "").toWellFormed();
+const PYTHON = /True|False|None|(?<=\d)\.0(?!\d)/g;
+const AS_JSON: Record<string, string> = { True: "true", False: "false", None: "null", ".0": "" };
+
+/** Text without what serialising adds or changes: escapes, quotes, spacing, colour codes and Python's spellings. */
+export const squash = (text: string): string =>
+  unescape(text)
+    .replaceAll(NOISE, "")
+    .replaceAll(PYTHON, (word) => AS_JSON[word]!)
+    .toWellFormed();
 
 /** JSON text as its value, so that an object equals the same object sent as text. */
 const decode = (value: unknown): unknown =>
@@ -53,19 +60,24 @@ function holds(shownValue: unknown, wanted: unknown, depth = 4): boolean {
 function partsText(value: unknown): string | undefined {
   const parts = array(object(value).content ?? value).map(object);
   const isPart = (part: Record<string, unknown>): boolean =>
-    /^(\w+_)?(text|image|audio)(_url)?$/.test(asText(part.type));
+    /^(\w+_)?(text|image|audio|resource)(_url)?$/.test(asText(part.type));
   if (parts.length === 0 || !parts.every(isPart)) return undefined;
-  return parts.flatMap((part) => string(part.text) ?? []).join("\n");
+  return parts.flatMap((part) => string(part.text ?? object(part.resource).text) ?? []).join("\n");
 }
 
 /** A text with the forms in which it is compared, each worked out once. */
 export class Comparable {
   readonly text: string;
+  /** An MCP result's other form. A client may pass on either. */
+  readonly structured: Comparable | undefined;
   #squashed: string | undefined;
   #value: unknown;
 
   constructor(value: unknown) {
-    this.text = partsText(decode(value)) ?? asText(value);
+    const decoded = decode(value);
+    const { structuredContent: structured } = object(decoded);
+    this.text = partsText(decoded) ?? asText(value);
+    this.structured = isObject(structured) ? new Comparable(structured) : undefined;
   }
 
   get squashed(): string {
@@ -134,6 +146,7 @@ function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
 /** Whether `shown` holds all of `returned`, as text or as JSON. */
 export function isWhole(returned: Comparable, shown: Comparable): boolean {
   if (returned.text === shown.text || returned.squashed === shown.squashed) return true;
+  if (returned.structured && isWhole(returned.structured, shown)) return true;
   if (returned.saysNothing) return false;
   if (shown.squashed.includes(returned.squashed)) {
     // "5" is in "15", and in most long texts.
@@ -144,12 +157,35 @@ export function isWhole(returned: Comparable, shown: Comparable): boolean {
   return holds(shown.text, returned.value) || isUnwrapped(returned, shown);
 }
 
+/** Whether `shown` names a field that is a flag or a zero, and gives it another value. */
+function flipsFlag(value: object, shown: Comparable): boolean {
+  return Object.entries(value).some(([key, each]) => {
+    if (typeof each !== "boolean" && each !== 0) return false;
+    const said = shown.squashed.split(`${key}:`).slice(1);
+    const isOther = (rest: string): boolean =>
+      each === 0 ? Number.parseFloat(rest) > 0 : rest.slice(0, 5).toLowerCase().startsWith(String(!each));
+    return said.length > 0 && said.every(isOther);
+  });
+}
+
+/** Whether a far shorter text has only words of `returned`: it was reordered or numbered, and then cut. */
+function isExcerpt(returned: Comparable, shown: Comparable): boolean {
+  const known = new Set(wordsOf(unescape(returned.text)));
+  const words = wordsOf(unescape(shown.text.replaceAll(/^\s*\d+/gm, "")));
+  const isShorter = shown.squashed.length < 0.7 * returned.squashed.length;
+  return (
+    isShorter && new Set(words).size >= 16 && words.filter((word) => !known.has(word)).length <= 1 + words.length / 100
+  );
+}
+
 /** Whether every value of an object is in `shown`, as when it is written as YAML, a table or a sentence. */
 function isRewritten({ value }: Comparable, shown: Comparable): boolean {
   if (typeof value !== "object" || value === null || hasShape(shown.value, value)) return false;
   const words = new Set(wordsOf(unescape(shown.text)));
-  const leaves = leavesOf(value).filter((leaf) => leaf && leaf !== true);
-  return leaves.every((leaf) => wordsOf(unescape(asText(leaf))).every((word) => words.has(word)));
+  const numbers = new Set(shown.text.match(/-?\d+(\.\d+)?(e[-+]?\d+)?/gi)?.map(Number));
+  const isShown = (leaf: unknown): boolean =>
+    numbers.has(leaf as number) || wordsOf(unescape(asText(leaf))).every((word) => words.has(word));
+  return leavesOf(value).every((leaf) => !leaf || leaf === true || isShown(leaf)) && !flipsFlag(value, shown);
 }
 
 /** `not_compared` is for a result that the agent has put into words of its own, with nothing seen to be missing. */
@@ -165,6 +201,7 @@ export function compareResult(returned: Comparable, shown: Comparable): Verdict 
   const endCut = findEndCut(returned.squashed, shown.squashed);
   if (endCut) return { kind: "cut", cut: endCut, sure: endCut.kept >= 2 * SHORT };
   if (isRewritten(returned, shown)) return { kind: "not_compared" };
-  const cut = findLooseCut(returned.squashed, shown.squashed);
+  const excerpt = { strategy: "unknown", kept: shown.squashed.length, marked: false } as const;
+  const cut = findLooseCut(returned.squashed, shown.squashed) ?? (isExcerpt(returned, shown) && excerpt);
   return cut ? { kind: "cut", cut, sure: false } : { kind: "different" };
 }

@@ -2,7 +2,7 @@
 import type { Reply, Role, Usage } from "../formats/types.ts";
 import { UNKNOWN_USAGE } from "../formats/usage.ts";
 import { clip } from "../text.ts";
-import { type Context, type ContextBlock, isConversation } from "./context.ts";
+import { type Context, type ContextBlock, isConversation, isInstruction } from "./context.ts";
 import { type CacheVerdict, judgeCache } from "./cache/verdict.ts";
 import { attachCauses } from "./consequences.ts";
 import { budgetOverflow, contextPressure } from "./detectors/budget.ts";
@@ -12,14 +12,14 @@ import { taggedEvictions, tagsPresent } from "./detectors/evictions.ts";
 import { recentTurns, repeatedCalls } from "./detectors/loops.ts";
 import { orphanedCalls } from "./detectors/orphans.ts";
 import { droppedContent, laterCuts } from "./detectors/lost-content.ts";
-import { toolResultFaults } from "./detectors/tool-results.ts";
+import { toolResultFaults, unsentResults } from "./detectors/tool-results.ts";
 import type { Detector } from "./facts.ts";
 import { causeKey, graver, type Observation } from "./findings.ts";
 import type { History } from "./history.ts";
 import type { Parent } from "./lineage.ts";
 import { missCost, type ModelOverrides, priceOf, providerOf, type Tariff } from "./pricing.ts";
 import { sharesOf, shortName } from "./shares.ts";
-import { type Ending, type Link, stateOf, type StepSummary } from "./summary.ts";
+import { type Ending, hasFailed, type Link, stateOf, type StepSummary } from "./summary.ts";
 import type { Tags } from "./tags.ts";
 import { despiteRedaction, joinTools, type ToolRecord } from "./tool-join.ts";
 
@@ -28,6 +28,7 @@ export const ANALYSIS_VERSION = "1";
 
 const DETECTORS: Detector[] = [
   toolResultFaults,
+  unsentResults,
   droppedContent,
   laterCuts,
   orphanedCalls,
@@ -59,6 +60,8 @@ export interface StepInput extends Pick<
 export interface Surroundings {
   history: History;
   parent: Parent | undefined;
+  /** The parent, or if that failed the last step before it that did not. */
+  cached: Parent | undefined;
   records: ToolRecord[];
   /** Whether the sender reported lost records between the parent and this step. */
   afterGap: boolean;
@@ -125,7 +128,7 @@ function describe(
 
 /** One observation for each cause: the first, with the gravest severity. Each tagged text may yet return by itself. */
 function merge(observations: Observation[]): Observation[] {
-  const groups = Map.groupBy(observations, (each) => causeKey(each) + each.tag);
+  const groups = Map.groupBy(observations, (each) => causeKey(each) + each.returns);
   return [...groups.values()].slice(0, MAX_ITEMS).map((group) => ({
     ...group[0]!,
     severity: group.map((each) => each.severity).reduce(graver),
@@ -158,7 +161,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     input.redacted || join.record.redacted ? despiteRedaction(join, blocks[join.block]!) : join,
   );
   const afterGap = around.afterGap || (parent !== undefined && history.hasUnreadSince(agent, parent.index));
-  const known = { context, ending, reply, parent, afterGap, entering, newResults, joins, tags };
+  const known = { context, ending, reply, parent, afterGap, entering, newResults, records, joins, tags, history };
 
   const described = describe(input, entering);
   const tariff = { models: [reply?.model, context?.model], url, at, overrides };
@@ -177,13 +180,14 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
       verdict: verdict?.kind ?? "not_compared",
       inMessage: blocks[block]?.kind === "text" || undefined,
     })),
+    newInstructions: entering.some((index) => isInstruction(blocks[index]!)) || undefined,
     tags: unlessEmpty(tagsPresent(known)),
     turns: unlessEmpty(recentTurns(known)),
     succeeded: [
       ...(isAnswered && described.lastKey ? [described.lastKey] : []),
       ...new Set(newResults.flatMap((index) => (blocks[index]!.isError ? [] : toolRetryKey(blocks[index]!.name)))),
     ].slice(0, MAX_ITEMS),
-    cache: cacheOf(input, parent, described.usage, tariff),
+    cache: cacheOf(input, hasFailed(described) ? undefined : around.cached, described.usage, tariff),
   };
   const facts = { ...known, summary };
   return { ...summary, observations: attachCauses(merge(DETECTORS.flatMap((detect) => detect(facts))), facts) };

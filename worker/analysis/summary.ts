@@ -76,6 +76,8 @@ export interface StepSummary extends Price {
   /** The tool result blocks that the parent did not have. */
   results?: number[];
   links?: Link[];
+  /** Set if it has system text that its parent lacked. */
+  newInstructions?: true;
   /** The tagged texts that the model saw. */
   tags?: number[];
   /** The latest turns of tool use. */
@@ -86,6 +88,7 @@ export interface StepSummary extends Price {
   observations?: Observation[];
   /** Of the whole trace. Only the last step's are current. */
   toolFailures?: Failures[];
+  unseenResults?: number;
 }
 
 export interface Ending {
@@ -103,3 +106,5 @@ export function stateOf(ending: Ending | undefined, reply: Reply | undefined): S
   if (ending.outcome === "failed" || ending.error !== undefined || (reply?.streamed && reply.format)) return "failed";
   return reply || ending.outcome ? "ok" : "no_response";
 }
+
+export const hasFailed = ({ state }: Pick<StepSummary, "state">): boolean => state === "error" || state === "failed";

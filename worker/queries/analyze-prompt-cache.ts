@@ -65,7 +65,7 @@ function breakForms(judged: Judged): Forms<z.output<typeof breakSchema>> {
   return [causes.length, 1].map((most) => () => ({
     step_index: index,
     step_id: step.id,
-    compared_with_step: step.parent ?? 0,
+    compared_with_step: cache.from,
     agent_name: step.agent,
     causes: causes.slice(0, most),
     more_causes: causes.length - most + (cache.more ?? 0) || undefined,
@@ -78,6 +78,24 @@ function breakForms(judged: Judged): Forms<z.output<typeof breakSchema>> {
 }
 
 const isBreak = ({ cache }: Judged): boolean => cache.changes.length > 0 || cache.miss === "expired";
+
+function tell(pairs: number, breaks: Judged[], missed: Judged[]): string {
+  if (pairs === 0) return "No step shares a prefix with an earlier one, so there is nothing to compare.";
+  const { rebilled_tokens: tokens } = billOf([...breaks, ...missed]);
+  const reasons = new Set(
+    [...breaks, ...missed].flatMap(({ cache }) => (cache.miss ? describeMiss(cache.miss, cache) : [])),
+  );
+  return [
+    breaks.length > 0
+      ? `The prefix was lost in ${breaks.length} of ${plural(pairs, "pair")} of steps, first at step ${breaks[0]!.index}.`
+      : `The prefix held in ${plural(pairs, "pair")} of steps.`,
+    missed.length > 0 && `In ${missed.length} it held and was not read from the cache.`,
+    ...[...reasons].slice(0, 2),
+    tokens > 0 && `About ${formatNumber(tokens)} tokens were billed again.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
 
 export const analyzePromptCacheQuery = defineQuery({
   name: "analyze_prompt_cache",
@@ -113,30 +131,24 @@ export const analyzePromptCacheQuery = defineQuery({
       step.cache && !detours.has(index) ? [{ index, step, cache: step.cache }] : [],
     );
     const breaks = judged.filter(isBreak);
-    const pairs = summaries.filter((step, index) => step.parent !== undefined && !detours.has(index)).length;
-    const bill = billOf(breaks);
+    const missed = judged.filter((each) => !isBreak(each) && each.cache.miss);
     const reporting = summaries.map(({ usage }) => usage).filter((usage) => usage.cacheRead !== null);
     const [read, sent] = [
       sumKnown(reporting.map((usage) => usage.cacheRead)),
       sumKnown(reporting.map((usage) => usage.prompt)),
     ];
-    const remedies = breaks.flatMap(({ cache }) => [
-      ...cache.changes.map(({ kind }) => REMEDIES[kind]),
-      ...(cache.miss === "expired" ? [MISS_REMEDIES.expired!] : []),
+    const remedies = judged.flatMap(({ cache: { changes, miss } }) => [
+      ...changes.map(({ kind }) => REMEDIES[kind]),
+      ...(miss && MISS_REMEDIES[miss] ? [MISS_REMEDIES[miss]] : []),
     ]);
 
     const brief = {
       ...resultHead(analysis),
       trace_id: trace.trace_id,
-      summary:
-        breaks.length > 0
-          ? `The cached prefix was lost in ${breaks.length} of ${plural(pairs, "pair")} of steps, first at step ${breaks[0]!.index}. About ${formatNumber(bill.rebilled_tokens)} tokens were billed again.`
-          : pairs > 0
-            ? `The prefix held in ${plural(pairs, "pair")} of steps.`
-            : "No step follows another, so there is nothing to compare.",
-      pairs_analyzed: pairs,
+      summary: tell(judged.length, breaks, missed),
+      pairs_analyzed: judged.length,
       break_count: breaks.length,
-      ...bill,
+      ...billOf(judged),
       reported_hit_rate: read !== null && sent ? Number((read / sent).toFixed(3)) : null,
       remedies: [],
       misses: [],
@@ -149,10 +161,7 @@ export const analyzePromptCacheQuery = defineQuery({
       { ...brief, ...resultHead(analysis, notes), remedies: [...new Set(remedies)] },
       brief,
     );
-    const misses = Map.groupBy(
-      judged.filter((each) => !isBreak(each)),
-      ({ cache }) => cache.miss!,
-    );
+    const misses = Map.groupBy(missed, ({ cache }) => cache.miss!);
     return {
       ...frame,
       misses: await pager.list([...misses], ([reason, steps]) => [

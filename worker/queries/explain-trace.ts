@@ -45,7 +45,7 @@ function tell(finding: Finding): string {
       ? `From step ${steps[0]} (${plural(steps.length, "step")}, to ${steps.at(-1)})`
       : `At step ${steps[0]}`;
   const tokens = [finding, ...consequences].reduce((sum, { rebilled }) => sum + (rebilled?.[0] ?? 0), 0);
-  return `${where}, ${type}: ${detailOf(finding)}${tokens > 0 ? ` About ${formatNumber(tokens)} cached tokens were billed again.` : ""}`;
+  return `${where}, ${type}: ${detailOf(finding)}${finding.worst ? ` It is worst at step ${finding.worst.steps[0]}.` : ""}${tokens > 0 ? ` About ${formatNumber(tokens)} cached tokens were billed again.` : ""}`;
 }
 
 function nextCall({ type, steps: [step_index], evidence }: Finding, trace_id: string): Call {
@@ -102,7 +102,7 @@ export const explainTraceQuery = defineQuery({
     const analysis = await analysisOf(context.store, trace, context.budget);
     const { summaries } = analysis;
     const pager = locate.pager("explain_trace");
-    const all = findingsOf(summaries);
+    const all = findingsOf(summaries, step?.index);
     const findings = byHarm(step ? bearingOn(all, summaries, step.index) : all);
     const causes = findings.filter(({ severity }) => severity !== "info");
     const harmless = [...new Set(findings.slice(causes.length).map(({ type }) => type))];

@@ -21,14 +21,18 @@ function tell({
   lost_at_step: lost,
   first_said: said,
   returned_by: results,
+  searched_steps: part,
 }: Match): string {
   const unseen = results.find((result) => !result.reached_model);
   return [
+    part && `This page covers only steps ${part.join(" to ")}.`,
     first && last
       ? `The model first saw it at step ${first.step_index} and last at step ${last.step_index}.`
-      : "The model never saw it.",
+      : part
+        ? "The model did not see it there."
+        : "The model never saw it.",
     lost !== undefined && `Step ${lost} goes on without it.`,
-    unseen && `A tool returned it for step ${unseen.step_index}, and the model did not get it.`,
+    unseen && `A tool returned it for step ${unseen.step_index}, and the model did not get it then.`,
     said &&
       said.step_index < (first?.step_index ?? Infinity) &&
       `The model itself wrote it first, at step ${said.step_index}.`,

@@ -153,7 +153,9 @@ export async function searchTrace(
   const results = returned
     .map((each) => ({
       ...each,
-      reached_model: (last?.step_index ?? -1) >= each.step_index,
+      reached_model: summaries[each.step_index]?.links?.some(({ record }) => record === each.tool_call)
+        ? seen.has(each.step_index)
+        : (last?.step_index ?? -1) >= each.step_index,
       step_index: Math.max(0, Math.min(each.step_index, summaries.length - 1)),
     }))
     .sort((a, b) => Number(a.reached_model) - Number(b.reached_model));

@@ -13,6 +13,8 @@ export type Miss = (typeof MISSES)[number];
 export const REPORTS = ["confirmed", "contradicted", "not_reported"] as const;
 
 export interface CacheVerdict {
+  /** The index of the step compared with. */
+  from: number;
   /** Each with the tokens that it would cost by itself. */
   changes: (PrefixChange & { tokens: number })[];
   /** Changes past those that are kept. */
@@ -54,8 +56,6 @@ function missOf(parent: Parent, rules: CacheRules, now: CacheRules, at: number, 
 export function judgeCache(parent: Parent, context: Context, at: number, usage: Usage): CacheVerdict | undefined {
   const { summary, relation } = parent;
   const [before, after] = [parent.context.blocks, context.blocks];
-  // A call that the provider refused left no entry.
-  if (summary.state === "error" || summary.state === "failed") return undefined;
   const isSeen = isCaching(usage) || isCaching(summary.usage);
   const [rules, now] = [cacheRulesOf(parent.context, isSeen), cacheRulesOf(context, isSeen)];
   const end = rules.markers?.at(-1) ?? before.length - 1;
@@ -102,18 +102,18 @@ export function judgeCache(parent: Parent, context: Context, at: number, usage: 
   const hoped = Math.min(shared, first && miss !== "expired" ? stable + first.tokens : shared);
   const read = usage.cacheRead;
   const shortfall = read === null ? lost : Math.max(0, hoped - read);
-  if (!first && !miss) {
-    if (read === null || read >= shared / 2) return undefined;
+  if (!first && !miss && read !== null && read < shared / 2) {
     const isFar = now.markers?.every((b) => b < pairs.at(-1)![1] || b - pairs.at(-1)![1] > LOOK_BACK);
     const isIdle = at - summary.at > rules.lifetimeMs;
     miss = isIdle ? "expired" : (summary.endedAt ?? 0) > at ? "concurrent" : isFar ? "marker_too_far" : "unexplained";
   }
-  const isHit = first !== undefined && read !== null && read > 0 && shortfall < first.tokens / 4;
+  const isHit = first ? read !== null && read > 0 && shortfall < first.tokens / 4 : !miss;
   return {
+    from: parent.index,
     changes,
     more: found.length - changes.length || undefined,
     miss,
-    report: read === null ? "not_reported" : isHit ? "contradicted" : "confirmed",
+    report: read === null ? "not_reported" : isHit && first ? "contradicted" : "confirmed",
     rebilled:
       isHit || miss === "too_short" || (first && miss === "no_marker")
         ? 0

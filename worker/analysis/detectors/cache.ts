@@ -15,7 +15,9 @@ export const cacheBreaks: Detector = ({ summary: { cache, usage }, context, pare
     ? describeMiss(miss, cache)
     : report === "contradicted"
       ? "The provider reported the tokens as cached all the same."
-      : undefined;
+      : cache.from !== parent.index && cache.changes[0]?.kind === "model_changed"
+        ? "It was a fallback after a failed call."
+        : undefined;
   const prompt = usage.prompt ?? sumTokens(context.blocks);
   const seen = new Set<ChangeKind>();
   return cache.changes.flatMap((change, order): Observation[] => {
@@ -35,7 +37,7 @@ export const cacheBreaks: Detector = ({ summary: { cache, usage }, context, pare
         detail: `${describeChange(change)}, which ends the prefix that can be read from the cache.`,
         excuse: isMinor ? (excuse ?? "Little comes after it.") : undefined,
         byteDelta: 0,
-        evidence: { path, compared_with_step: parent.index, offset, before, after },
+        evidence: { path, compared_with_step: cache.from, offset, before, after },
         // What follows the first change is billed again only once.
         rebilled: order === 0 && miss === undefined ? [cache.rebilled, cache.cost ?? null] : undefined,
       },

@@ -40,7 +40,7 @@ export const taggedEvictions: Detector = ({ summary, context, parent, afterGap, 
           tokens: estimateTokens(text),
           ...(was && now ? contrast(was.text, now.text) : { before: clip(text, SNIPPET_LENGTH) }),
         },
-        tag,
+        returns: tag,
       },
     ];
   });

@@ -6,7 +6,9 @@ import { type Cut, findEndCut, findLooseCut, isPlaceholder } from "../cuts.ts";
 import type { Detector } from "../facts.ts";
 import { contrast, graver, type Observation, severityOfLoss, SNIPPET_LENGTH } from "../findings.ts";
 import { type Parent, TELLING_BYTES } from "../lineage.ts";
+import { related } from "../similarity.ts";
 import { squash } from "../result-match.ts";
+import { isPassing, isUnwrapped, PASSING } from "./passing-content.ts";
 import { HOW_CUT } from "./tool-results.ts";
 
 /** How many lost blocks are looked for inside other blocks. */
@@ -50,6 +52,12 @@ function dropOf(lost: ContextBlock[], parent: Parent): Pick<Observation, "type" 
   };
 }
 
+const PASSES = { subject: "passing", severity: "info", excuse: PASSING } as const;
+
+/** System text that gave way to far less, and other, text. */
+const isSupplanted = (was: ContextBlock, now: ContextBlock): boolean =>
+  isInstruction(was) && now.bytes < was.bytes / 4 && !related(was.text, now.text) && !laterCut(was, now);
+
 export const droppedContent: Detector = ({ context, parent, afterGap }) => {
   if (!context || !parent || afterGap || !["continuation", "held"].includes(parent.relation)) return [];
   const gone = goneBlocks(parent, context.blocks);
@@ -65,7 +73,23 @@ export const droppedContent: Detector = ({ context, parent, afterGap }) => {
       ...dropOf(prompt, parent),
       cause: "lost_instructions",
       severity: isAll ? "high" : "medium",
+      ...(isPassing(prompt, parent) && PASSES),
       detail: `${isAll ? "The" : "Part of the"} system prompt that step ${parent.index} had is gone (${formatNumber(sumBytes(prompt))} bytes).`,
+    });
+  }
+
+  const [a, b] =
+    parent.alignment.changed.find(([x, y]) => isSupplanted(parent.context.blocks[x]!, context.blocks[y]!)) ?? [];
+  const was = parent.context.blocks[a ?? -1];
+  if (was && was === parent.context.blocks.find(isInstruction)) {
+    const { evidence, ...drop } = dropOf([was], parent);
+    const now = context.blocks[b!]!;
+    found.push({
+      ...drop,
+      cause: "lost_instructions",
+      severity: "medium",
+      detail: `The system prompt that step ${parent.index} had (${formatNumber(was.bytes)} bytes) gave way to another of ${formatNumber(now.bytes)}.`,
+      evidence: { ...evidence, bytes_after: now.bytes, after: clip(now.text, SNIPPET_LENGTH) },
     });
   }
 
@@ -84,6 +108,7 @@ export const droppedContent: Detector = ({ context, parent, afterGap }) => {
       ...drop,
       cause: "lost_history",
       severity: graver("medium", severityOfLoss(sumBytes(history) / sumBytes(before))),
+      ...(isPassing(history, parent) && PASSES),
       detail: `The context lost ${what}${hasTask ? ", the earliest user message among them" : ""}.`,
     },
   ];
@@ -107,24 +132,14 @@ function laterCut(was: ContextBlock, now: ContextBlock): { cut: Cut; lost: numbe
   if (cut.marked) return { cut, lost };
   if (before.length - cut.kept < TELLING_BYTES) return undefined;
   if (isInstruction(was)) {
-    // Instructions gain and lose whole sections by design. A cut by length ends inside a word.
+    // Instructions gain and lose whole sections by design. A cut by length ends inside a word, or takes most.
     const endsInWord =
       was.text.startsWith(now.text) && /^[\p{L}\p{N}][\p{L}\p{N} ]/u.test(was.text.slice(now.text.length - 1));
-    return endsInWord ? { cut, lost } : undefined;
+    return endsInWord || lost >= 0.5 ? { cut, lost } : undefined;
   }
   return isResult || cut.strategy === "tail-cut" || cut.strategy === "head-cut" || lost >= 0.15
     ? { cut, lost }
     : undefined;
-}
-
-/** Whether `part` is within `text`, from the start of a line or a label to the end of a line. */
-function isWholeLines(text: string, part: string): boolean {
-  const at = text.lastIndexOf(part);
-  return (
-    at >= 0 &&
-    /(^|\n|[:>] ?)$/.test(text.slice(Math.max(0, at - 2), at)) &&
-    /^($|\r?\n|<)/.test(text.slice(at + part.length))
-  );
 }
 
 export const laterCuts: Detector = ({ context, parent, afterGap }) => {
@@ -135,15 +150,15 @@ export const laterCuts: Detector = ({ context, parent, afterGap }) => {
     const isNote = a === before.length - 1 && b === context.blocks.length - 1 && b > a && endsInNote(before);
     const found = !isNote && was.kind !== "tool_schema" && was.kind !== "reasoning" && laterCut(was, now);
     if (!found) return [];
-    // Retrieved context is often sent around the newest question only, and history keeps the bare question.
-    const isUnwrapped =
-      a === before.length - 1 && was.role === "user" && !found.cut.marked && isWholeLines(was.text, now.text);
+    const passes = a === before.length - 1 && isUnwrapped(was, now, context.blocks.at(-1)!);
     const what = was.kind === "tool_result" ? "A tool result" : isInstruction(was) ? "The system prompt" : "A message";
     return [
       {
         type: "truncation",
         cause: "cut_later",
-        severity: isUnwrapped ? "info" : severityOfLoss(found.lost),
+        subject: passes ? "passing" : what,
+        severity: passes ? "info" : severityOfLoss(found.lost),
+        excuse: passes ? PASSING : undefined,
         detail: `${what} that step ${parent.index} had whole was shortened: ${HOW_CUT[found.cut.strategy]}. It went from ${formatNumber(was.bytes)} bytes to ${formatNumber(now.bytes)}.`,
         byteDelta: now.bytes - was.bytes,
         evidence: {

@@ -1,10 +1,11 @@
 // Faults between a tool's return and the model's context.
-import { byteLength, formatNumber } from "../../text.ts";
+import { byteLength, clip, formatNumber } from "../../text.ts";
 import type { CutStrategy } from "../cuts.ts";
 import type { Detector } from "../facts.ts";
-import { contrast, type Observation, severityOfLoss } from "../findings.ts";
+import { contrast, type Observation, severityOfLoss, SNIPPET_LENGTH } from "../findings.ts";
 import { commonPrefix, commonSuffix } from "../similarity.ts";
 import { estimateTokens } from "../tokens.ts";
+import { toolRetryKey } from "./errors.ts";
 
 export const HOW_CUT: Record<CutStrategy, string> = {
   "tail-cut": "its end was cut off",
@@ -59,3 +60,45 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
       },
     ];
   });
+
+/** Results that never entered the context, where no call is left without its answer to show it. */
+export const unsentResults: Detector = ({ context, parent, afterGap, summary, entering, records, joins, history }) => {
+  if (!context || !parent || parent.compacted || afterGap || !["continuation", "retry"].includes(parent.relation))
+    return [];
+  const fresh = entering.map((at) => context.blocks[at]!);
+  const hasMessage = fresh.some((block) => block.role !== "assistant" && block.kind === "text");
+  const isLeftOut = (name: string): boolean =>
+    (parent.summary.called ?? []).filter((each) => each === name).length >
+    fresh.filter((block) => block.kind === "tool_call" && block.name === name).length;
+  const results = fresh.filter((block) => block.kind === "tool_result").length;
+  if (results >= (parent.summary.called?.length ?? Infinity)) return [];
+  return records.flatMap((record): Observation[] => {
+    const { result, name, id } = record;
+    const isOwn = record.timing === "due" && !record.claimed && (record.agent ?? summary.agent) === summary.agent;
+    if (!isOwn || !result || result.saysNothing || joins.some((join) => join.record === record)) return [];
+    if (!isLeftOut(name) && (hasMessage || !history.isUsuallyInMessage(name))) return [];
+    // A regenerated answer discards a turn on purpose. An agent that appends nothing asks again, and never gets on.
+    const isRetry = parent.relation === "retry";
+    if (isRetry && !summary.called?.includes(name)) return [];
+    const bytes = byteLength(result.text);
+    return [
+      {
+        type: "dropped_message",
+        cause: "result_not_sent",
+        severity: "high",
+        detail: `A tool that ran after step ${parent.index} returned ${formatNumber(bytes)} bytes that never reached the model.`,
+        byteDelta: -bytes,
+        evidence: {
+          tool: name,
+          tool_call: id,
+          bytes_before: bytes,
+          bytes_after: 0,
+          tokens: estimateTokens(result.text),
+          before: clip(result.text, SNIPPET_LENGTH),
+        },
+        returns: id,
+        retryKey: isRetry ? toolRetryKey(name) : undefined,
+      },
+    ];
+  });
+};

@@ -4,7 +4,7 @@ import { History } from "../../analysis/history.ts";
 import { chooseParent, type EarlierStep, type Parent, plainParent } from "../../analysis/lineage.ts";
 import { reportOf } from "../../analysis/report.ts";
 import { analyseStep, ANALYSIS_VERSION } from "../../analysis/step.ts";
-import type { StepSummary } from "../../analysis/summary.ts";
+import { hasFailed, type StepSummary } from "../../analysis/summary.ts";
 import { ServiceError, toServiceError } from "../../errors.ts";
 import { canonicalJson } from "../../formats/json.ts";
 import { sha256 } from "../../text.ts";
@@ -55,6 +55,21 @@ async function findParent(
   return chooseParent(context, candidates, history.descends);
 }
 
+/** The step whose cache entry a step could read. A call that failed left none. */
+async function findCached(
+  reader: StepReader,
+  history: History,
+  context: Context,
+  parent: Parent,
+): Promise<Parent | undefined> {
+  let index: number | undefined = parent.index;
+  while (index !== undefined && hasFailed(history.summaries[index]!)) index = history.summaries[index]!.parent;
+  if (index === parent.index) return parent;
+  const summary = history.summaries[index ?? -1];
+  const earlier = summary && (await reader.contextById(summary.id));
+  return earlier && chooseParent(context, [{ index: index!, summary, context: earlier }], history.descends);
+}
+
 async function summarise(
   step: StepRow,
   reader: StepReader,
@@ -65,11 +80,13 @@ async function summarise(
   const input = await reader.input(step);
   const { context, agent, at } = input;
   const parent = context && (await findParent(reader, history, agent, context));
+  const cached = parent && (await findCached(reader, history, context, parent));
   const since = parent?.summary.at ?? 0;
   const records = context ? await events.toolRecords(context, since, at, history.claimed) : [];
   return analyseStep(input, {
     history,
     parent,
+    cached,
     records,
     afterGap: events.hasGap(since, at),
     tags: events.tags,
@@ -101,7 +118,7 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
   }
 
   const last = history.summaries.at(-1);
-  if (last) last.toolFailures = pending ? undefined : await events.failures(history.summaries);
+  if (last) Object.assign(last, pending ? { toolFailures: undefined } : await events.conclude(history));
   const report = reportOf(history.summaries);
   const unchanged = Math.max(0, Math.min(kept, history.summaries.length - 1));
   const result = { version, report, summaries: history.summaries, kept: unchanged, finished: !pending };

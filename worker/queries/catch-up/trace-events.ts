@@ -1,11 +1,12 @@
 // Picks, of all a trace's tool calls and gaps, the few that can bear on one step.
 import { LRUCache } from "lru-cache";
 import type { Context } from "../../analysis/context.ts";
+import type { History } from "../../analysis/history.ts";
 import { Comparable } from "../../analysis/result-match.ts";
 import { CLOCK_SKEW_MS, type ToolRecord } from "../../analysis/tool-join.ts";
 import type { StepSummary } from "../../analysis/summary.ts";
 import { MAX_TAGGED_TEXTS, Tags } from "../../analysis/tags.ts";
-import { type Failures, toolFailures } from "../../analysis/tool-failures.ts";
+import { toolFailures } from "../../analysis/tool-failures.ts";
 import type { GapHeader, TagHeader, ToolCallHeader } from "../../store/entries.ts";
 import { type EventRow, eventsOf } from "../../store/events.ts";
 import type { PackReader } from "../../store/pack-reader.ts";
@@ -59,8 +60,14 @@ export class TraceEvents {
     this.#gaps = gaps;
   }
 
-  failures(summaries: StepSummary[]): Promise<Failures[]> {
-    return toolFailures(this.#calls, summaries, async (row) => (await this.#load(row)).error);
+  /** What is true of the tool calls once every step is analysed. */
+  async conclude({ summaries, claimed }: History): Promise<Pick<StepSummary, "toolFailures" | "unseenResults">> {
+    const end = summaries.at(-1)?.at ?? 0;
+    return {
+      toolFailures: await toolFailures(this.#calls, summaries, async (row) => (await this.#load(row)).error),
+      unseenResults: this.#calls.filter((row) => !row.failed && !claimed.has(row.id) && (row.started_at ?? 0) < end)
+        .length,
+    };
   }
 
   hasGap(from: number, until: number): boolean {

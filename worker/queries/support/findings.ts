@@ -44,6 +44,10 @@ export const findingSchema = sightingSchema.extend({
   byte_delta: count,
   evidence: evidenceSchema.optional(),
   remedy: own.optional(),
+  worst: z
+    .object({ step_index: count, detail: own, evidence: evidenceSchema })
+    .optional()
+    .describe("The later step that sets the severity."),
   consequences: z.array(sightingSchema).optional(),
   caused_by: sightingSchema.pick({ type: true, step_index: true }).optional(),
 });
@@ -63,7 +67,7 @@ export function findingForms(
   summaries: StepSummary[],
   cause?: Finding,
 ): Forms<z.output<typeof findingSchema>> {
-  const { steps, evidence, consequences } = finding;
+  const { steps, evidence, consequences, worst } = finding;
   const brief = {
     ...sightingOf(finding),
     step_id: summaries[steps[0]!]!.id,
@@ -76,6 +80,7 @@ export function findingForms(
     ...brief,
     evidence,
     remedy: REMEDIES[finding.cause],
+    worst: worst && { step_index: worst.steps[0]!, detail: worst.detail, evidence: worst.evidence },
     consequences: consequences.length > 0 ? consequences.map(sightingOf) : undefined,
   };
   return [() => whole, () => brief];
@@ -90,6 +95,11 @@ export function blindSpots(summaries: StepSummary[]): string[] {
   const spots: [count: number, noun: string, words: string][] = [
     [steps((step) => step.unparsed), "step", "Not analysed: #. get_trace says which, and why."],
     [unrecorded, "tool result", "Not compared with what the tool returned: #. Wrap tools in trace.tool() for that."],
+    [
+      summaries.at(-1)?.unseenResults ?? 0,
+      "recorded tool result",
+      "Not found in any request, which may be by design: #.",
+    ],
     [steps((step) => step.state === "no_response"), "step", "No response is stored for #."],
     [
       steps((step) => step.hasHeldContext && step.relation !== "held"),

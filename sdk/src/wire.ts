@@ -67,6 +67,8 @@ export interface StepRecord {
   request_base64?: string | null;
   request_delta?: RequestDelta | null;
   request_omitted?: Omitted | null;
+  /** Why the bodies are only part of the call. The step is then readable, and is compared with no other. */
+  partial?: string | null;
   status?: number | null;
   content_type?: string | null;
   request_id?: string | null;

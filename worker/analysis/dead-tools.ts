@@ -15,6 +15,8 @@ export function deadTools(summaries: StepSummary[]): DeadTool[] {
   const offered = new Map<string, DeadTool>();
   const called = new Set<string>();
   const answered = new Set<string | undefined>();
+  // A call of which neither side can be read may have used any tool.
+  const unseen = new Set(summaries.flatMap((step) => (step.unparsed && !step.replyKeys?.length ? [step.agent] : [])));
   summaries.forEach(({ agent, shares, called: calls = [], replyKeys = [] }, step) => {
     if (replyKeys.length > 0) answered.add(agent);
     for (const name of calls) called.add(`${agent}\0${name}`);
@@ -30,6 +32,6 @@ export function deadTools(summaries: StepSummary[]): DeadTool[] {
     }
   });
   return [...offered]
-    .flatMap(([key, tool]) => (called.has(key) || !answered.has(tool.agent) ? [] : tool))
+    .flatMap(([key, tool]) => (called.has(key) || !answered.has(tool.agent) || unseen.has(tool.agent) ? [] : tool))
     .sort((a, b) => b.tokens * b.steps.length - a.tokens * a.steps.length);
 }

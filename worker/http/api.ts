@@ -9,16 +9,19 @@ import { ServiceError } from "../errors.ts";
 import { omit } from "../formats/json.ts";
 import { quote } from "../text.ts";
 import { ingestBatch } from "../ingest/batch.ts";
+import { ingestFile } from "../ingest/file.ts";
 import { LIMITS } from "../limits.ts";
 import { exactBytes } from "../queries/exact-bytes.ts";
+import { exportTrace } from "../queries/export-trace.ts";
 import { QUERIES } from "../queries/index.ts";
 import { flag } from "../queries/support/arguments.ts";
 import { type QueryContext, runQuery } from "../queries/support/query.ts";
 import { eraseTrace } from "../queries/upkeep.ts";
 import { demand } from "../roles.ts";
 import { validate } from "../validation.ts";
-import { parseBody, readBody } from "./body.ts";
+import { bodyText, parseBody, readBody } from "./body.ts";
 import { openContext } from "./context.ts";
+import { receiveSpans } from "./otlp-route.ts";
 import { limitRate } from "./rate-limit.ts";
 
 interface Api {
@@ -49,6 +52,26 @@ api.post("/steps", async (c) => {
   demand(c.var.caller.role, "send traces");
   const reply = await ingestBatch(contextOf(c).store, parseBody(await readBody(c.req.raw, LIMITS.postBytes)));
   return c.json(reply, reply.accepted === 0 && reply.rejected.length > 0 ? 422 : 200);
+});
+
+api.post("/traces", (c) => {
+  demand(c.var.caller.role, "send traces");
+  return receiveSpans(c, contextOf(c).store);
+});
+
+api.post("/import", async (c) => {
+  demand(c.var.caller.role, "send traces");
+  const reply = await ingestFile(contextOf(c).store, bodyText(await readBody(c.req.raw, LIMITS.postBytes)));
+  return c.json(reply, reply.accepted === 0 && reply.rejected.length > 0 ? 422 : 200);
+});
+
+api.get("/traces/:trace_id/export", async (c) => {
+  const { text, cursor } = await exportTrace(contextOf(c), { ...c.req.query(), ...c.req.param() });
+  return c.body(text, 200, {
+    "content-type": "application/jsonl; charset=utf-8",
+    "content-disposition": 'attachment; filename="trace.jsonl"',
+    ...(cursor && { "ctxtrail-next-cursor": cursor }),
+  });
 });
 
 for (const part of ["request", "response"] as const) {

@@ -7,6 +7,7 @@ import { homePage } from "../viewer/home-page.tsx";
 import { STYLE, STYLE_PATH } from "../viewer/style.ts";
 import { api } from "./api.ts";
 import { challenge, mcpRoutes } from "./mcp-route.ts";
+import { isOtlp, otlpFailure } from "./otlp-route.ts";
 import { RATE_PERIOD_SECONDS } from "./rate-limit.ts";
 import { signInRoutes } from "./sign-in.ts";
 
@@ -45,5 +46,6 @@ app.onError((error, c) => {
   const { code, message, status } = toServiceError(error);
   if (code === "unavailable") c.header("retry-after", "1");
   if (code === "unauthorized") c.header("www-authenticate", c.req.path === "/mcp" ? challenge(c.req.raw) : "Bearer");
+  if (isOtlp(c)) return otlpFailure(c, status, message);
   return c.json({ error: { code, message } }, status);
 });

@@ -36,6 +36,17 @@ export async function readBody(request: Request, limit: number): Promise<Uint8Ar
   }
 }
 
+export function bodyText(bytes: Uint8Array): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+  } catch {
+    throw new ServiceError(
+      "invalid_json",
+      "The body is not UTF-8 text. Save it as UTF-8, or send Content-Encoding: gzip if it is compressed.",
+    );
+  }
+}
+
 export function parseBody(bytes: Uint8Array): unknown {
   try {
     return JSON.parse(new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes));

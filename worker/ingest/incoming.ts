@@ -122,6 +122,7 @@ export function incomingStep(step: Step): IncomingStep {
       metadata: writable("metadata", step.metadata),
       fidelity: step.fidelity ?? (typeof step.request === "object" ? "reserialized" : "wire"),
       omitted,
+      partial: step.partial,
     },
     request,
     response: ended

@@ -7,7 +7,7 @@ import type { NumberedStep } from "../store/steps.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { clip } from "../text.ts";
 import { analysisOf } from "./catch-up/catch-up.ts";
-import { StepReader } from "./catch-up/step-reader.ts";
+import { PARTIAL, StepReader } from "./catch-up/step-reader.ts";
 import { messagePath, messagesOf } from "./get-step-context.ts";
 import { choice, pageArguments, stepIndex, text, traceId } from "./support/arguments.ts";
 import { Locator } from "./support/locate.ts";
@@ -24,7 +24,8 @@ interface ReadSide extends Side {
 }
 
 async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep): Promise<ReadSide> {
-  const request = await reader.request(step);
+  const { partial } = await reader.content.requestHeader(step);
+  const request = partial ? { reason: PARTIAL } : await reader.request(step);
   if ("reason" in request) {
     throw new ServiceError(
       "invalid_argument",

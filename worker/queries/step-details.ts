@@ -40,6 +40,7 @@ export const stepDetailsSchema = z
     request_sha256: captured.nullable(),
     request_omitted: omittedSchema,
     response_omitted: omittedSchema,
+    partial: captured,
     continues_step: count,
     relation: z.enum(RELATIONS),
     held_by_provider: z.array(z.object({ kind: own, id: captured, captured_at_step: amount })),
@@ -71,6 +72,7 @@ export function stepDetails({
     request_sha256: step.sha256,
     request_omitted: header.omitted,
     response_omitted: ending?.omitted,
+    partial: header.partial,
     continues_step: summary?.relation === "sibling" ? undefined : summary?.parent,
     relation: summary?.relation,
     held_by_provider:

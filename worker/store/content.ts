@@ -63,6 +63,11 @@ export class TraceContent {
     return rows;
   }
 
+  /** Spares `row` a query for steps that the caller has already read. */
+  remember(steps: StepRow[]): void {
+    for (const step of steps) this.#rows.set(step.step_id, step);
+  }
+
   async row(stepId: string): Promise<StepRow | undefined> {
     if (!this.#rows.has(stepId)) {
       for (const found of await chainRows(this.#store, this.#trace, stepId)) this.#rows.set(found.step_id, found);

@@ -13,6 +13,7 @@ export interface RequestHeader {
   metadata?: Record<string, unknown>;
   fidelity: Fidelity;
   omitted?: Omitted;
+  partial?: string;
   /** Absent when the body is the whole request. */
   ops?: StoredOp[];
 }

@@ -10,6 +10,7 @@ export interface TraceRow {
   last_step_at: number | null;
   step_count: number;
   event_count: number;
+  pack_count: number;
   request_bytes: number;
   stored_bytes: number;
   revision: number;

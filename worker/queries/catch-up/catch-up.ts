@@ -77,7 +77,9 @@ async function summarise(
   history: History,
   overrides: ModelOverrides,
 ): Promise<StepSummary> {
-  const input = await reader.input(step);
+  const read = await reader.input(step);
+  // A partial step has blocks to read and search, but what it lacks was not lost by the agent.
+  const input = read.unparsed ? { ...read, context: undefined } : read;
   const { context, agent, at } = input;
   const parent = context && (await findParent(reader, history, agent, context));
   const cached = parent && (await findCached(reader, history, context, parent));

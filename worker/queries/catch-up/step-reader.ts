@@ -13,6 +13,8 @@ import type { TraceRow } from "../../store/traces.ts";
 
 export const isDamage = (error: unknown): boolean => error instanceof ServiceError && error.code === "integrity";
 
+export const PARTIAL = "only part of the call was captured (get_step_context says why)";
+
 /** Reads the steps of one trace as parsed requests, replies and contexts. */
 export class StepReader {
   readonly content: TraceContent;
@@ -66,9 +68,9 @@ export class StepReader {
       sha256: step.sha256 ?? undefined,
     };
     try {
-      const { url, mark, fidelity } = await this.content.requestHeader(step);
+      const { url, mark, fidelity, partial } = await this.content.requestHeader(step);
       const read = await this.context(step);
-      const [context, unparsed] = "reason" in read ? [undefined, read.reason] : [read, undefined];
+      const [context, unparsed] = "reason" in read ? [undefined, read.reason] : [read, partial && PARTIAL];
       const { ending, reply } = await this.response(step);
       const replyBlocks = this.contexts.measure(reply?.blocks ?? [], context?.model ?? null);
       const redacted = fidelity === "redacted" || undefined;

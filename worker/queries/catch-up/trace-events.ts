@@ -125,7 +125,7 @@ export class TraceEvents {
       .read<ToolCallHeader>(row)
       .catch((error: unknown) => (isDamage(error) ? undefined : Promise.reject(error)));
     const call = entry?.header;
-    const hasResult = call?.result_as_returned !== undefined && call.error === undefined;
+    const hasResult = call?.result_as_returned !== undefined && call.error === undefined && !call.omitted;
     const record = {
       id: row.id,
       name: row.name ?? "",

@@ -1,0 +1,12 @@
+// The names that the writer and the reader of an export share.
+import type { RecordList } from "../../sdk/src/wire.ts";
+
+export const EXPORT_FORMAT = "ctxtrail-export";
+
+/** The `type` of a line, for each list of records. */
+export const LINE_TYPES = {
+  steps: "step",
+  tool_calls: "tool_call",
+  tags: "tag",
+  gaps: "gap",
+} as const satisfies Record<RecordList, string>;

@@ -1,0 +1,30 @@
+// Stores what a reader made of a file.
+import type { BatchReply } from "../../sdk/src/wire.ts";
+import type { Store } from "../store/store.ts";
+import { ingestBatch } from "./batch.ts";
+import { type ImportFile, readImport } from "./readers/index.ts";
+import type { Post } from "./readers/types.ts";
+
+export interface ImportReply extends BatchReply {
+  format: ImportFile["format"];
+  trace_ids: string[];
+  warnings: string[];
+}
+
+/** Each rejection's `path` is the record's origin. */
+export async function ingestPosts(store: Store, posts: Post[]): Promise<BatchReply> {
+  const total: BatchReply = { accepted: 0, rejected: [] };
+  for (const { batch, origins } of posts) {
+    const { accepted, rejected } = await ingestBatch(store, batch);
+    total.accepted += accepted;
+    total.rejected.push(...rejected.map((each) => ({ ...each, path: origins.get(each.path) ?? each.path })));
+  }
+  return total;
+}
+
+/** Stores the body of a `POST /v1/import`. */
+export async function ingestFile(store: Store, text: string): Promise<ImportReply> {
+  const { format, posts, traceIds, rejected: unread, warnings } = readImport(text);
+  const { accepted, rejected } = await ingestPosts(store, posts);
+  return { format, trace_ids: traceIds, accepted, rejected: [...unread, ...rejected], warnings };
+}

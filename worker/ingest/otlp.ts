@@ -1,0 +1,43 @@
+// Stores the spans of a `POST /v1/traces`.
+import { object } from "../formats/json.ts";
+import { findHomes } from "../store/span-homes.ts";
+import type { Store } from "../store/store.ts";
+import { ingestPosts } from "./file.ts";
+import { type Earlier, spansToRecords } from "./readers/otlp/convert.ts";
+import { kindOf } from "./readers/otlp/kinds.ts";
+import { OTEL_TRACE_KEY } from "./readers/otlp/metadata.ts";
+import { isOtlp, readSpans, type Span } from "./readers/otlp/spans.ts";
+import { toPosts } from "./readers/posts.ts";
+
+export interface PartialSuccess {
+  rejected: number;
+  /** Empty if all went well. With no span rejected, it is a warning. */
+  message: string;
+}
+
+const TOLD = 3;
+
+/** An exporter sends a span when it ends, so one run comes in many posts. */
+async function earlierPosts(store: Store, spans: Span[]): Promise<Earlier> {
+  const { model = [], tool = [] } = Object.groupBy(spans, kindOf);
+  const otelIds = [...new Set([...model, ...tool].map((span) => span.traceId))].filter(Boolean);
+  const [homes, parents] = await findHomes(store, OTEL_TRACE_KEY, otelIds, model);
+  const earlier: Earlier = new Map();
+  for (const { otel_id, trace_id, since } of homes)
+    if (!earlier.has(otel_id)) earlier.set(otel_id, { traceId: trace_id, since, parents: new Set() });
+  for (const { otel_id, span_id } of parents) earlier.get(otel_id)?.parents.add(span_id);
+  return earlier;
+}
+
+/** `body` is a request in the shape of OTLP's JSON, or an array of them. */
+export async function ingestSpans(store: Store, body: unknown): Promise<PartialSuccess> {
+  const requests: unknown[] = Array.isArray(body) ? body : [body];
+  const spans = requests.flatMap((value) => readSpans({ origin: "the body", value }));
+  const { items, rejected: unread, warnings } = spansToRecords(spans, await earlierPosts(store, spans));
+  const rejected = [...unread, ...(await ingestPosts(store, toPosts(items, warnings))).rejected];
+  // OTLP has unknown fields ignored, which would pass a body meant for another route in silence.
+  if (requests.map(object).some((request) => !isOtlp(request) && Object.keys(request).length > 0))
+    warnings.push("The body has no resourceSpans, so nothing of it was stored. Steps go to POST /v1/steps.");
+  const reasons = rejected.slice(0, TOLD).map(({ path, message }) => `Rejected ${path}: ${message}`);
+  return { rejected: rejected.length, message: [...reasons, ...warnings].join(" ") };
+}

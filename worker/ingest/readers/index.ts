@@ -1,0 +1,54 @@
+// The entry point for files to import. Nothing in this folder touches storage or the network, so the CLI can use it.
+import type { Rejection } from "../../../sdk/src/wire.ts";
+import { ServiceError } from "../../errors.ts";
+import { type JsonObject, object } from "../../formats/json.ts";
+import { isCtxCapture, readCtxCapture } from "./ctx-capture.ts";
+import { readDocuments } from "./documents.ts";
+import { isExportLine, readExport } from "./export-file.ts";
+import { spansToRecords } from "./otlp/convert.ts";
+import { isOtlp, readSpans } from "./otlp/spans.ts";
+import { toPosts } from "./posts.ts";
+import type { Document, Post, Reading } from "./types.ts";
+
+export interface ImportFile {
+  format: "ctxtrail" | "ctx-capture" | "otlp";
+  /** To be sent to `POST /v1/steps` one after another, since a delta needs its base. */
+  posts: Post[];
+  traceIds: string[];
+  rejected: Rejection[];
+  warnings: string[];
+}
+
+interface Reader {
+  format: ImportFile["format"];
+  owns(first: JsonObject): boolean;
+  read(documents: Document[]): Reading;
+}
+
+function readOtlp(documents: Document[]): Reading {
+  const stranger = documents.find(({ value }) => !isOtlp(object(value)));
+  if (stranger) throw new ServiceError("invalid_argument", `There is no resourceSpans in ${stranger.origin}.`);
+  return spansToRecords(documents.flatMap(readSpans));
+}
+
+const READERS: Reader[] = [
+  { format: "ctxtrail", owns: isExportLine, read: readExport },
+  { format: "otlp", owns: isOtlp, read: readOtlp },
+  { format: "ctx-capture", owns: isCtxCapture, read: readCtxCapture },
+];
+
+/** Tells what kind of file `text` is, and reads it. Throws a ServiceError if it is broken. */
+export function readImport(text: string): ImportFile {
+  const documents = readDocuments(text);
+  const reader = READERS.find((each) => each.owns(object(documents[0]?.value)));
+  if (!reader) {
+    throw new ServiceError(
+      "invalid_argument",
+      `The file is ${documents.length === 0 ? "empty" : "in no known format"}. Give a ctxtrail export, ctx-capture trace JSON, or OTLP JSON with resourceSpans.`,
+    );
+  }
+  const { items, rejected, warnings } = reader.read(documents);
+  if (items.length === 0) warnings.push("The file holds no model call or tool call.");
+  const traceIds = [...new Set(items.map(({ record }) => record.trace_id))].filter((id) => typeof id === "string");
+  return { format: reader.format, posts: toPosts(items, warnings), traceIds, rejected, warnings };
+}

@@ -1,0 +1,58 @@
+// The attributes that a trace can be found by.
+import { asText, type JsonObject, object } from "../../../formats/json.ts";
+import { LIMITS } from "../../../limits.ts";
+import { clip } from "../../../text.ts";
+import { structured, under } from "./attributes.ts";
+import { USER_METADATA } from "./kinds.ts";
+import type { Attributes, Span } from "./spans.ts";
+
+export const OTEL_TRACE_KEY = "otel.trace_id";
+
+const METADATA_KEYS = [
+  "service.name",
+  "service.version",
+  "service.namespace",
+  "deployment.environment.name",
+  "deployment.environment",
+  "user.id",
+  "enduser.id",
+  "session.id",
+  "gen_ai.conversation.id",
+  "gen_ai.agent.id",
+  "gen_ai.provider.name",
+  "gen_ai.system",
+  "llm.provider",
+  "ai.model.provider",
+  "traceloop.workflow.name",
+  "tag.tags",
+];
+
+type Entry = [key: string, value: unknown];
+
+/** A resource or a parent is shared by many steps, so it is read once, and what each step copies of it is bounded. */
+const read = new WeakMap<Attributes, Entry[]>();
+
+function entriesOf(attributes: Attributes): Entry[] {
+  const entries =
+    read.get(attributes) ??
+    [
+      ...METADATA_KEYS.filter((key) => attributes.has(key)).map((key): Entry => [key, attributes.get(key)]),
+      ...USER_METADATA.flatMap((prefix) => under(attributes, prefix)),
+      ...Object.entries(object(structured(attributes.get("metadata")))),
+    ]
+      .slice(0, LIMITS.metadataKeys)
+      .map(([key, value]): Entry => [clip(key, LIMITS.idLength), clip(asText(value), LIMITS.metadataValueLength)]);
+  read.set(attributes, entries);
+  return entries;
+}
+
+export function metadataOf(span: Span, ancestors: Span[], traceId: string): JsonObject {
+  const sources = [span.resource, ...[span, ...ancestors].reverse().map((each) => each.attributes)];
+  const entries = new Map([
+    [OTEL_TRACE_KEY, span.traceId],
+    // A trace keeps one value for each key, and a conversation has an OpenTelemetry trace for each turn.
+    ...(traceId === span.traceId ? [] : [[`${OTEL_TRACE_KEY}.${span.traceId.slice(-8)}`, span.traceId] as Entry]),
+    ...sources.flatMap(entriesOf),
+  ]);
+  return Object.fromEntries([...entries].slice(0, LIMITS.metadataKeys));
+}

@@ -1,0 +1,30 @@
+import type { Batch, GapRecord, Rejection, StepRecord, TagRecord, ToolCallRecord } from "../../../sdk/src/wire.ts";
+
+/** A record in the plain form, with where it came from, such as `line 7`. Ingest validates it. */
+export type Item = { origin: string } & (
+  | { list: "steps"; record: StepRecord }
+  | { list: "tool_calls"; record: ToolCallRecord }
+  | { list: "tags"; record: TagRecord }
+  | { list: "gaps"; record: GapRecord }
+);
+
+/** One JSON value of a file. */
+export interface Document {
+  origin: string;
+  value: unknown;
+}
+
+export interface Reading {
+  items: Item[];
+  /** What could not be made a record. */
+  rejected: Rejection[];
+  /** What the user should know of the rest. They hold no captured text. */
+  warnings: string[];
+}
+
+/** The body of one `POST /v1/steps`. */
+export interface Post {
+  batch: Batch;
+  /** The origin of each record, by the `path` that a rejection gives it. */
+  origins: Map<string, string>;
+}

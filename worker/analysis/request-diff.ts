@@ -139,7 +139,7 @@ function paramsOf({ request, blocks }: Side): Map<string, { key: string; text: s
   return params;
 }
 
-function diffParams(a: Side, b: Side): RequestDiff["params"] {
+export function diffParams(a: Side, b: Side): RequestDiff["params"] {
   const [before, after] = [paramsOf(a), paramsOf(b)];
   return [...new Set([...before.keys(), ...after.keys()])].flatMap((name): RequestDiff["params"] => {
     const [was, now] = [before.get(name), after.get(name)];

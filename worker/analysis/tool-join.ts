@@ -39,7 +39,10 @@ const argumentValues = (args: unknown): Set<string> =>
   );
 
 /** By value, since a tool may take the model's arguments by position, or with defaults added. */
-function sameArguments(record: ToolRecord, call: ContextBlock | undefined): "equal" | "subset" | undefined {
+export function sameArguments(
+  record: Pick<ToolRecord, "args">,
+  call: ContextBlock | undefined,
+): "equal" | "subset" | undefined {
   if (record.args == null || !call) return "subset";
   const [given, asked] = [argumentValues(record.args), argumentValues(call.text)];
   if (given.isSubsetOf(asked)) return given.size === asked.size ? "equal" : "subset";

@@ -6,7 +6,6 @@ import type { Caller } from "../auth/identity.ts";
 import { changeProject, createProject, deleteProject, listProjects, reportUsage } from "../auth/projects.ts";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
-import { omit } from "../formats/json.ts";
 import { quote } from "../text.ts";
 import { ingestBatch } from "../ingest/batch.ts";
 import { ingestFile } from "../ingest/file.ts";
@@ -14,7 +13,7 @@ import { LIMITS } from "../limits.ts";
 import { exactBytes } from "../queries/exact-bytes.ts";
 import { exportTrace } from "../queries/export-trace.ts";
 import { QUERIES } from "../queries/index.ts";
-import { flag } from "../queries/support/arguments.ts";
+import { flag, jsonObject } from "../queries/support/arguments.ts";
 import { type QueryContext, runQuery } from "../queries/support/query.ts";
 import { eraseTrace } from "../queries/upkeep.ts";
 import { demand } from "../roles.ts";
@@ -33,6 +32,11 @@ export const api = new Hono<Api>();
 
 const contextOf = (c: Context<Api>): QueryContext => openContext(c.env, c.var.caller, LIMITS.largestResultBytes);
 const smallBody = async (c: Context<Api>): Promise<unknown> => parseBody(await readBody(c.req.raw, LIMITS.formBytes));
+
+function argumentsOf(c: Context<Api>): object {
+  const given = Object.entries(c.req.queries()).filter(([name]) => name !== "project");
+  return Object.fromEntries(given.map(([name, values = []]) => [name, values.length > 1 ? values : values[0]]));
+}
 
 api.use(async (c, next) => {
   const caller = await authenticate(c.req.raw, c.env);
@@ -87,12 +91,19 @@ for (const part of ["request", "response"] as const) {
 }
 
 for (const query of QUERIES) {
-  api.get(query.route, async (c) => {
-    const given = Object.entries(omit(c.req.queries(), "project") as Record<string, string[]>).map(([name, values]) => [
-      name,
-      values.length > 1 ? values : values[0],
-    ]);
-    return c.json(await runQuery(query, contextOf(c), { ...Object.fromEntries(given), ...c.req.param() }));
+  api.get(query.route, async (c) =>
+    c.json(await runQuery(query, contextOf(c), { ...argumentsOf(c), ...c.req.param() })),
+  );
+  if (!query.takesBody) continue;
+  api.post(query.route, async (c) => {
+    demand(c.var.caller.role, "read traces");
+    const body = validate(
+      jsonObject,
+      parseBody(await readBody(c.req.raw, LIMITS.largestResultBytes)),
+      "invalid_argument",
+      "The body",
+    );
+    return c.json(await runQuery(query, contextOf(c), { ...argumentsOf(c), ...body, ...c.req.param() }));
   });
 }
 

@@ -1,6 +1,10 @@
 import { analyzePromptCacheQuery } from "./analyze-prompt-cache.ts";
 import { explainTraceQuery } from "./explain-trace.ts";
 import { searchContextQuery } from "./search-context.ts";
+import { checkTraceQuery } from "./check-trace.ts";
+import { diffTracesQuery } from "./snapshots/diff-traces.ts";
+import { normalizeTraceQuery } from "./snapshots/normalize-trace.ts";
+import { validateSnapshotQuery } from "./snapshots/validate-snapshot.ts";
 import { diffStepContextsQuery } from "./diff-step-contexts.ts";
 import { findContextAnomaliesQuery } from "./find-context-anomalies.ts";
 import { getStepContextQuery } from "./get-step-context.ts";
@@ -21,4 +25,8 @@ export const QUERIES: Query[] = [
   searchContextQuery,
   getTokenAccountingQuery,
   analyzePromptCacheQuery,
+  diffTracesQuery,
+  normalizeTraceQuery,
+  validateSnapshotQuery,
+  checkTraceQuery,
 ];

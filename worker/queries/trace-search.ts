@@ -7,14 +7,13 @@ import { asText } from "../formats/json.ts";
 import { BLOCK_KINDS, ROLES } from "../formats/types.ts";
 import type { ToolCallHeader } from "../store/entries.ts";
 import { type EventRow, eventsOf } from "../store/events.ts";
-import { packsOf, type StepRow, stepsAfter, stepsFrom } from "../store/steps.ts";
+import type { StepRow } from "../store/steps.ts";
 import { clip } from "../text.ts";
 import type { Analysis } from "./catch-up/catch-up.ts";
-import { StepReader } from "./catch-up/step-reader.ts";
+import { StepReader, walkSteps } from "./catch-up/step-reader.ts";
 import type { QueryContext } from "./support/query.ts";
 import { captured, count, own } from "./support/results.ts";
 
-const STEPS_AT_A_TIME = 64;
 const LISTED_RESULTS = 5;
 
 const placeSchema = z.object({
@@ -122,25 +121,17 @@ export async function searchTrace(
   }
 
   let index = from;
-  const goesOn = (): boolean => index < summaries.length && (index === from || !budget.isSpent(store));
-  for (let steps = await stepsFrom(store, trace, from, STEPS_AT_A_TIME); steps.length > 0 && goesOn();) {
-    await reader.content.packs.prefetch([
-      ...packsOf(steps),
-      ...steps.flatMap((step) => calls.get(step.index) ?? []).map((row) => row.pack),
-    ]);
-    for (const step of steps) {
-      if (!goesOn()) break;
-      const found = await finder.inStep(step);
-      const { relation, parent = -1 } = summaries[index]!;
-      const isInherited = relation === "held" && held.has(parent);
-      const place = { step_index: index, step_id: step.step_id };
-      if (found.seen || isInherited) seen.set(index, { ...place, ...found.seen });
-      if (found.held || isInherited) held.add(index);
-      said ??= found.said && { ...place, ...found.said };
-      await searchResults(index++);
-      budget.spend(step.size ?? 0);
-    }
-    steps = goesOn() ? await stepsAfter(store, trace, steps.at(-1)!, STEPS_AT_A_TIME) : [];
+  for await (const step of walkSteps(store, trace, reader, from, summaries.length)) {
+    if (index > from && budget.isSpent(store)) break;
+    const found = await finder.inStep(step);
+    const { relation, parent = -1 } = summaries[index]!;
+    const isInherited = relation === "held" && held.has(parent);
+    const place = { step_index: index, step_id: step.step_id };
+    if (found.seen || isInherited) seen.set(index, { ...place, ...found.seen });
+    if (found.held || isInherited) held.add(index);
+    said ??= found.said && { ...place, ...found.said };
+    await searchResults(index++);
+    budget.spend(step.size ?? 0);
   }
   const isDone = index >= summaries.length && !analysis.pending;
   if (isDone) await searchResults(summaries.length);

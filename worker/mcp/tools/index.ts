@@ -2,6 +2,9 @@ import type { McpTool } from "../tool.ts";
 import { analyzePromptCache } from "./analyze-prompt-cache.ts";
 import { explainTrace } from "./explain-trace.ts";
 import { searchContext } from "./search-context.ts";
+import { diffTraces } from "./diff-traces.ts";
+import { normalizeTrace } from "./normalize-trace.ts";
+import { validateSnapshot } from "./validate-snapshot.ts";
 import { diffStepContexts } from "./diff-step-contexts.ts";
 import { findContextAnomalies } from "./find-context-anomalies.ts";
 import { getStepContext } from "./get-step-context.ts";
@@ -21,4 +24,7 @@ export const TOOLS: McpTool[] = [
   searchContext,
   getTokenAccounting,
   analyzePromptCache,
+  diffTraces,
+  normalizeTrace,
+  validateSnapshot,
 ];

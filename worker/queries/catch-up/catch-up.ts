@@ -16,19 +16,17 @@ import {
   type StoredAnalysis,
   tracesToAnalyse,
 } from "../../store/analysis.ts";
-import { packsOf, type StepRow, stepsAfter, stepsFrom } from "../../store/steps.ts";
+import type { StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import type { Budget } from "../support/budget.ts";
-import { StepReader } from "./step-reader.ts";
+import { StepReader, walkSteps } from "./step-reader.ts";
 import { TraceEvents } from "./trace-events.ts";
 
 export interface Analysis extends StoredAnalysis {
   /** Whether the last steps are still to be analysed. Asking again goes on with them. */
   pending: boolean;
 }
-
-const STEPS_AT_A_TIME = 64;
 
 /** A project's own prices are part of what analysis says. */
 async function versionOf(store: Store): Promise<string> {
@@ -104,19 +102,13 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
   const reader = new StepReader(store, trace);
   const events = await TraceEvents.load(store, trace, reader.content.packs);
 
-  let steps = await stepsFrom(store, trace, kept, STEPS_AT_A_TIME);
   let pending = false;
-  while (steps.length > 0 && !pending) {
-    await reader.content.packs.prefetch(packsOf(steps));
-    for (const step of steps) {
-      // At least one step is done, so that asking again always gets further.
-      pending = history.summaries.length > kept && budget.isSpent(store);
-      if (pending) break;
-      history.add(await summarise(step, reader, events, history, await store.overrides()));
-      budget.spend(step.size ?? 0);
-    }
-    steps =
-      pending || steps.length < STEPS_AT_A_TIME ? [] : await stepsAfter(store, trace, steps.at(-1)!, STEPS_AT_A_TIME);
+  for await (const step of walkSteps(store, trace, reader, kept)) {
+    // At least one step is done, so that asking again always gets further.
+    pending = history.summaries.length > kept && budget.isSpent(store);
+    if (pending) break;
+    history.add(await summarise(step, reader, events, history, await store.overrides()));
+    budget.spend(step.size ?? 0);
   }
 
   const last = history.summaries.at(-1);

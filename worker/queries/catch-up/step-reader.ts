@@ -7,7 +7,7 @@ import { ServiceError } from "../../errors.ts";
 import { LIMITS } from "../../limits.ts";
 import { TraceContent } from "../../store/content.ts";
 import type { ResponseHeader } from "../../store/entries.ts";
-import type { StepRow } from "../../store/steps.ts";
+import { type NumberedStep, packsOf, type StepRow, stepsAfter, stepsFrom } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
 
@@ -90,5 +90,25 @@ export class StepReader {
       if (!isDamage(error)) throw error;
       return { ...known, unparsed: "its stored content fails its checks", replyBlocks: [] };
     }
+  }
+}
+
+const STEPS_AT_A_TIME = 64;
+
+/** The steps from `from` up to `until`, with their content fetched ahead. */
+export async function* walkSteps(
+  store: Store,
+  trace: TraceRow,
+  reader: StepReader,
+  from: number,
+  until = Infinity,
+): AsyncGenerator<NumberedStep> {
+  for (let steps = await stepsFrom(store, trace, from, STEPS_AT_A_TIME); steps.length > 0;) {
+    await reader.content.packs.prefetch(packsOf(steps));
+    for (const step of steps) {
+      if (step.index >= until) return;
+      yield step;
+    }
+    steps = steps.length < STEPS_AT_A_TIME ? [] : await stepsAfter(store, trace, steps.at(-1)!, STEPS_AT_A_TIME);
   }
 }

@@ -13,12 +13,20 @@ const fromText = <Schema extends z.ZodType>(
 export const integer = (least: number): z.ZodType<number> =>
   fromText(parseJson, z.int("must be a whole number").min(least, `must be at least ${least}`));
 
+export const decimal = fromText(
+  (text) => parseJson(text.replace(/^\$|%$/, "").replace(/^\./, "0.")),
+  z.number("must be a number").nonnegative("must not be negative"),
+);
+
 export const flag = fromText((text) => parseJson(text.toLowerCase()), z.boolean("must be true or false"));
 
 export const choice = <const Values extends readonly [string, ...string[]]>(
   values: Values,
 ): z.ZodType<Values[number]> =>
-  fromText((text) => text.toLowerCase(), z.enum(values, `must be one of ${values.join(", ")}`));
+  fromText(
+    (text) => values.find((value) => value.toLowerCase() === text.toLowerCase()),
+    z.enum(values, `must be one of ${values.join(", ")}`),
+  );
 
 export const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
   fromText((text) => (text.startsWith("[") ? parseJson(text) : text.split(",")), z.array(item));

@@ -22,6 +22,8 @@ export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z
   name: string;
   /** Its HTTP route under `/v1`. Path parameters are named after its arguments. */
   route: string;
+  /** Whether the route also takes a POST with the arguments as JSON, for those too large for a URL. */
+  takesBody?: true;
   input: Input;
   output: Output;
   /**

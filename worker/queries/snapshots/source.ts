@@ -1,0 +1,138 @@
+// A snapshot that a call gives inline, or names by a stored trace's id.
+import * as z from "zod";
+import { InvalidSnapshot, type Snapshot } from "../../../sdk/src/snapshot/types.ts";
+import { detoursOf } from "../../analysis/fold.ts";
+import { hasFailed, type StepSummary } from "../../analysis/summary.ts";
+import { errorOf, type RecordedRun, ToolHistory } from "../../analysis/tool-history.ts";
+import { ServiceError } from "../../errors.ts";
+import type { ToolCallHeader } from "../../store/entries.ts";
+import { eventsOf } from "../../store/events.ts";
+import type { TraceRow } from "../../store/traces.ts";
+import { type Analysis, analysisOf } from "../catch-up/catch-up.ts";
+import { StepReader, walkSteps } from "../catch-up/step-reader.ts";
+import type { Locator } from "../support/locate.ts";
+import type { QueryContext } from "../support/query.ts";
+
+/** Advertised as an object, because some model APIs refuse unions. It may be an array, JSON text or a trace's id too. */
+export const inline = z.unknown().meta({ type: "object" });
+
+export interface Source {
+  value: unknown;
+  /** For a stored trace: its analysis, the step of each call, and what the snapshot may lack. */
+  stored?: { analysis: Analysis; steps: number[]; doubts: string[] };
+}
+
+/** Runs the snapshot library, whose complaints are the caller's to fix. */
+export function withSnapshots<Result>(work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof InvalidSnapshot ? new ServiceError("invalid_argument", error.message) : error;
+  }
+}
+
+/** Why a trace may not hold all that its agent did. */
+export async function doubtsAbout({ store }: QueryContext, { trace, pending }: Analysis): Promise<string[]> {
+  const gaps = await eventsOf(store, trace, "gap");
+  return [
+    ...(pending ? ["Analysis has not finished. Ask again to go on."] : []),
+    ...(gaps.length > 0 ? ["The sender could not deliver some records."] : []),
+  ];
+}
+
+const tooLarge = (): ServiceError =>
+  new ServiceError(
+    "too_large",
+    "The trace is too large to read in one call. If it is new, ask again once its analysis is done.",
+  );
+
+async function recordedRuns(
+  { store, budget }: QueryContext,
+  trace: TraceRow,
+  reader: StepReader,
+): Promise<RecordedRun[]> {
+  const runs: RecordedRun[] = [];
+  const rows = await eventsOf(store, trace, "tool_call");
+  for (const [order, row] of rows.entries()) {
+    if (budget.isSpent(store)) throw tooLarge();
+    if (order % 64 === 0) await reader.content.packs.prefetch(rows.slice(order, order + 64).map(({ pack }) => pack));
+    const call = (await reader.content.packs.read<ToolCallHeader>(row)).header;
+    const { tool_name: name, tool_call_id: callId, args_raw: args, error, ended_at: endedAt } = call;
+    runs.push({
+      name,
+      callId,
+      args,
+      error,
+      result: call.omitted ? undefined : call.result_as_returned,
+      startedAt: row.started_at ?? undefined,
+      endedAt,
+    });
+  }
+  return runs;
+}
+
+/** The last step of the run proper, as opposed to a closing side call or a sub-agent's. */
+function finalStep(summaries: StepSummary[]): number {
+  const detours = detoursOf(summaries);
+  const first = summaries.find(({ called }) => called) ?? summaries[0];
+  return summaries.findLastIndex(
+    (step, at) =>
+      step === first ||
+      (step.agent === first?.agent &&
+        !detours.has(at) &&
+        step.relation !== undefined &&
+        step.relation !== "sibling" &&
+        (step.relation !== "branch" || hasFailed(step) || Boolean(step.results?.length))),
+  );
+}
+
+async function storedSource(context: QueryContext, trace: TraceRow): Promise<Source> {
+  const analysis = await analysisOf(context.store, trace, context.budget);
+  const { summaries } = analysis;
+  const reader = new StepReader(context.store, trace);
+  const history = new ToolHistory();
+  const run: Partial<Snapshot> = { version: 1, model: summaries[0]?.model, fingerprint: { recorder: "ctxtrail" } };
+  const last = finalStep(summaries);
+  for await (const step of walkSteps(context.store, trace, reader, 0, summaries.length)) {
+    if (analysis.pending || context.budget.isSpent(context.store)) throw tooLarge();
+    const summary = summaries[step.index]!;
+    if (!summary.called && !summary.results?.length && step.index !== 0 && step.index !== last) continue;
+    const { context: request, replyBlocks, reply, ending } = await reader.input(step);
+    const blocks = request?.blocks ?? [];
+    history.addStep(step.index, summary, blocks, hasFailed(summary) ? [] : replyBlocks);
+    if (step.index === 0) run.input = blocks.findLast((block) => block.role === "user" && block.kind === "text")?.text;
+    if (step.index !== last) continue;
+    run.output = replyBlocks.flatMap((block) => (block.kind === "text" ? block.text : [])).join("\n") || null;
+    if (hasFailed(summary)) run.error = errorOf(reply?.error?.message ?? ending?.error ?? "The model call failed.");
+  }
+  const { calls, steps } = history.finish(await recordedRuns(context, trace, reader), summaries);
+  const isSilent = summaries.some((step) => step.state === "no_response" || step.unparsed);
+  const doubts = [
+    ...(await doubtsAbout(context, analysis)),
+    ...(isSilent ? ["Some steps have no response, or could not be read."] : []),
+  ];
+  return { value: { ...run, tools: calls }, stored: { analysis, steps, doubts } };
+}
+
+/** `names` are the two arguments', for errors. */
+export async function readSource(
+  context: QueryContext,
+  locate: Locator,
+  [value, id]: [unknown, string | undefined],
+  names: [string, string],
+): Promise<Source> {
+  if ((value === undefined) === (id === undefined))
+    throw new ServiceError("invalid_argument", `Give one of ${names.join(" and ")}.`);
+  const given = id ?? (typeof value === "number" ? String(value) : value);
+  if (typeof given !== "string") return { value: given };
+  if (id !== undefined || !/^\s*[[{]/.test(given)) return storedSource(context, await locate.trace(given));
+  try {
+    return { value: JSON.parse(given.trim()) as unknown };
+  } catch (error) {
+    const position = /at position (\d+)/.exec(String(error))?.[1];
+    throw new ServiceError(
+      "invalid_json",
+      `${names[0]} is not valid JSON${position ? ` (at character ${position})` : ""}.`,
+    );
+  }
+}

@@ -1,0 +1,47 @@
+import * as z from "zod";
+import { normalize } from "../../../sdk/src/snapshot/normalize.ts";
+import { validate } from "../../../sdk/src/snapshot/validate.ts";
+import { pageArguments, text } from "../support/arguments.ts";
+import { Locator } from "../support/locate.ts";
+import { defineQuery } from "../support/query.ts";
+import { count, own, resultFields, resultHead } from "../support/results.ts";
+import { inline, readSource, withSnapshots } from "./source.ts";
+
+export const validateSnapshotQuery = defineQuery({
+  name: "validate_snapshot",
+  route: "/snapshots/validate",
+  takesBody: true,
+  input: z.object({
+    snapshot: inline.optional(),
+    trace_id: text.optional().describe("A stored trace, instead."),
+    ...pageArguments,
+  }),
+  output: z.object({
+    ...resultFields,
+    valid: z.boolean(),
+    issue_count: count,
+    issues: z.array(own),
+    next_cursor: own.nullable(),
+  }),
+
+  async run(context, args) {
+    const locate = new Locator(context, args);
+    const { value, stored } = await readSource(
+      context,
+      locate,
+      [args.snapshot, args.trace_id],
+      ["snapshot", "trace_id"],
+    );
+    // A stored trace is well formed. What matters is whether it is whole enough to be a baseline.
+    const issues = [
+      ...validate(stored ? withSnapshots(() => normalize(value)) : value).issues,
+      ...(stored?.doubts ?? []),
+    ];
+    const pager = locate.pager("validate_snapshot", issues.length);
+    return {
+      ...pager.frame({ ...resultHead(undefined), valid: issues.length === 0, issue_count: issues.length, issues: [] }),
+      issues: await pager.list(issues, (issue) => [() => issue]),
+      next_cursor: pager.cursor,
+    };
+  },
+});

@@ -1,0 +1,2 @@
+export { gatewayFetch } from "./ai-gateway.ts";
+export { wrapTools } from "./ai-tools.ts";

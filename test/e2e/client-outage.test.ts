@@ -1,0 +1,39 @@
+import { setImmediate } from "node:timers/promises";
+import { describe, expect, test } from "vitest";
+import { startTrace } from "../../sdk/src/index.ts";
+import { CLIENTS, isModelCall, stayOnLoopback, untraced } from "../support/clients.ts";
+import { listen, sendJson } from "../support/loopback.ts";
+
+stayOnLoopback();
+
+const OUTAGES = {
+  down: (_call, response) => response.destroy(),
+  slow: () => {},
+  "answering with a web page": (_call, response) => response.end("<html>\0Welcome"),
+  "answering with the wrong JSON": (_call, response) => sendJson(response, { accepted: "all", rejected: 7 }),
+};
+
+describe.each(CLIENTS)("$name", (client) => {
+  let plain;
+
+  test.each(Object.keys(OUTAGES))("gives what it gives unwrapped, with the service %s", async (outage) => {
+    using service = await listen(OUTAGES[outage]);
+    using provider = await client.start();
+    const unhandled = [];
+    const note = (reason) => unhandled.push(reason);
+    process.on("unhandledRejection", note);
+    try {
+      const errors = [];
+      const onError = (error) => errors.push(error);
+      const trace = startTrace({ url: service.url, key: "key", timeout: 100, onError, isModelCall });
+      expect(await client.run(provider.url, trace)).toEqual((plain ??= await untraced(client)).results);
+      expect(await trace.flush()).toMatchObject({ sent: 0, failed: client.steps + client.tools });
+      expect(errors).not.toEqual([]);
+      // Node reports a rejection once the turn is over.
+      await setImmediate();
+      expect(unhandled).toEqual([]);
+    } finally {
+      process.off("unhandledRejection", note);
+    }
+  });
+});

@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { CLIENTS, isModelCall, stayOnLoopback, untraced } from "../support/clients.ts";
+import { CLIENTS, stayOnLoopback, untraced } from "../support/clients.ts";
 import { useService } from "../support/service.ts";
 
 stayOnLoopback();
@@ -23,9 +23,9 @@ test.each(CLIENTS)("$name: each call is stored once, and nothing changes for cal
     uploads.push(gunzipSync(init.body).toString());
     return fetch(url, init);
   };
-  const trace = service.trace({ transport, isModelCall });
+  const trace = service.trace({ transport });
   const results = await client.run(provider.url, trace);
-  expect(await trace.flush()).toEqual({ sent: client.steps + client.tools, failed: 0 });
+  expect(await trace.flush()).toEqual({ sent: client.records, failed: 0 });
 
   const plain = await untraced(client);
   expect(results).toEqual(plain.results);
@@ -42,9 +42,9 @@ test.each(CLIENTS)("$name: each call is stored once, and nothing changes for cal
       expect(request).toEqual(call.body);
       expect(await service.bytes(trace.id, step_index, "response")).toEqual(Buffer.from(call.sent));
     } else {
-      const { model, messages } = JSON.parse(call.body);
-      expect(JSON.parse(request)).toMatchObject({ model, messages, tools: [{ function: { name: "read" } }] });
+      const { model, messages, tools } = JSON.parse(call.body);
+      expect(JSON.parse(request)).toMatchObject({ model, messages, ...(tools && { tools }) });
     }
   }
-  expect(uploads.join()).toContain(client.atWire ? provider.url + (client.path ?? calls[0].url.split("?")[0]) : "");
+  if (client.atWire) expect(uploads.join()).toContain(provider.url + (client.path ?? calls[0].url.split("?")[0]));
 });

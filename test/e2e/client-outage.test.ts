@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { startTrace } from "../../sdk/src/index.ts";
-import { CLIENTS, isModelCall, stayOnLoopback, untraced } from "../support/clients.ts";
+import { CLIENTS, stayOnLoopback, untraced } from "../support/clients.ts";
 import { listen, sendJson } from "../support/loopback.ts";
 
 stayOnLoopback();
@@ -25,9 +25,9 @@ describe.each(CLIENTS)("$name", (client) => {
     try {
       const errors = [];
       const onError = (error) => errors.push(error);
-      const trace = startTrace({ url: service.url, key: "key", timeout: 100, onError, isModelCall });
+      const trace = startTrace({ url: service.url, key: "key", timeout: 100, onError });
       expect(await client.run(provider.url, trace)).toEqual((plain ??= await untraced(client)).results);
-      expect(await trace.flush()).toMatchObject({ sent: 0, failed: client.steps + client.tools });
+      expect(await trace.flush()).toMatchObject({ sent: 0, failed: client.records });
       expect(errors).not.toEqual([]);
       // Node reports a rejection once the turn is over.
       await setImmediate();

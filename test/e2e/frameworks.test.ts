@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { gatewayFetch, wrapTools } from "../../sdk/src/ai.ts";
 import { currentTrace, withTrace } from "../../sdk/src/context.ts";
 import { callbackHandler } from "../../sdk/src/langchain.ts";
-import { isModelCall, newChatModel, newGraph, page, pageInput, QUESTION, stayOnLoopback } from "../support/clients.ts";
+import { newChatModel, newGraph, page, pageInput, QUESTION, stayOnLoopback } from "../support/clients.ts";
 import { startCloudProvider } from "../support/cloud-provider.ts";
 import { listen, sendJson } from "../support/loopback.ts";
 import { ANSWER, startProvider } from "../support/provider.ts";
@@ -99,7 +99,7 @@ describe("the AI SDK", () => {
 
   test("credentials in the gateway's body are sent and not stored", async () => {
     using provider = await startCloudProvider();
-    const trace = service.trace({ isModelCall });
+    const trace = service.trace();
     await generateText({
       model: createGateway({ apiKey: "key", baseURL: provider.url, fetch: gatewayFetch(trace) })("openai/gpt-4o"),
       prompt: QUESTION,

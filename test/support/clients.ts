@@ -43,9 +43,6 @@ export function stayOnLoopback() {
   });
 }
 
-/** The gateway's calls are recorded under a path that ends in the model's id. */
-export const isModelCall = (url, byDefault) => byDefault || url.pathname.includes("/language-model/");
-
 export const page = (n) => Array.from({ length: 40 }, (_, line) => `Page ${n}, line ${line}: all is well.`).join("\n");
 export const pageInput = z.object({ n: z.number() });
 
@@ -175,13 +172,23 @@ const langGraph = (atWire) => async (url, trace) => {
   ]);
 };
 
-async function sharedClient(url, trace) {
-  const client = new OpenAI({ apiKey, baseURL: `${url}/v1` });
+const sharedClient = (atWire) => async (url, trace) => {
+  const openai = new OpenAI({ apiKey, baseURL: `${url}/v1` });
+  const create = async (request) => openai.chat.completions.create(request);
+  const client = atWire ? openai : { chat: { completions: { create } } };
   const shared = currentTrace.wrap(client);
   return trace ? withTrace(trace, () => chatBothWays(shared)) : chatBothWays(client);
-}
+};
 
-const client = (name, start, run, steps, more = {}) => ({ name, start, run, steps, tools: 0, atWire: true, ...more });
+const client = (name, start, run, steps, more = {}) => ({
+  name,
+  start,
+  run,
+  steps,
+  records: steps,
+  atWire: true,
+  ...more,
+});
 
 export const CLIENTS = [
   client("openai and @anthropic-ai/sdk", startProvider, (url, trace) => makeCalls(url, trace?.wrap), 12),
@@ -191,11 +198,13 @@ export const CLIENTS = [
   ...Object.entries(BEDROCK_TRANSPORTS).map(([name, { http2, handler }]) =>
     client(`Bedrock over ${name}`, () => startCloudProvider({ http2 }), bedrock(handler), 7),
   ),
-  client("the AI SDK's providers", startProvider, aiProviders, 8, { tools: 4 }),
+  client("the AI SDK's providers", startProvider, aiProviders, 8, { records: 12 }),
   client("the AI SDK's gateway", startCloudProvider, aiGateway, 2, { path: "/v4/ai/language-model/openai%2Fgpt-4o" }),
-  client("LangGraph by fetch", startProvider, langGraph(true), 6, { tools: 4 }),
-  client("LangGraph by callbacks", startProvider, langGraph(false), 6, { tools: 4, atWire: false }),
-  client("a client that requests share", startProvider, sharedClient, 2),
+  client("LangGraph by fetch", startProvider, langGraph(true), 6, { records: 10 }),
+  client("LangGraph by callbacks", startProvider, langGraph(false), 6, { records: 10, atWire: false }),
+  client("a client that requests share", startProvider, sharedClient(true), 2),
+  // Its stream is two records: the request, and then the whole.
+  client("a shared object shaped like a client", startProvider, sharedClient(false), 2, { records: 3, atWire: false }),
 ];
 
 /** What a client gives, and what it sends, with no trace. */

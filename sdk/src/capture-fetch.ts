@@ -38,7 +38,7 @@ export function captureCall(
     end = (outcome, error) =>
       resolve({
         ended_at: Date.now(),
-        outcome: error && (init?.signal ?? (input as Request).signal)?.aborted ? "aborted" : outcome,
+        outcome: (init?.signal ?? (input as Request).signal)?.aborted ? "aborted" : outcome,
         // Some errors quote the URL or a header, credentials and all.
         error: error && recorder.guard(() => describeError(error).replace(/https?:\S+|".*"/gs, "…")),
       });

@@ -44,7 +44,9 @@ export function captureTool<Tool extends (...args: never[]) => unknown>(
       const returned = (value: unknown): void =>
         finish?.(() => (isOpaque(value) ? { result_omitted: OPAQUE } : { result_as_returned: snapshot(value) }));
       try {
-        const result = tool.apply(self, args);
+        // Set while a test records a snapshot, so that a tool needs no second wrapper.
+        const logged = (globalThis as { ctxtrailSnapshot?: (name: string, tool: Tool) => Tool }).ctxtrailSnapshot;
+        const result = (logged?.(tool_name, tool) ?? tool).apply(self, args);
         // A subclass can do work when it is awaited: openai's uses up the response.
         if (Object(result).constructor === Promise) (result as Promise<unknown>).then(returned, threw);
         else returned(result);

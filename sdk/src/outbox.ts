@@ -106,7 +106,7 @@ export function createOutbox(
       if (refusal) lose(refusal.message, entry);
       else if (!entry.extra) {
         result.sent++;
-        if (entry.omitted) report(`a body was not stored: ${entry.omitted}`);
+        if (entry.omitted) report(`a body was lost: ${entry.omitted}`);
       }
       entry.done?.();
     }

@@ -16,9 +16,9 @@ export function wrapShaped(client: Fields, begin: BeginCall, path = ""): object 
       // A stream that is given at once has to be tapped before the caller reads it.
       if (reply.then) reply = await (reply as unknown as Promise<Fields>);
       const iterate = reply[Symbol.asyncIterator] as Method | undefined;
-      // For a stream this is the request alone, in case it is never read.
-      record({ request, response: iterate ? undefined : reply });
-      if (!iterate) return;
+      if (!iterate) return record({ request, response: reply });
+      // The stream may never be read.
+      record({ request }, null);
       reply[Symbol.asyncIterator] = async function* () {
         let response = "";
         let outcome: Outcome = "aborted";

@@ -40,7 +40,7 @@ function environment(name: string): string {
  */
 export function startTrace(options: TraceOptions = {}): Trace {
   const { transport, timeout = 10_000, onError } = options;
-  const id = String(options.id ?? crypto.randomUUID());
+  const id = `${options.id ?? crypto.randomUUID()}`;
   // No header can hold other characters, and the error that `fetch` throws for one would quote the key.
   const key = (options.key ?? environment("CTXTRAIL_KEY")).replace(/[^ -~]/g, "");
   // A service binding ignores the host.

@@ -38,7 +38,7 @@ export const uploader =
       const response = await (binding.fetch ? binding.fetch(url, init) : (transport as typeof fetch)(url, init));
       const { status } = response;
       const reply = (await response.json().catch(() => {})) as (BatchReply & { error?: Error }) | undefined;
-      if ((status < 300 || status === 422) && Array.isArray(reply?.rejected)) return reply.rejected;
+      if ((status < 300 || status === 422) && reply?.rejected?.every((each) => each.path)) return reply.rejected;
       const after = response.headers.get("retry-after")!;
       wait =
         status < 500 && status !== 429

@@ -56,8 +56,7 @@ describe.each(Object.keys(BEDROCK_TRANSPORTS))("over %s", (transport) => {
   test("a stream aborted half way keeps what arrived", async () => {
     const { trace, call } = await expectAsUnwrapped(stopMidStream((control) => control.abort()));
     expect(await service.bytes(trace.id, 0, "response")).toEqual(call.sent);
-    // Over HTTP/2, the AWS SDK ends an aborted stream without an error.
-    expect((await firstStep(trace)).outcome).toMatch(http2 ? /aborted|complete/ : "aborted");
+    expect((await firstStep(trace)).outcome).toBe("aborted");
   });
 
   test("a stream that the provider resets keeps what arrived", async () => {

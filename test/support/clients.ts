@@ -203,8 +203,7 @@ export const CLIENTS = [
   client("LangGraph by fetch", startProvider, langGraph(true), 6, { records: 10 }),
   client("LangGraph by callbacks", startProvider, langGraph(false), 6, { records: 10, atWire: false }),
   client("a client that requests share", startProvider, sharedClient(true), 2),
-  // Its stream is two records: the request, and then the whole.
-  client("a shared object shaped like a client", startProvider, sharedClient(false), 2, { records: 3, atWire: false }),
+  client("a shared object shaped like a client", startProvider, sharedClient(false), 2, { atWire: false }),
 ];
 
 /** What a client gives, and what it sends, with no trace. */

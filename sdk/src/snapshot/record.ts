@@ -78,7 +78,7 @@ const logTraceTool = (name: string, tool: Tool): Tool =>
  * expectSnapshot(await record(() => agent("Where is my order?")), "test/snapshots/order.json");
  */
 export async function record(agent: () => unknown, options: RecordOptions = {}): Promise<Snapshot> {
-  Object.assign(globalThis, { [Symbol.for("ctxtrail")]: logTraceTool });
+  Object.assign(globalThis, { ctxtrailSnapshot: logTraceTool });
   const run: Run = { ...options, calls: [], running: 0, group: 0 };
   let ending: Partial<Snapshot>;
   try {

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { assistant, calls as callMessage, prose, result, system, user } from "../support/chat.ts";
-import { conversations, runs } from "../support/corpus.ts";
+import { conversations, responseBytes, runs } from "../support/corpus.ts";
 import { FAULTS } from "../support/faults.ts";
 import { batchOf, callsOf, FORMS } from "../support/replay.ts";
 import { newId, useService } from "../support/service.ts";
@@ -200,7 +200,9 @@ test("recorded conversations raise an alarm only where a call failed, met a limi
       response_base64,
     }));
     await service.store({ steps });
-    const isTroubled = features.some((feature) => /error|overflow|max-tokens|rate-limit/.test(feature));
+    const isTroubled =
+      features.some((feature) => /error|overflow|max-tokens|rate-limit/.test(feature)) ||
+      exchanges.some((exchange) => responseBytes(exchange).includes('"guardrail_intervened"'));
     if (features.includes("server-compaction")) continue;
     const findings = alarms(await service.findings(trace_id)).filter(
       ({ type }) => !isTroubled || !/model_error|budget_overflow/.test(type),

@@ -20,12 +20,19 @@ function openaiTokens(size: Size | undefined, detail: string | undefined, model:
   return base + tile * cells(shrink(fitted, 768 / Math.min(...fitted)), 512);
 }
 
-/** Null when the cost cannot be known: a document, a sound, or an image given by reference. */
+const GEMINI_RESOLUTIONS = new Map<string | undefined, number>([
+  ["MEDIA_RESOLUTION_LOW", 280],
+  ["MEDIA_RESOLUTION_MEDIUM", 560],
+  ["MEDIA_RESOLUTION_ULTRA_HIGH", 2240],
+]);
+
+/** Null when the cost cannot be known: a document, a sound, an image given by reference, or one for Amazon's models. */
 export function mediaTokens({ type, width, height, detail }: Media, modelName: string | null): number | null {
   if (!type.toLowerCase().startsWith("image")) return null;
   const model = modelName?.toLowerCase() ?? "";
   const size: Size | undefined = width && height ? [width, height] : undefined;
-  if (/gemini-[3-9]/.test(model)) return 1120;
+  if (/gemini-[3-9]/.test(model)) return GEMINI_RESOLUTIONS.get(detail?.toUpperCase()) ?? 1120;
+  if (model.includes("amazon.")) return null;
   if (model.includes("gemini")) return size ? 258 * (Math.max(...size) <= 384 ? 1 : cells(size, 768)) : null;
   if (!model.includes("claude")) return openaiTokens(size, detail, model);
   const [side, most] = /claude-[a-z]+-(4[.-][7-9]|[5-9])(?!\d)/.test(model) ? [2576, 4784] : [1568, 1568];

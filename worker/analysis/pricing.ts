@@ -29,10 +29,27 @@ export interface Tariff {
   overrides: ModelOverrides;
 }
 
-/** The vendor behind a URL, or else its host. */
+/** Hosts that the price list does not know, or does not tell from their owner's other services. */
+const PLATFORMS = [
+  {
+    host: /^bedrock[\w-]*\.[\w-]+\.(amazonaws\.com|api\.aws)$|\.bedrock-runtime\.[\w-]+\.vpce\.amazonaws\.com$/,
+    label: "bedrock",
+    list: "aws",
+  },
+  { host: /(^|-)aiplatform\.([\w-]+\.rep\.)?googleapis\.com$/, label: "vertex", list: "google" },
+  { host: /\.(ai\.azure\.com|api\.cognitive\.microsoft\.com|openai\.azure\.us)$/, label: "azure", list: "azure" },
+  { host: /^ai-gateway\.vercel\.sh$/, label: "vercel", list: undefined },
+];
+
+function platformOf(url: string | undefined): (typeof PLATFORMS)[number] | undefined {
+  const name = URL.parse(url ?? "")?.hostname ?? "";
+  return PLATFORMS.find(({ host }) => host.test(name));
+}
+
+/** The platform or vendor behind a URL, or else its host. */
 export function providerOf(url: string | undefined): string | undefined {
   if (url === undefined) return undefined;
-  return findProvider({ providerApiUrl: url })?.id ?? URL.parse(url)?.host;
+  return platformOf(url)?.label ?? findProvider({ providerApiUrl: url })?.id ?? URL.parse(url)?.host;
 }
 
 /** Some providers leave reasoning out of the completion count, but not out of the total. */
@@ -81,12 +98,23 @@ function lookUp(usage: Usage, model: string, options: PriceOptions): Price | und
   return { cost, window: price.model.context_window };
 }
 
+/** The host's price for the model, or else its maker's. */
 function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
-  for (const providerApiUrl of new Set([url, undefined])) {
-    for (const model of models) {
-      const price = model && lookUp(usage, model, { providerApiUrl, timestamp: new Date(at) });
-      if (price) return price;
-    }
+  const list = platformOf(url)?.list;
+  // On Bedrock only the request says whether the profile is global or regional, and their prices differ.
+  const names = (list === "aws" ? models.toReversed() : models).flatMap((model) => model || []);
+  const searches = [
+    ...names.map((model): [string, PriceOptions] => [model, list ? { providerId: list } : { providerApiUrl: url }]),
+    ...names.map((model): [string, PriceOptions] => [model, {}]),
+    // Gateways write "maker/model", and Google "models/model".
+    ...names.flatMap((name): [string, PriceOptions][] => {
+      const [, maker, model] = /^([\w-]+)\/(.+)$/.exec(name) ?? [];
+      return model ? [[model, { providerId: maker === "models" ? "google" : maker }]] : [];
+    }),
+  ];
+  for (const [model, options] of searches) {
+    const price = lookUp(usage, model, { ...options, timestamp: new Date(at) });
+    if (price) return price;
   }
   return {};
 }

@@ -32,16 +32,31 @@ export interface RequestDiff {
 const textOf = (blocks: ContextBlock[] = []): string =>
   blocks.map((block) => (block.kind === "tool_call" ? `${block.name}(${block.text})` : block.text)).join("\n");
 
-const FORM_ONLY = ["cache_control", "prompt_cache_breakpoint", "id", "call_id", "tool_call_id", "tool_use_id"];
+const FORM_ONLY = [
+  "cache_control",
+  "prompt_cache_breakpoint",
+  "id",
+  "call_id",
+  "tool_call_id",
+  "tool_use_id",
+  "toolUseId",
+  "toolCallId",
+  "cachePoint",
+  "cacheControl",
+];
+/** What holds only a cache marker is nothing without it. */
+const isHollow = (value: unknown): boolean => isObject(value) && Object.values(value).every(isHollow);
 
 /** A message without what is only its form: ids, cache markers, empty fields, and the spelling of text or arguments. */
 function substanceOf(value: unknown, key?: string): unknown {
   if (key === "content" && typeof value === "string") return [{ type: "text", text: value }];
+  if (key === "args" || key === "response" || key === "json" || key === "value") return value;
   if (key === "arguments" || key === "input") return (typeof value === "string" && parseJson(value)) || value;
-  if (Array.isArray(value)) return value.map((each) => substanceOf(each));
+  if (Array.isArray(value)) return value.map((each) => substanceOf(each)).filter((each) => !isHollow(each));
   if (!isObject(value)) return value;
   const fields = Object.entries(omit(value, ...FORM_ONLY)).filter(([, each]) => each !== null && each !== "");
-  return Object.fromEntries(fields.map(([name, each]) => [name, substanceOf(each, name)]));
+  const substance = Object.fromEntries(fields.map(([name, each]) => [name, substanceOf(each, name)]));
+  return isHollow(substance.providerOptions) ? omit(substance, "providerOptions") : substance;
 }
 
 /** A message goes with the one that most of its bytes came from. */
@@ -127,9 +142,9 @@ function diffTools(a: Side, b: Side, alignment: Alignment): RequestDiff["tools"]
 }
 
 function paramsOf({ request, blocks }: Side): Map<string, { key: string; text: string }> {
-  const { body, messagesKey, blockKeys } = request;
+  const { body, messagesKey, blockKeys, otherParams } = request;
   const params = new Map<string, { key: string; text: string }>();
-  for (const [name, value] of Object.entries(omit(body, messagesKey, ...blockKeys))) {
+  for (const [name, value] of Object.entries({ ...omit(body, messagesKey, ...blockKeys), ...otherParams })) {
     params.set(name, { key: canonicalJson(value), text: asText(withoutMedia(value)) });
   }
   const outside = blocks.filter((block) => block.message === undefined && block.kind !== "tool_schema");

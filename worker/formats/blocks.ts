@@ -1,7 +1,7 @@
-// Turns the content parts that all three formats use into blocks.
+// Turns the content parts that several formats share into blocks.
 import { array, asText, isObject, type JsonObject, object, omit, string } from "./json.ts";
 import { describeMedia, mediaOf, withoutMedia } from "./media.ts";
-import type { Block, Place, Role } from "./types.ts";
+import type { Block, Media, Place, Role } from "./types.ts";
 
 const MARKER_KEYS = ["cache_control", "prompt_cache_breakpoint"];
 const TEXT_PARTS = new Set(["text", "input_text", "output_text", "refusal"]);
@@ -39,6 +39,13 @@ export const reasoningBlock = (place: Place, text: string | undefined, encrypted
   text: text || `[encrypted reasoning, ${asText(encrypted).length} characters]`,
 });
 
+export const mediaBlock = (place: Place, media: Media): Block => ({
+  ...place,
+  kind: "media",
+  text: describeMedia(media),
+  media,
+});
+
 function commonPart(part: JsonObject, place: Place): Block {
   const type = string(part.type) ?? "text";
   const text = string(part.text ?? part.refusal);
@@ -46,8 +53,7 @@ function commonPart(part: JsonObject, place: Place): Block {
   const source = object(part.source);
   if (source.type === "text" && typeof source.data === "string") return { ...place, kind: "text", text: source.data };
   if (source.type === "content" || !(IMAGE_PARTS.has(type) || FILE_PARTS.has(type))) return otherBlock(place, part);
-  const media = mediaOf(part, IMAGE_PARTS.has(type) ? "image" : "file");
-  return { ...place, kind: "media", text: describeMedia(media), media };
+  return mediaBlock(place, mediaOf(part, IMAGE_PARTS.has(type) ? "image" : "file"));
 }
 
 type PartReader = (part: JsonObject, place: Place) => Block[] | undefined;

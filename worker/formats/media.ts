@@ -4,7 +4,14 @@ import { isObject, type JsonObject, object, string } from "./json.ts";
 import type { Media } from "./types.ts";
 
 const DATA_URL = /^data:([^;,]{0,100})(?:;[^;,]{1,100}){0,4}?;base64,/i;
-const MEASURED_TYPES = /^image\/(png|jpe?g|gif|webp)$/i;
+const MEASURED_TYPES = /^image(\/(png|jpe?g|gif|webp))?$/i;
+/** Bedrock names a format where others give a MIME type. */
+const BEDROCK_FORMATS: [format: RegExp, family: string][] = [
+  [/^(png|jpeg|gif|webp)$/, "image"],
+  [/^(mkv|mov|mp4|webm|flv|mpeg|mpg|wmv|three_gp)$/, "video"],
+  [/^(mp3|opus|wav|aac|flac|ogg|m4a|pcm)$/, "audio"],
+  [/^pdf$/, "application"],
+];
 
 function dimensions(bytes: Uint8Array): Pick<Media, "width" | "height"> {
   try {
@@ -15,29 +22,47 @@ function dimensions(bytes: Uint8Array): Pick<Media, "width" | "height"> {
   }
 }
 
+/** The AI SDK writes `image/*` for an image of any type. */
+const typeName = (type: string): string =>
+  /^([\w.+-]{1,40}(?:\/[\w.+-]{1,80})?)(?:\/\*|;.*)?$/.exec(type)?.[1] ?? "file";
+
 function decode(type: string, base64: string): Media {
   const bytes = Buffer.from(base64, "base64");
   return {
-    type: /^[\w.+-]{1,40}(\/[\w.+-]{1,80})?$/.test(type) ? type : "file",
+    type: typeName(type),
     bytes: bytes.length,
     sha256: sha256(bytes),
-    ...(MEASURED_TYPES.test(type) && dimensions(bytes)),
+    ...(MEASURED_TYPES.test(typeName(type)) && dimensions(bytes)),
   };
+}
+
+function fromDataUrl(url: string): Media | undefined {
+  const header = DATA_URL.exec(url);
+  return header ? decode(header[1] ?? "", url.slice(header[0].length)) : undefined;
+}
+
+/** Bedrock and the AI SDK keep the bytes one level below their type. */
+function nestedMedia(owner: JsonObject, key: string, { bytes, data }: JsonObject): Media | undefined {
+  if (key === "data" && typeof data === "string") return inlineMedia({ mediaType: owner.mediaType, data }, key);
+  if (key !== "source" || typeof bytes !== "string" || !(owner.format ?? owner.name)) return undefined;
+  const format = string(owner.format) ?? "";
+  const family = BEDROCK_FORMATS.find(([pattern]) => pattern.test(format))?.[1];
+  return decode(family ? `${family}/${format}` : "file", bytes);
 }
 
 /** The media that the field `key` of `owner` holds in base64, if it does. */
 function inlineMedia(owner: JsonObject, key: string): Media | undefined {
   const value = owner[key];
+  if (isObject(value)) return nestedMedia(owner, key, value);
   if (typeof value !== "string") return undefined;
   if (key === "url" || key === "image_url" || key === "file_data") {
-    const header = DATA_URL.exec(value);
-    if (header) return decode(header[1] ?? "", value.slice(header[0].length));
-    return key === "file_data" ? decode("file", value) : undefined;
+    return fromDataUrl(value) ?? (key === "file_data" ? decode("file", value) : undefined);
   }
   if (key === "result" && owner.type === "image_generation_call") return decode("image/png", value);
   if (key !== "data" || owner.type === "text") return undefined;
-  const type = string(owner.media_type ?? owner.mimeType ?? owner.mime_type);
-  if (type !== undefined) return decode(type, value);
+  const type = string(owner.media_type ?? owner.mediaType ?? owner.mimeType ?? owner.mime_type);
+  // Up to version 6, the AI SDK puts a URL in the same field.
+  if (type !== undefined) return /^\w{1,20}:/.test(value) ? fromDataUrl(value) : decode(type, value);
   return owner.format === "wav" || owner.format === "mp3" ? decode(`audio/${owner.format}`, value) : undefined;
 }
 
@@ -54,7 +79,7 @@ export function mediaOf(part: JsonObject, type: string): Media {
   const references = owners.map(
     (owner) => string(owner.url ?? owner.file_url ?? owner.file_id) ?? string(owner.image_url),
   );
-  return { type, reference: references.find(Boolean), detail };
+  return { type: typeName(type), reference: references.find(Boolean), detail };
 }
 
 export function describeMedia(media: Media): string {

@@ -9,11 +9,11 @@ import {
   roleOf,
   toolSchemaBlocks,
 } from "./blocks.ts";
-import { array, asText, count, isObject, type JsonObject, object, objects, string } from "./json.ts";
+import { array, asText, count, isObject, type JsonObject, object, objects, parseJson, string } from "./json.ts";
 import { foldChatChunks } from "./openai-chat-stream.ts";
 import type { Block, Format, Place } from "./types.ts";
 
-function callBlock(call: JsonObject, place: Place): Block {
+export function callBlock(call: JsonObject, place: Place): Block {
   const target = object(call.function ?? call.custom ?? call);
   const text = asText(target.arguments ?? target.input);
   return { ...place, kind: "tool_call", name: string(target.name), callId: string(call.id), text };
@@ -52,6 +52,15 @@ function messageBlocks(message: unknown, path: string, index?: number): Block[] 
   return marked(blocks, message);
 }
 
+/** Workers AI's older models have no call ids: the call goes back as the assistant's text, before a bare result. */
+function callInText(message: unknown, next: unknown, index: number): Block[] | undefined {
+  const [{ role, content, tool_calls }, answer] = [object(message), object(next)];
+  if (role !== "assistant" || tool_calls || answer.role !== "tool" || answer.tool_call_id) return undefined;
+  const call = object(parseJson(string(content) ?? ""));
+  if (typeof call.name !== "string" || call.arguments === undefined) return undefined;
+  return [callBlock(call, { path: `messages[${index}].content`, message: index, role })];
+}
+
 export const openaiChat: Format = {
   name: "openai-chat",
   path: /\/chat\/completions\/?$/,
@@ -64,7 +73,10 @@ export const openaiChat: Format = {
     blocks: [
       ...toolSchemaBlocks(body, "tools"),
       ...toolSchemaBlocks(body, "functions"),
-      ...array(body.messages).flatMap((message, index) => messageBlocks(message, `messages[${index}]`, index)),
+      ...array(body.messages).flatMap(
+        (message, index, all) =>
+          callInText(message, all[index + 1], index) ?? messageBlocks(message, `messages[${index}]`, index),
+      ),
     ],
     maxOutputTokens: count(body.max_completion_tokens ?? body.max_tokens),
     held: [],

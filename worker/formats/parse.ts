@@ -1,19 +1,23 @@
 // Picks the format of a body and reads it. Nothing here throws on bad input.
-import { createParser } from "eventsource-parser";
 import { LIMITS } from "../limits.ts";
+import { aiSdk } from "./ai-sdk.ts";
 import { anthropicMessages } from "./anthropic-messages.ts";
-import { isObject, type JsonObject, nestsTooDeep, object, parseJson, string } from "./json.ts";
+import { awsEvents, isEventStream } from "./aws-event-stream.ts";
+import { bedrockConverse } from "./bedrock-converse.ts";
+import { modelIn, pathOf, withoutArn } from "./endpoint.ts";
+import { gemini } from "./gemini.ts";
+import { isObject, type JsonObject, nestsTooDeep, object, objects, parseJson, string } from "./json.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { openaiResponses } from "./openai-responses.ts";
 import { readError } from "./provider-error.ts";
-import type { Format, ParsedRequest, Reply } from "./types.ts";
+import { arrayEvents, serverSentEvents } from "./text-streams.ts";
+import type { Format, ParsedRequest, Reply, ReplyFormat } from "./types.ts";
 import { readUsage } from "./usage.ts";
+import { workersAi } from "./workers-ai.ts";
 
-/** Chat is last: any body with `messages` that no other format claims is taken for it. */
-const FORMATS: Format[] = [anthropicMessages, openaiResponses, openaiChat];
-
-/** Has `messages` too, in a shape of its own. */
-const CONVERSE_PATH = /\/converse(-stream)?$/;
+/** The most particular come first: any body with `messages` that no other format claims is taken for Chat. */
+const FORMATS: Format[] = [gemini, aiSdk, bedrockConverse, anthropicMessages, openaiResponses, openaiChat];
+const REPLY_FORMATS: ReplyFormat[] = [...FORMATS, workersAi];
 
 /** Why a stored request has no blocks. */
 export interface Unparsed {
@@ -29,33 +33,29 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
   }
   if (nestsTooDeep(body)) return { reason: `the request nests deeper than ${LIMITS.jsonDepth} levels` };
 
-  const path = url?.split("?")[0] ?? "";
-  if (isObject(body) && !CONVERSE_PATH.test(path)) {
-    const format = FORMATS.find((each) => each.path.test(path)) ?? FORMATS.find((each) => each.ownsRequest(body));
-    if (format) return { format: format.name, body, model: string(body.model) ?? null, ...format.readRequest(body) };
-  }
-  return { reason: "the request is in no format that ctxtrail reads" };
+  const [path, fields] = [pathOf(url), object(body)];
+  const format = FORMATS.find((each) => each.path.test(path)) ?? FORMATS.find((each) => each.ownsRequest(fields));
+  if (!format || !isObject(body)) return { reason: "the request is in no format that ctxtrail reads" };
+  const read = format.readRequest(body);
+  const named = string(body.model ?? body.modelId);
+  const model = named ? withoutArn(named) : (modelIn(path) ?? null);
+  const otherParams = { ...read.otherParams, ...(!named && model && { model }) };
+  return { format: format.name, body, model, ...read, otherParams };
 }
 
-function streamEvents(text: string): JsonObject[] {
-  const events: JsonObject[] = [];
-  const parser = createParser({
-    onEvent({ data }) {
-      const event = parseJson(data);
-      if (isObject(event)) events.push(event);
-    },
-  });
-  // The blank line ends a last event that lacks one.
-  parser.feed(`${text}\n\n`);
-  return events;
+function eventsOf(bytes: Uint8Array, text: string, json: unknown): JsonObject[] {
+  // Without alt=sse, Gemini streams one JSON array. Its compatible endpoint puts an error in an array too.
+  if (json !== undefined) return objects(json).some((each) => gemini.ownsReply(each)) ? objects(json) : [];
+  if (isEventStream(bytes)) return awsEvents(bytes);
+  return /^\s*\[/.test(text) ? arrayEvents(text) : serverSentEvents(text);
 }
 
 export function parseReply(bytes: Uint8Array, status: number | undefined): Reply {
   const text = new TextDecoder().decode(bytes);
   const json = parseJson(text);
-  const events = json === undefined ? streamEvents(text) : [];
+  const events = eventsOf(bytes, text, json);
   const samples = isObject(json) ? [json] : events;
-  const format = FORMATS.find((each) => samples.some((sample) => each.ownsReply(sample)));
+  const format = REPLY_FORMATS.find((each) => samples.some((sample) => each.ownsReply(sample)));
   const folded = events.length > 0 ? format?.fold(events) : undefined;
   const body = folded?.body ?? json ?? events.find((event) => event.error) ?? text;
   const fields = object(body);

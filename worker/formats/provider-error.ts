@@ -20,9 +20,11 @@ export function readError(body: unknown, status: number | undefined): ProviderEr
   // Gemini's compatible endpoint wraps its error in an array.
   const outer = object(array(body)[0] ?? body);
   if (!outer.error && (status ?? 200) < 400) return undefined;
-  const error = outer.error || outer;
+  // Cloudflare's REST API has a list of them.
+  const error = outer.error || array(outer.errors)[0] || outer;
   const fields = object(error);
-  const message = string(fields.message ?? fields.detail) ?? asText(isObject(error) && !outer.error ? body : error);
+  const message =
+    string(fields.message ?? fields.Message ?? fields.detail) ?? asText(isObject(error) && !outer.error ? body : error);
   const code = string(fields.code) ?? string(fields.type) ?? string(fields.status);
   // OpenRouter passes the provider's own words on under metadata.raw.
   const words = `${code} ${message.slice(0, 2000)} ${asText(object(fields.metadata).raw).slice(0, 2000)}`;

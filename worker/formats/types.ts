@@ -1,6 +1,13 @@
 import type { JsonObject } from "./json.ts";
 
-export const FORMAT_NAMES = ["openai-chat", "openai-responses", "anthropic-messages"] as const;
+export const FORMAT_NAMES = [
+  "openai-chat",
+  "openai-responses",
+  "anthropic-messages",
+  "gemini",
+  "bedrock-converse",
+  "ai-sdk",
+] as const;
 export type FormatName = (typeof FORMAT_NAMES)[number];
 
 export const ROLES = ["system", "user", "assistant", "tool", "other"] as const;
@@ -58,6 +65,8 @@ export interface ParsedRequest {
   messagesKey: string;
   /** The fields of `body` that became blocks outside the conversation. */
   blockKeys: string[];
+  /** Parameters that are no field of `body`, by name: a model in the URL, or a setting inside one of `blockKeys`. */
+  otherParams?: JsonObject;
   /** In the order that the provider reads them: tools, system prompt, conversation. */
   blocks: Block[];
   maxOutputTokens: number | undefined;
@@ -88,6 +97,9 @@ export interface ProviderError {
 
 /** What a format reads from a whole or folded response. */
 export interface ReplyContent {
+  /** Given by formats that do not keep them in the fields `id` and `model`. */
+  id?: string;
+  model?: string;
   blocks: Block[];
   stopReason: string | undefined;
   /** The output stopped at a token limit. */
@@ -96,7 +108,7 @@ export interface ReplyContent {
 }
 
 export interface Reply extends ReplyContent {
-  format: FormatName | undefined;
+  format: ReplyFormat["name"] | undefined;
   /** The JSON that the provider sent, or would have sent unstreamed. The text, if it is neither JSON nor a known stream. */
   body: unknown;
   id: string | undefined;
@@ -108,17 +120,22 @@ export interface Reply extends ReplyContent {
   error: ProviderError | undefined;
 }
 
-/** One provider wire format. Vendors share them. */
-export interface Format {
-  name: FormatName;
-  /** Matches the path of this format's endpoints. */
-  path: RegExp;
-  /** Whether a request with no telling URL is in this format. */
-  ownsRequest(body: JsonObject): boolean;
+/** One way in which providers write a response. */
+export interface ReplyFormat {
+  name: FormatName | "workers-ai";
   /** Whether a response body, or an event of a stream, is in this format. */
   ownsReply(bodyOrEvent: JsonObject): boolean;
-  readRequest(body: JsonObject): Omit<ParsedRequest, "format" | "body" | "model">;
   /** Builds the unstreamed response from a stream's events, as far as they go. */
   fold(events: JsonObject[]): { body: JsonObject; finished: boolean };
   readReply(body: JsonObject): ReplyContent;
+}
+
+/** One provider wire format. Vendors share them. */
+export interface Format extends ReplyFormat {
+  name: FormatName;
+  /** Matches the percent-decoded path of this format's endpoints. */
+  path: RegExp;
+  /** Whether a request with no telling URL is in this format. */
+  ownsRequest(body: JsonObject): boolean;
+  readRequest(body: JsonObject): Omit<ParsedRequest, "format" | "body" | "model">;
 }

@@ -1,7 +1,7 @@
 // Content that the step continued had, and this step lacks or has in part.
 import { clip, formatNumber, plural } from "../../text.ts";
 import { endsInNote } from "../align.ts";
-import { type ContextBlock, isConversation, isInstruction, sumBytes, sumTokens } from "../context.ts";
+import { type Context, type ContextBlock, isConversation, isInstruction, sumBytes, sumTokens } from "../context.ts";
 import { type Cut, findEndCut, findLooseCut, isPlaceholder } from "../cuts.ts";
 import type { Detector } from "../facts.ts";
 import { contrast, graver, type Observation, severityOfLoss, SNIPPET_LENGTH } from "../findings.ts";
@@ -60,10 +60,13 @@ const isSupplanted = (was: ContextBlock, now: ContextBlock): boolean =>
 
 export const droppedContent: Detector = ({ context, parent, afterGap }) => {
   if (!context || !parent || afterGap || !["continuation", "held"].includes(parent.relation)) return [];
+  // What is gone may have moved into a new cache. Beside an old one, the history is sent in full as usual.
+  const cacheOf = ({ held }: Context): string | undefined => held.find(({ kind }) => kind === "cached_content")?.id;
+  if (cacheOf(context) !== undefined && cacheOf(context) !== cacheOf(parent.context)) return [];
   const gone = goneBlocks(parent, context.blocks);
   const found: Observation[] = [];
   // With history held by the provider, only the `instructions` field has to be sent again.
-  const isHeld = context.held.some(({ kind }) => kind !== "prompt");
+  const isHeld = context.held.some(({ kind }) => kind === "previous_response" || kind === "conversation");
   const instructions = gone.filter((block) => isInstruction(block) && (!isHeld || block.message === undefined));
   const firstTurn = parent.context.blocks.findIndex(isConversation);
   const prompt = instructions.filter((block) => firstTurn < 0 || parent.context.blocks.indexOf(block) < firstTurn);

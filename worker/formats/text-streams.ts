@@ -1,0 +1,36 @@
+// Splits a streamed response that is text into its events.
+import { createParser } from "eventsource-parser";
+import { isObject, type JsonObject, object, parseJson } from "./json.ts";
+
+export function serverSentEvents(text: string): JsonObject[] {
+  const events: JsonObject[] = [];
+  const parser = createParser({
+    onEvent({ data }) {
+      const event = parseJson(data);
+      if (isObject(event)) events.push(event);
+    },
+  });
+  // The blank line ends a last event that lacks one.
+  parser.feed(`${text}\n\n`);
+  // Gemini reports a failure in mid-stream as bare JSON after the last event.
+  const tail = object(parseJson(text.slice(text.lastIndexOf("\n{") + 1)));
+  return events.length > 0 && tail.error ? [...events, tail] : events;
+}
+
+/** The whole objects in a JSON array that may be cut short. */
+export function arrayEvents(text: string): JsonObject[] {
+  const events: JsonObject[] = [];
+  let [depth, start, isInString] = [0, 0, false];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') isInString = !isInString;
+    else if (isInString) at += character === "\\" ? 1 : 0;
+    else if (character === "{" && depth++ === 0) start = at;
+    else if (character === "}" && --depth === 0) {
+      const event = parseJson(text.slice(start, at + 1));
+      if (!isObject(event)) break;
+      events.push(event);
+    }
+  }
+  return events;
+}

@@ -43,7 +43,7 @@ async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep)
     usage: reply?.usage ?? UNKNOWN_USAGE,
     replyKeys: reader.contexts.measure(reply?.blocks ?? [], request.model).map((block) => block.key),
     message: (index) => forms(messages[index], messagePath(request, index)),
-    param: (name) => forms(Object.hasOwn(request.body, name) ? request.body[name] : undefined, name),
+    param: (name) => forms(new Map(Object.entries({ ...request.body, ...request.otherParams })).get(name), name),
   };
 }
 

@@ -8,7 +8,7 @@ import { CUSTOMER, INSTRUCTIONS, TOOL_SCHEMAS, TOOLS } from "./shop.ts";
 const RESULT_CHARACTERS = 400;
 const WINDOW_TURNS = 2;
 
-export async function runSampleAgent(options: TraceOptions): Promise<void> {
+export async function runSampleAgent(options: TraceOptions, instructions = INSTRUCTIONS): Promise<void> {
   const model = await startScriptedModel();
   const trace = startTrace({ ...options, agent: "support", metadata: { customer: "c_81", sample: true } });
   const openai = trace.wrap(new OpenAI({ baseURL: model.baseURL, apiKey: "unused" }));
@@ -24,7 +24,7 @@ export async function runSampleAgent(options: TraceOptions): Promise<void> {
           tools: TOOL_SCHEMAS,
           messages: [
             // Bug: a timestamp comes first, so no two calls share a prefix for the provider to cache.
-            { role: "system", content: `The time is ${new Date().toISOString()}.\n${INSTRUCTIONS}` },
+            { role: "system", content: `The time is ${new Date().toISOString()}.\n${instructions}` },
             // Bug: a sliding window forgets the first turn, and the order number with it.
             ...turns.slice(-WINDOW_TURNS).flat(),
           ],

@@ -28,6 +28,7 @@ function decide({ messages }: Request): Answer {
         ? "I have opened a ticket for you."
         : "I found it: a kettle, delivered 41 days ago.",
     };
+  if (said.includes("refund") && !seen.includes("read the policy")) return { tool: "open_ticket", args: { order } };
   if (said.includes("refund")) return { tool: "read_policy", args: { topic: "refunds" } };
   if (!order) return { content: "Of course. What is your order number?" };
   return { tool: said.includes("manager") ? "open_ticket" : "look_up_order", args: { order } };

@@ -63,7 +63,15 @@ const SECRETS = [
 const leaks = (text) => SECRETS.filter((secret) => text.toLowerCase().includes(secret));
 
 const OPEN_ROUTES = /^\/($|health$|style\.css$|openapi\.json$|\.well-known\/|oauth\/|authorize$|sign-in|sign-out$)/;
-const VALUES = { trace_id: "secret", step_a: 0, step_b: 1, path: "messages[0]", query: "zqmark" };
+const VALUES = {
+  baseline_id: "secret",
+  current_id: "secret",
+  trace_id: "secret",
+  step_a: 0,
+  step_b: 1,
+  path: "messages[0]",
+  query: "zqmark",
+};
 const IN_SHOP = { "ctxtrail-project": "shop" };
 const keys = {};
 let [routes, tools, templates, target] = [];
@@ -143,7 +151,14 @@ async function overHttp(key, headers, isWanted) {
     const values = { ...VALUES, step_index: 1, name: "shop", id: target[path.split("/")[2]] };
     const url =
       path.replaceAll(/:(\w+)/g, (_, name) => values[name]) +
-      ({ search: "?query=zqmark", diff: "?step_a=0&step_b=1", block: "?path=response" }[path.split("/").at(-1)] ?? "");
+      ({
+        search: "?query=zqmark",
+        check: "?fail_on_severity=info&require_stable_prefix=true",
+        normalize: "?trace_id=secret",
+        validate: "?trace_id=secret",
+        diff: path.includes("snapshots") ? "?baseline_id=secret&current_id=secret" : "?step_a=0&step_b=1",
+        block: "?path=response",
+      }[path.split("/").at(-1)] ?? "");
     const body = method === "GET" ? undefined : JSON.stringify(BODIES[path] ?? {});
     const response = await service.fetch(url, {
       key,
@@ -162,10 +177,14 @@ async function overHttp(key, headers, isWanted) {
   return answers;
 }
 
+/** These only read, and take a body because their arguments can be large. */
+const POSTED_QUERIES = /^POST \/v1\/(snapshots\/|traces\/:trace_id\/check$)/;
 const everything = () => true;
 const reads = ({ method }) => method === "GET";
 const allowed = (answers) =>
-  answers.filter(({ path, status }) => status < 300 && !OPEN_ROUTES.test(path)).map((answer) => answer.name);
+  answers
+    .filter(({ path, status }) => status < 300 && !OPEN_ROUTES.test(path))
+    .map(({ name }) => (POSTED_QUERIES.test(name) ? name.replace("POST", "GET") : name));
 const expectNoLeak = (answers) =>
   expect(answers.filter(({ text }) => leaks(text).length > 0).map(({ name, text }) => [name, text])).toEqual([]);
 

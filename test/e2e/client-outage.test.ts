@@ -11,6 +11,7 @@ const OUTAGES = {
   slow: () => {},
   "answering with a web page": (_call, response) => response.end("<html>\0Welcome"),
   "answering with the wrong JSON": (_call, response) => sendJson(response, { accepted: "all", rejected: 7 }),
+  "answering with empty rejections": (_call, response) => sendJson(response, { rejected: [null] }),
 };
 
 describe.each(CLIENTS)("$name", (client) => {

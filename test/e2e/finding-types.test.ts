@@ -252,3 +252,13 @@ test("a new analysis version rebuilds stored findings, without anyone opening th
     has_anomalies: 1,
   });
 });
+
+test("with no ids, a lost result is an orphan, and the next result goes with its own call", async () => {
+  const bare = ({ tool_call_id: _id, ...message }) => ({
+    ...message,
+    tool_calls: message.tool_calls?.map(({ function: call }) => ({ function: call })),
+  });
+  expect(await found(loop({ send: (messages, turn) => without(5, 2)(messages, turn).map(bare) }))).toMatchObject([
+    { type: "orphaned_tool_call", step_index: 2 },
+  ]);
+});

@@ -138,6 +138,7 @@ test("bodies that are not JSON, not text, or nested too deep are stored and read
   }
   expect((await service.call("find_context_anomalies", { trace_id })).notes).toEqual([
     expect.stringContaining("Not analysed: 4 steps"),
+    expect.stringContaining("No response"),
   ]);
 });
 

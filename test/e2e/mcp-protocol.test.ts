@@ -24,7 +24,15 @@ describe.each([2025, 2026])("the %i client", (year) => {
     if (year === 2026) expect(client.getNegotiatedProtocolVersion()).toBe("2026-07-28");
     expect(client.getInstructions()).toContain("list_traces");
     const { tools } = await client.listTools();
-    const valid = { query: "e", trace_id: run.id, step_index: 1, step_b: 1, path: "messages[2]" };
+    const valid = {
+      baseline_id: run.id,
+      current_id: run.id,
+      query: "e",
+      trace_id: run.id,
+      step_index: 1,
+      step_b: 1,
+      path: "messages[2]",
+    };
     expect(tools.length).toBeGreaterThanOrEqual(7);
     for (const { name, inputSchema, outputSchema, annotations } of tools) {
       expect({ outputSchema, annotations }).toMatchObject({

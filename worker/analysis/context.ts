@@ -52,7 +52,9 @@ function linkResults(blocks: ContextBlock[]): void {
   let isCalling = false;
   blocks.forEach((block, index) => {
     if (block.kind === "tool_call") {
-      if (!isCalling) for (const at of open.splice(0)) earlier.set(blocks[at]!.callId, at);
+      // Calls without ids belong to one turn only if one message holds them.
+      const isNewTurn = !isCalling || (!block.callId && block.message !== blocks[index - 1]?.message);
+      if (isNewTurn) for (const at of open.splice(0)) earlier.set(blocks[at]!.callId, at);
       open.push(index);
     } else if (block.kind === "tool_result") {
       const { callId, name } = block;

@@ -24,7 +24,7 @@ import type { Tags } from "./tags.ts";
 import { despiteRedaction, joinTools, type ToolRecord } from "./tool-join.ts";
 
 /** Raise this when a change alters what analysis says of a stored step. Every trace is then analysed again. */
-export const ANALYSIS_VERSION = "2";
+export const ANALYSIS_VERSION = "1";
 
 const DETECTORS: Detector[] = [
   toolResultFaults,

@@ -16,17 +16,22 @@ export interface CacheOptions {
 
 export function cacheOptionsOf({ body, format }: ParsedRequest): CacheOptions {
   const settings =
-    format === "anthropic-messages"
+    format === "bedrock-converse"
       ? {
-          tool_choice: body.tool_choice,
-          thinking: body.thinking,
-          "output_config.effort": object(body.output_config).effort,
+          "toolConfig.toolChoice": object(body.toolConfig).toolChoice,
+          "additionalModelRequestFields.thinking": object(body.additionalModelRequestFields).thinking,
         }
-      : {
-          prompt_cache_key: body.prompt_cache_key,
-          response_format: body.response_format,
-          "text.format": object(body.text).format,
-        };
+      : format === "anthropic-messages"
+        ? {
+            tool_choice: body.tool_choice,
+            thinking: body.thinking,
+            "output_config.effort": object(body.output_config).effort,
+          }
+        : {
+            prompt_cache_key: body.prompt_cache_key,
+            response_format: body.response_format,
+            "text.format": object(body.text).format,
+          };
   return {
     marksEnd: Boolean(body.cache_control),
     ttl: string(object(body.cache_control ?? body.prompt_cache_options).ttl ?? body.prompt_cache_retention),

@@ -59,6 +59,7 @@ export function captureCall(
       recorder.open.delete(call);
     }),
   };
+  // oxlint-disable-next-line typescript/no-misused-promises -- nothing in it rejects
   const timer = setTimeout(async () => {
     call.drain();
     const request = await ready;

@@ -157,6 +157,7 @@ export function createOutbox(
         queue.push(entry);
         if (delay && timer) return;
         clearTimeout(timer);
+        // oxlint-disable-next-line typescript/no-misused-promises -- sending never rejects
         timer = setTimeout(send, delay);
       }),
     async flush() {

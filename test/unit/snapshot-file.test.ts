@@ -42,8 +42,8 @@ test("a tool from trace.tool is logged once, with no service, and concurrent run
 
 test("parallel calls may begin and end in any order, and calls in turn may not", async () => {
   const slowly = traceTool("slowly", (name) => setTimeout(Math.random() * 5, name));
-  const together = (...names) => record(async () => void (await Promise.all(names.map((name) => slowly(name)))));
-  const inTurn = (a, b) => record(async () => void (await wait(a, 1), await wait(b, 1)));
+  const together = (...names) => record(async () => (await Promise.all(names.map((name) => slowly(name)))).length);
+  const inTurn = (a, b) => record(async () => [await wait(a, 1), await wait(b, 1)]);
   expect(await together("a", "b", "c")).toEqual(await together("c", "a", "b"));
   expect(diff(await inTurn("a", "b"), await inTurn("b", "a")).status).toBe("TOOLS_REORDERED");
 });

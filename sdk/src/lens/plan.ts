@@ -1,0 +1,250 @@
+// Advises what to evict. A plan changes nothing, and is always made from the window as it is now.
+import { type Assessment, assessNow, relative } from "./assess.ts";
+import { demand, isCount, isWithin, rankOf } from "./check.ts";
+import { combined, SUMMARY_LOSS } from "./continuity.ts";
+import { lossOf, totalWorth, weigh } from "./loss.ts";
+import { strategyFor } from "./patterns.ts";
+import { Repeats } from "./repeats.ts";
+import {
+  type Candidate,
+  type EvictionPlan,
+  SCHEMA_VERSION,
+  type Scores,
+  STRATEGIES,
+  type Strategy,
+} from "./reports.ts";
+import { clamp, compositeOf, CONNECTED, measure, recencyAt } from "./scores.ts";
+import type { State } from "./state.ts";
+import { type Entry, highest } from "./window.ts";
+
+export interface PlanOptions {
+  /** Tokens to free. */
+  targetTokens?: number;
+  /** The share of the capacity to come down to, in place of `targetTokens`. Defaults to 0.75. */
+  targetUtilization?: number;
+  strategy?: Strategy | "auto";
+  /** Defaults to 50. */
+  maxCandidates?: number;
+  includeCompactionAlternatives?: boolean;
+}
+
+/** Of relevance, density, bridge, importance and recency. What scores lowest goes first. */
+const WEIGHTS: Record<Strategy, number[]> = {
+  default: [0.3, 0.25, 0.2, 0.15, 0.1],
+  saturation: [0.2, 0.3, 0.15, 0.15, 0.2],
+  erosion: [0.2, 0.4, 0.15, 0.15, 0.1],
+  gap: [0.45, 0.2, 0.1, 0.15, 0.1],
+  collapse: [0.25, 0.25, 0.25, 0.15, 0.1],
+};
+const CONTINUITY_FLOOR = 0.3;
+/** Less than this leaves no room for a summary. */
+const LEAST_COMPACTED = 20;
+
+interface Offer extends Omit<Candidate, "cumulativeTokens"> {
+  rank: number;
+  /** What evicting it whole would cost. */
+  loss: number;
+}
+
+const savingsOf = ({ compaction, tokenCount }: Offer): number => compaction?.savings ?? tokenCount;
+const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
+
+function reasonFor({ density, relevance, recency }: Candidate["scores"]): string {
+  if (density < 0.5) return `${Math.round(100 * (1 - density))}% of it repeats earlier content.`;
+  return relevance < 0.5
+    ? "It has little to do with the task."
+    : recency < 0.5
+      ? "It is old, and little else leans on it."
+      : "It is the least needed of what is left.";
+}
+
+function offersOf(
+  state: State,
+  { entries, repeats, relevance }: Assessment,
+  strategy: Strategy,
+  mayCompact: boolean,
+): Offer[] {
+  const { window, providers } = state;
+  const places = new Map(entries.map((entry, at) => [entry, at]));
+  const total = totalWorth(window, entries);
+  return window.units(entries).flatMap((unit): Offer[] => {
+    const tier = highest(unit.map(({ segment }) => window.protectionOf(segment)));
+    const tokenCount = sum(unit.map(({ segment }) => segment.tokenCount));
+    if (tier === "pinned" || tokenCount === 0) return [];
+    const at = unit.map((entry) => places.get(entry)!);
+    const weighted = (value: (index: number) => number): number =>
+      clamp(sum(at.map((index) => value(index) * entries[index]!.segment.tokenCount)) / tokenCount);
+    const [before, after] = [entries[at[0]! - 1]?.reading, entries[at.at(-1)! + 1]?.reading];
+    const link = (a: Entry["reading"], b: Entry["reading"]): number => providers.relate(a!, b!, CONNECTED);
+    const scores = {
+      relevance: weighted((index) => relevance[index]!),
+      density: weighted((index) => 1 - repeats[index]!.share),
+      bridge:
+        before && after
+          ? clamp((link(before, unit[0]!.reading) + link(unit.at(-1)!.reading, after)) / 2 - link(before, after))
+          : 0,
+      recency: recencyAt(at.at(-1)!, entries.length),
+    };
+    if (strategy === "gap" && scores.relevance < 0.3) scores.bridge = Math.min(scores.bridge, 0.3);
+    const importance = Math.max(...unit.map(({ segment }) => window.importanceOf(segment)));
+    const signals = [scores.relevance, scores.density, scores.bridge, importance, scores.recency];
+    const loss = combined(
+      at.map((index) =>
+        lossOf(weigh(window, entries[index]!.segment), total, relevance[index]!, repeats[index]!.share),
+      ),
+    );
+    const wantsCompaction =
+      strategy === "collapse" ||
+      (strategy === "erosion" ? isWithin(scores.density, 0.2, 0.5) : strategy !== "saturation" && tier === "seed");
+    const savings = Math.floor(tokenCount / 2);
+    const compaction =
+      mayCompact && wantsCompaction && tokenCount >= LEAST_COMPACTED
+        ? { targetTokens: tokenCount - savings, savings }
+        : null;
+    const { id, groupId } = unit[0]!.segment;
+    return [
+      {
+        id: groupId ?? id,
+        type: groupId !== null ? "group" : unit.length > 1 ? "tool_exchange" : "segment",
+        memberIds: unit.map(({ segment }) => segment.id),
+        tokenCount,
+        evictionScore: clamp(
+          Math.round(1e4 * sum(signals.map((signal, order) => signal * WEIGHTS[strategy][order]!))) / 1e4,
+        ),
+        tier,
+        importance,
+        scores,
+        impact: { continuityLoss: compaction ? (loss * SUMMARY_LOSS) / 2 : loss },
+        recommendation: compaction ? "compact" : "evict",
+        compaction,
+        reason: reasonFor(scores),
+        rank: rankOf(tier),
+        loss,
+      },
+    ];
+  });
+}
+
+function order(offers: Offer[], strategy: Strategy): Offer[] {
+  // Under saturation, the larger goes first among those that score about the same.
+  const band = ({ evictionScore }: Offer): number =>
+    strategy === "saturation" ? Math.floor(evictionScore / 0.05) : evictionScore;
+  return offers.sort(
+    (a, b) =>
+      a.rank - b.rank ||
+      band(a) - band(b) ||
+      (strategy === "saturation" ? b.tokenCount - a.tokenCount : 0) ||
+      a.importance - b.importance ||
+      a.scores.relevance - b.scores.relevance ||
+      b.tokenCount - a.tokenCount,
+  );
+}
+
+/** Takes a tier at a time, and goes on to the next only when nothing is left of it. */
+function choose(
+  offers: Offer[],
+  wanted: number,
+  most: number,
+  floor: number,
+): [Offer[], shortfallReason: string | null] {
+  const chosen: Offer[] = [];
+  let [need, kept] = [wanted, 1];
+  for (let start = 0, end = 0; need > 0 && start < offers.length; start = end) {
+    while (offers[end]?.rank === offers[start]!.rank) end++;
+    const tier = offers.slice(start, end);
+    let singles = sum(tier.flatMap((offer) => (offer.type === "group" ? [] : savingsOf(offer))));
+    const deferred = new Set<Offer>();
+    const first = chosen.length;
+    for (const offer of tier) {
+      if (need <= 0) break;
+      if (chosen.length === most)
+        return [
+          chosen,
+          `It would take more than ${most} candidates. Apply these and plan again, or raise maxCandidates.`,
+        ];
+      // A group far larger than the need waits, if the singles after it will do.
+      if (offer.type === "group" && savingsOf(offer) > 2 * need && singles >= need && !deferred.has(offer)) {
+        deferred.add(offer);
+        tier.push(offer);
+        continue;
+      }
+      if (offer.type !== "group") singles -= savingsOf(offer);
+      if (kept * (1 - offer.impact.continuityLoss) < floor) continue;
+      kept *= 1 - offer.impact.continuityLoss;
+      need -= savingsOf(offer);
+      chosen.push(offer);
+    }
+    for (const offer of chosen.slice(first)) {
+      const keptAfter = (kept * (1 - offer.loss)) / (1 - offer.impact.continuityLoss);
+      if (need <= 0 || !offer.compaction || keptAfter < floor) continue;
+      [need, kept] = [need - offer.compaction.targetTokens, keptAfter];
+      Object.assign(offer, { recommendation: "evict", compaction: null, impact: { continuityLoss: offer.loss } });
+    }
+    const isWhole = chosen.length - first === end - start && chosen.slice(first).every(({ compaction }) => !compaction);
+    if (need > 0 && !isWhole)
+      return [chosen, "Evicting more would take continuity below 0.3. Choose another strategy to allow that."];
+  }
+  return [chosen, need > 0 ? "All that is left is pinned, or tied to what is." : null];
+}
+
+function scoresAfter(state: State, { entries, scores }: Assessment, chosen: Offer[]): Scores | null {
+  if (chosen.length === 0) return scores;
+  const gone = new Set(chosen.flatMap(({ compaction, memberIds }) => (compaction ? [] : memberIds)));
+  const left = entries.filter(({ segment }) => !gone.has(segment.id));
+  const continuity = scores!.continuity * (1 - combined(chosen.map(({ impact }) => impact.continuityLoss)));
+  return measure(state, left, new Repeats().of(left), continuity).scores;
+}
+
+export function makePlan(state: State, options: PlanOptions): EvictionPlan {
+  const {
+    targetTokens,
+    targetUtilization = 0.75,
+    strategy: asked = "auto",
+    maxCandidates = 50,
+    includeCompactionAlternatives = true,
+  } = options;
+  demand(
+    targetTokens === undefined || options.targetUtilization === undefined,
+    "Give targetTokens or targetUtilization, not both.",
+  );
+  demand(isCount(targetTokens ?? 0), "targetTokens must be a whole number, 0 or more.");
+  demand(isWithin(targetUtilization, 0, 1), "targetUtilization must be from 0 to 1.");
+  demand(isCount(maxCandidates, 1), "maxCandidates must be a whole number, 1 or more.");
+  demand(asked === "auto" || STRATEGIES.includes(asked), `strategy must be auto, or one of ${STRATEGIES.join(", ")}.`);
+
+  const now = assessNow(state);
+  const { patterns } = now.report.patterns;
+  const { capacity, totalActiveTokens: total, utilization } = now.report.capacity;
+  const strategy = asked === "auto" ? strategyFor(patterns, state.custom) : asked;
+  const tokens = targetTokens ?? Math.max(0, total - Math.floor(targetUtilization * capacity));
+  const offers = tokens > 0 ? order(offersOf(state, now, strategy, includeCompactionAlternatives), strategy) : [];
+  const floor = strategy === "collapse" ? CONTINUITY_FLOOR / (now.scores?.continuity ?? 1) : 0;
+  const [chosen, shortfallReason] = choose(offers, tokens, maxCandidates, floor);
+
+  let freed = 0;
+  const candidates = chosen.map((offer): Candidate => {
+    const { rank: _rank, loss: _loss, ...candidate } = offer;
+    return { ...candidate, cumulativeTokens: (freed += savingsOf(offer)) };
+  });
+  const [before, after] = [now.scores, scoresAfter(state, now, chosen)]
+    .map((raw) => relative(raw, state.memory.baseline))
+    .map((scores) => scores && { ...scores, composite: compositeOf(scores) });
+  return {
+    schemaVersion: SCHEMA_VERSION,
+    planId: `plan-${++state.memory.plans}`,
+    reportId: state.diagnostics.journal.reports.at(-1)?.reportId ?? null,
+    timestamp: now.report.timestamp,
+    strategy,
+    target: { tokens, utilizationBefore: utilization, utilizationAfter: (total - freed) / capacity },
+    candidates,
+    candidateCount: candidates.length,
+    totalReclaimable: freed,
+    targetMet: freed >= tokens,
+    shortfall: Math.max(0, tokens - freed),
+    shortfallReason,
+    seedsIncluded: candidates.some(({ tier }) => tier === "seed"),
+    exhausted: freed < tokens && chosen.length === offers.length,
+    qualityImpact: { before: before!, after: after! },
+    patterns: patterns.map(({ name }) => name),
+  };
+}

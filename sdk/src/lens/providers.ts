@@ -1,0 +1,130 @@
+// Token counts and similarity, from the caller's providers or without any.
+import { isCount } from "./check.ts";
+import { ProviderError } from "./errors.ts";
+import { type Features, featuresOf, overlap } from "./features.ts";
+import type { EmbeddingProvider, Tokenizer } from "./types.ts";
+
+function weightOf(code: number): number {
+  if (code <= 32) return 0;
+  if (code < 128) return (code >= 48 && code <= 57) || ((code | 32) >= 97 && (code | 32) <= 122) ? 0.25 : 0.5;
+  return code >= 0x2e80 && code < 0xd800 ? 1 : 0.35;
+}
+
+export const APPROXIMATE: Tokenizer = {
+  name: "approximate",
+  count(text) {
+    let tokens = 0;
+    for (let at = 0; at < text.length; at++) tokens += weightOf(text.charCodeAt(at));
+    return Math.ceil(tokens);
+  },
+};
+
+/** A text as it is compared. */
+export interface Reading extends Features {
+  /** Of length 1. Absent until the provider has answered. */
+  vector?: Float32Array;
+}
+
+function unitVector(given: ArrayLike<number>): Float32Array {
+  const vector = Float32Array.from(given);
+  const length = Math.sqrt(vector.reduce((sum, each) => sum + each * each, 0));
+  if (!(length > 0 && length < Infinity))
+    throw new ProviderError("An embedding must be a list of numbers that are not all 0.");
+  return vector.map((each) => each / length);
+}
+
+export class Providers {
+  tokenizer: Tokenizer;
+  embedder: EmbeddingProvider | undefined;
+  /** The time spent in the caller's providers, which no budget counts. */
+  spentMs = 0;
+  readonly pending = new Set<Promise<void>>();
+  readonly #vectors = new Map<string, Float32Array>();
+  readonly #cacheSize: number;
+  readonly #warn: (message: string) => void;
+
+  constructor(
+    tokenizer: Tokenizer | undefined,
+    embedder: EmbeddingProvider | undefined,
+    cacheSize: number,
+    warn: (message: string) => void,
+  ) {
+    this.tokenizer = tokenizer ?? APPROXIMATE;
+    this.embedder = embedder;
+    this.#cacheSize = cacheSize;
+    this.#warn = warn;
+  }
+
+  count(texts: string[], tokenizer = this.tokenizer): number[] {
+    if (tokenizer === APPROXIMATE) return texts.map((text) => APPROXIMATE.count(text));
+    let counts: number[];
+    try {
+      counts = this.#timed(
+        () => (texts.length > 1 && tokenizer.countBatch?.(texts)) || texts.map((text) => tokenizer.count(text)),
+      );
+    } catch (cause) {
+      throw new ProviderError(`The tokenizer ${tokenizer.name} threw.`, { cause });
+    }
+    if (counts.length === texts.length && counts.every((each) => isCount(each))) return counts;
+    throw new ProviderError(`The tokenizer ${tokenizer.name} must give one whole number for each text.`);
+  }
+
+  /** A reading gains its vector when the provider answers. Until then, or if that fails, its terms stand in. */
+  read(texts: string[]): Reading[] {
+    const readings = texts.map((text): Reading => ({ ...featuresOf(text), vector: this.#vectors.get(text) }));
+    const { embedder } = this;
+    const wanted = [...texts.keys()].filter((at) => !readings[at]!.vector);
+    if (!embedder || wanted.length === 0) return readings;
+    const keep = (vectors: ArrayLike<number>[]): void => {
+      if (embedder !== this.embedder) return;
+      wanted.forEach((at, order) =>
+        this.#vectors.set(texts[at]!, (readings[at]!.vector = unitVector(vectors[order] ?? []))),
+      );
+      for (const text of this.#vectors.keys())
+        if (this.#vectors.size <= this.#cacheSize || !this.#vectors.delete(text)) break;
+    };
+    const fail = (error: unknown): void =>
+      this.#warn(`The embedder ${embedder.name} failed, so terms are compared: ${String(error)}`);
+    try {
+      const asked = wanted.map((at) => texts[at]!);
+      const answer = this.#timed(
+        () => (asked.length > 1 && embedder.embedBatch?.(asked)) || asked.map((text) => embedder.embed(text)),
+      );
+      if (Array.isArray(answer) && !answer.some((each) => "then" in each)) keep(answer as ArrayLike<number>[]);
+      else {
+        const work: Promise<void> = Promise.resolve(answer)
+          .then((each) => Promise.all(each.map(async (vector) => vector)))
+          .then(keep)
+          .catch(fail)
+          .finally(() => this.pending.delete(work));
+        this.pending.add(work);
+      }
+    } catch (error) {
+      fail(error);
+    }
+    return readings;
+  }
+
+  /** From 0 to 1. Texts that share `enough` of their terms count as fully related. */
+  relate(a: Reading, b: Reading, enough: number): number {
+    const [u, v] = [a.vector, b.vector];
+    if (!u || u.length !== v?.length) return Math.min(1, overlap(a.terms, b.terms) / enough);
+    let cosine = 0;
+    for (let at = 0; at < u.length; at++) cosine += u[at]! * v[at]!;
+    const [unrelated, related] = this.embedder?.range ?? [0.15, 0.5];
+    return Math.max(0, Math.min(1, (cosine - unrelated) / (related - unrelated)));
+  }
+
+  forget(): void {
+    this.#vectors.clear();
+  }
+
+  #timed<Result>(work: () => Result): Result {
+    const start = performance.now();
+    try {
+      return work();
+    } finally {
+      this.spentMs += performance.now() - start;
+    }
+  }
+}

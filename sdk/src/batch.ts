@@ -3,6 +3,7 @@ import { toJson } from "./json.ts";
 import type { Redactor } from "./redact.ts";
 import { bytesOf, type RequestBody, requestField } from "./request-body.ts";
 import type { GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "./wire.ts";
+import { MAX_BODY_BYTES } from "./limits.ts";
 
 /** A record that waits to be sent. */
 export interface Entry extends RequestBody {
@@ -22,30 +23,27 @@ const PARTS = ["request", "response", "args_raw", "result_as_returned", "texts",
 /** Redacts an entry. What cannot be redacted is withheld. */
 export function scrub(entry: Entry, redact: Redactor): void {
   const record: Record<string, unknown> = entry.record;
-  PARTS.forEach((part, at) => {
-    const isBody = at < 2;
+  for (const part of PARTS) {
+    const isBody = part in entry;
     const owner = (isBody ? entry : record) as Record<string, unknown>;
-    if (!owner[part]) return;
+    if (!owner[part]) continue;
     try {
-      const now = redact(isBody ? (owner[part] as Bytes) : toJson(owner[part]), part);
-      if (now === undefined) return;
-      owner[part] = isBody ? now : JSON.parse(now);
+      const now = redact(isBody ? (owner[part] as Bytes) : toJson([owner[part]]), part);
+      if (now === undefined) continue;
+      owner[part] = isBody ? now : (JSON.parse(now) as unknown[])[0];
     } catch {
       // What was thrown can quote the secret.
       owner[part] = undefined;
       record[`${part.split("_")[0]}_omitted`] = { reason: (entry.omitted = "it could not be redacted") };
     }
     record.fidelity = "redacted";
-  });
+  }
 }
-
-/** The service takes 10 MiB, and a step's other body may be small beside this one. */
-const MAX_BODY_BYTES = 10_300_000;
 
 /** The record as JSON. A body that fits no post gives way to its size and hash. */
 export async function serialise(entry: Entry): Promise<string> {
   const { response, record } = entry;
-  const { result_as_returned, ...rest } = record;
+  const { args_raw, result_as_returned, ...rest } = record;
   async function fit(name: string, field: object, bytes?: string | Bytes): Promise<object> {
     if (toBytes(toJson(field)).length < MAX_BODY_BYTES) return field;
     const reason = (entry.omitted = "it is over 10 MB");
@@ -62,6 +60,6 @@ export async function serialise(entry: Entry): Promise<string> {
     ...rest,
     ...(entry.sha256 && (await fit("request", await requestField(entry)))),
     ...(response && (await fit("response", bodyField("response", response), response))),
-    ...(await fit("result", { result_as_returned }, toJson(result_as_returned))),
+    ...(await fit("result", { args_raw, result_as_returned }, toJson(result_as_returned))),
   });
 }

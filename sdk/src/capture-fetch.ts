@@ -4,11 +4,9 @@ import { publicUrl } from "./model-call.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
 import { type Tap, tapResponse } from "./response-tap.ts";
 import type { Outcome, StepRecord } from "./wire.ts";
+import { SLOW_CALL_MS } from "./limits.ts";
 
 type Input = Parameters<typeof fetch>[0];
-
-/** A call that takes longer than this has its request sent ahead, in case the host dies before the response ends. */
-const SLOW_CALL_MS = 1000;
 
 /** Starts recording a call. Returns the function that makes it, which fails only as `inner` does. */
 export function captureCall(

@@ -22,7 +22,7 @@ export function beginCall(recorder: Recorder, labels: Partial<StepRecord>, fidel
         status,
         fidelity: isText(request) ? fidelity : "reserialized",
         outcome,
-        ...(error != null && { outcome: "failed", error: describeError(error) }),
+        ...(error != null && { outcome: outcome ?? "failed", error: describeError(error) }),
         ...(isUnread && { response_omitted: OPAQUE }),
       };
       recorder.hold(

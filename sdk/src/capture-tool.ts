@@ -1,9 +1,7 @@
 import { describeError, isOpaque, OPAQUE, snapshot } from "./json.ts";
 import type { Recorder } from "./recorder.ts";
 import type { ToolCallRecord } from "./wire.ts";
-
-/** A tool's result is in the next request too. Waiting for that lets one gzip stream carry both for the price of one. */
-const LINGER_MS = 1000;
+import { LINGER_MS } from "./limits.ts";
 
 /** A function that behaves as `tool` does, and records what it was given and what it returned or threw. */
 export function captureTool<Tool extends (...args: never[]) => unknown>(
@@ -45,10 +43,11 @@ export function captureTool<Tool extends (...args: never[]) => unknown>(
         finish?.(() => (isOpaque(value) ? { result_omitted: OPAQUE } : { result_as_returned: snapshot(value) }));
       try {
         // Set while a test records a snapshot, so that a tool needs no second wrapper.
-        const logged = (globalThis as { ctxtrailSnapshot?: (name: string, tool: Tool) => Tool }).ctxtrailSnapshot;
-        const result = (logged?.(tool_name, tool) ?? tool).apply(self, args);
-        // A subclass can do work when it is awaited: openai's uses up the response.
-        if (Object(result).constructor === Promise) (result as Promise<unknown>).then(returned, threw);
+        const host = globalThis as { ctxtrail?: (name: string, tool: Tool) => Tool };
+        const result = (host.ctxtrail?.(tool_name, tool) ?? tool).apply(self, args);
+        // A subclass can do work when it is awaited: openai's uses up the response. Under Jest there are two classes.
+        if ((result as object | undefined)?.constructor?.name === "Promise")
+          (result as Promise<unknown>).then(returned, threw);
         else returned(result);
         return result;
       } catch (error) {

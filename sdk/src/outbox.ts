@@ -4,6 +4,7 @@ import { describeError, toJson } from "./json.ts";
 import type { Redactor } from "./redact.ts";
 import { compact, type RequestBody } from "./request-body.ts";
 import type { Upload } from "./upload.ts";
+import { LARGE_RESPONSE, MAX_QUEUE_BYTES, POST_CHARACTERS, RECORD_OVERHEAD } from "./limits.ts";
 
 /** What happened to the records since the last flush. */
 export interface FlushResult {
@@ -23,13 +24,6 @@ export interface Outbox {
   /** Sends what is queued now, and takes the counts. */
   flush(): Promise<FlushResult>;
 }
-
-const MAX_QUEUE_BYTES = 32e6;
-// The service takes 10 MiB and 2,000 records. A post is closed well before that, unless one record needs the room.
-// A character is at most three bytes.
-const POST_CHARACTERS = 3e6;
-const RECORD_OVERHEAD = 2000;
-const LARGE_RESPONSE = 1e5;
 
 /** Delivers one trace's records in order, one post at a time, so that a delta never overtakes its base. */
 export function createOutbox(

@@ -14,35 +14,47 @@ export function redactor(hook: Redact): Redactor {
   const replaced = new Map<string, string>();
 
   return (body, where) => {
-    const text = toText(body);
     let result: string | undefined;
-    /** The places of each value. A stream sends one in many pieces, and a secret can span them. */
-    const values = new Map<unknown, [parts: string[], at: number][]>();
-    const isPlain = !/^\s*(data:|event:|[[{]\s*[[{"]|[":])/.test(text);
-    const lines = (isPlain ? [toJson(text)] : text.split(/^(?=data:)/m)).map((line) => {
-      const parts = line.split(STRING);
-      for (let at = 1; at < parts.length; at += 2) {
-        if (/^\s*:/.test(parts[at + 1]!)) continue;
-        const key = parts[at - 2]!;
-        const isPiece =
-          /content|text|delta|arguments|json|thinking|reasoning|response/.test(key) &&
-          /^data:.*"(delta|candidates|response":")/.test(line);
-        const name = isPiece ? key + line.match(/index":\s*\d+/g) : {};
+    const apply = (was: string): string => {
+      // A hook that gives no text, such as an async one, throws here.
+      const now = replaced.get(was) ?? hook(was, where).concat();
+      if (now !== was) replaced.set(was, (result = now));
+      return now;
+    };
+    const text = toText(body);
+    if (!/^\s*([[{]\s*[[{"]|:|data:|event:|id:)/.test(text) || /^data: ?[^[{ ]/m.test(text))
+      return (apply(text), result);
+
+    const parts = text.split(STRING);
+    /** The places of each value. A stream sends one in many pieces under one key, and a secret can span them. */
+    const values = new Map<unknown, number[]>();
+    for (let at = 1; at < parts.length; at += 2) {
+      const key = parts[at - 2]!;
+      const name =
+        where === "response" && /^"(.*(content|text|json)|delta|arguments|thinking|re[afs].*|transcript)"/.test(key)
+          ? key
+          : at;
+      if (!/^\s*:/.test(parts[at + 1]!))
         values
           .set(name, values.get(name) ?? [])
           .get(name)!
-          .push([parts, at]);
-      }
-      return parts;
-    });
-    for (const pieces of values.values()) {
-      const was = pieces.map(([parts, at]) => JSON.parse(parts[at]!) as string).join("");
-      // A hook that gives no text, such as an async one, throws here.
-      let now = replaced.get(was) ?? hook(was, where).concat();
-      if (now === was) continue;
-      replaced.set(was, (result = now));
-      for (const [parts, at] of pieces) [parts[at], now] = [toJson(now), ""];
+          .push(at);
     }
-    return isPlain || result === undefined ? result : lines.flat().join("");
+    for (const places of values.values()) {
+      const pieces = places.map((at) => JSON.parse(parts[at]!) as string);
+      let rest = apply(pieces.join(""));
+      // Each piece takes the redacted whole up to its own end, so the text around a secret stays where it was.
+      pieces.forEach((piece, order) => {
+        let now = rest;
+        if (order + 1 < pieces.length) {
+          const own = apply(piece);
+          now = rest.slice(0, rest.includes(own) ? rest.indexOf(own) + own.length : 0);
+          rest = rest.slice(now.length);
+        }
+        if (pieces.length > 1) now = apply(now);
+        if (now !== piece) parts[places[order]!] = toJson(now);
+      });
+    }
+    return result === undefined ? result : parts.join("");
   };
 }

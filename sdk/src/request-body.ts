@@ -1,6 +1,7 @@
 import { bodyField, type Bytes, isText, readAll, sha256, toBytes, toText } from "./bytes.ts";
 import { findPieces, weigh } from "./delta.ts";
 import type { DeltaOp } from "./wire.ts";
+import { MAX_BASES } from "./limits.ts";
 
 /**
  * A request on its way to the service. Once compacted it holds the `request`, or `ops` on `base`, or both, so a long
@@ -18,8 +19,6 @@ export interface RequestBody {
   /** Whether the service holds it, or will from the post that is being put together. */
   sent?: boolean;
 }
-
-const MAX_BASES = 3;
 
 /** Expresses `body` against the best of `recent` (newest first), and adds it to them. */
 export function compact(body: RequestBody, recent: RequestBody[]): void {

@@ -5,7 +5,7 @@ const MASK = "[REDACTED]";
 /** Credentials that have a shape of their own. */
 const TOKENS = new RegExp(
   [
-    String.raw`-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`,
+    String.raw`-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[^]{0,8000}?-----END [A-Z ]*PRIVATE KEY-----|(?:\\[nr]|[\s\w+/=])*)`,
     ...[
       String.raw`sk-[\w-]{20,}`,
       String.raw`(?:[sr]k_(?:live|test)|whsec|gh[oprsu]|github_pat|npm|hf|gsk)_\w{16,}`,
@@ -24,7 +24,7 @@ const LABELLED = [
   /(bearer {1,5})[\w.~+/-]{16,}=*/gi,
   /(authorization: {0,5}basic {1,5})[\w+/]{8,}=*/gi,
   /(:\/\/[^\s"\\/:@]{0,200}:)[^\s"\\/@]{1,500}(?=@)/g,
-  /((?:SECRET|PASSWORD|TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY)=)[^\s"'\\]{6,}/g,
+  /((?:SECRET|PASSWORD|TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY)=\\?["']?)[^\s"'\\]{6,}/g,
 ];
 
 /**

@@ -30,18 +30,25 @@ export function wrapShaped(client: Fields, begin: BeginCall, path = ""): object 
           }
           outcome = "complete";
         } catch (thrown) {
+          outcome = "failed";
           throw (error = thrown);
         } finally {
           record({ request, response, error }, outcome);
         }
       };
     }
-    watch(result as Fields).catch((error?: Response) => record({ request, error, status: error?.status }));
+    watch(result as Fields).catch((error?: Response) =>
+      record(
+        { request, error, status: error?.status },
+        (args[1] as RequestInit | undefined)?.signal?.aborted ? "aborted" : undefined,
+      ),
+    );
     return result;
   }
 
   // The target is a stand-in, because a proxy of a frozen object may not give other values.
   return new Proxy(Object.create(client) as object, {
+    set: (_target, key, value) => ((client[key] = value), true),
     get(_target, key) {
       const value = client[key];
       const at = path + String(key);

@@ -1,6 +1,7 @@
 import { readAll } from "./bytes.ts";
 import { describeError } from "./json.ts";
 import type { BatchReply, Rejection } from "./wire.ts";
+import { ATTEMPTS } from "./limits.ts";
 
 /** A service binding, or a function like `fetch`. */
 export type Transport =
@@ -9,8 +10,6 @@ export type Transport =
 
 /** Posts one batch. Gives the records that the service rejected, or the reason why it stored none. */
 export type Upload = (json: string) => Promise<Rejection[] | string>;
-
-const ATTEMPTS = 4;
 
 /** Waits for `promise`, but no longer than `ms`, and leaves no timer behind. */
 export function within<T>(ms: number, promise?: Promise<T>): Promise<T | void> {
@@ -25,7 +24,7 @@ export const uploader =
   (url: string, key: string, timeout: number, transport: Transport = fetch): Upload =>
   async (json) => {
     const body = await readAll(new Response(new Response(json).body!.pipeThrough(new CompressionStream("gzip"))));
-    const headers = { authorization: `Bearer ${key}`, "content-type": "application/json", "content-encoding": "gzip" };
+    const headers = { authorization: `Bearer ${key}`, "content-encoding": "gzip" };
     const deadline = Date.now() + timeout;
     const control = new AbortController();
     const init = { method: "POST", headers, body, signal: control.signal, redirect: "manual" } as never;
@@ -35,7 +34,7 @@ export const uploader =
     async function attempt(): Promise<Rejection[] | string> {
       // A service binding answers `typeof` with "function" too, so its method is looked for first.
       const binding = transport as { fetch?: typeof fetch };
-      const response = await (binding.fetch ? binding.fetch(url, init) : (transport as typeof fetch)(url, init));
+      const response = await (binding.fetch?.(url, init) ?? (transport as typeof fetch)(url, init));
       const { status } = response;
       const reply = (await response.json().catch(() => {})) as (BatchReply & { error?: Error }) | undefined;
       if ((status < 300 || status === 422) && reply?.rejected?.every((each) => each.path)) return reply.rejected;

@@ -69,6 +69,17 @@ test.each([
   [{ max_context: 1e6 }, single({}, image), /cannot be estimated/],
   [{ max_context_pct: 90 }, single({ params: { model: "our-own" } }), /no known window/],
   [{ max_cost_usd: 1 }, single(), /no usage/],
+  [
+    { max_cost_usd: 1 },
+    single({ response: 'data: {"choices":[],"usage":{"prompt_tokens":9}}\n\n', outcome: "aborted" }),
+    /did not finish/,
+  ],
+  [{ no_findings: ["model_error"] }, single({ response: undefined, status: undefined }), /no response/],
+  [
+    { no_dead_schemas: true },
+    single({ response: "{}", status: 500, params: { tools: [schema("read")] } }),
+    /never answered/,
+  ],
   [{ fail_on_severity: "high" }, single({ request: "?" }), /not analysed/],
   [{ max_context: 1e6 }, new Run(newId()).tool("t", {}, 1), /no steps/],
 ])("%j fails as unmeasured", async (rules, run, words) => {
@@ -110,6 +121,7 @@ test("agent_name keeps the rules to one agent, and the route takes a query too",
 
 test.each([
   [{}, /No rule/],
+  [{ max_context: 5, baseline_id: "" }, /"baseline_id" is empty/],
   [{ max_context: 0 }, /at least 1/],
   [{ max_growth: -1 }, /at least 0/],
   [{ max_context: 5, context_window: 9 }, /only by max_context_pct/],
@@ -120,4 +132,11 @@ test.each([
     status: 400,
     error: { message: expect.stringMatching(message) },
   });
+});
+
+test("growth is measured across a failed attempt, by the retry's usage", async () => {
+  const run = metered({ turns: 2 });
+  run.steps.push({ ...run.steps[1], step_id: "retry", started_at: START + 60_000 });
+  Object.assign(run.steps[1], { status: 429, response: "{}" });
+  expect((await check(run, { max_growth: 900 })).summary).toMatch(/^Step 2 grew by 1,000 tokens/);
 });

@@ -136,3 +136,10 @@ test("a 5 MB request is exact, and one past the limit leaves its size, hash and 
   });
   expect(await service.findings(trace.id)).toEqual([]);
 });
+
+test("a tool call too large for a post costs only its own content", async () => {
+  const trace = service.trace({ onError() {} });
+  trace.tool("write", (args) => args)({ text: "x".repeat(6e6) });
+  trace.record({ request: "{}" });
+  expect(await trace.flush()).toEqual({ sent: 2, failed: 0, errors: [expect.stringContaining("10 MB")] });
+});

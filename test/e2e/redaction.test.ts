@@ -76,6 +76,8 @@ const STREAMS = {
   responses: (delta) => ({ type: "response.output_text.delta", output_index: 0, delta }),
   anthropic: (text) => ({ type: "content_block_delta", index: 0, delta: { type: "text_delta", text } }),
   gemini: (text) => ({ candidates: [{ content: { parts: [{ text }], role: "model" } }] }),
+  completions: (text) => ({ choices: [{ text }] }),
+  refusal: (refusal) => ({ choices: [{ delta: { refusal } }] }),
   "workers ai": (response) => ({ response }),
 };
 
@@ -85,10 +87,22 @@ test.each(Object.keys(STREAMS))("a secret in a %s stream is redacted wherever th
     fc.property(fc.uniqueArray(fc.integer({ min: 1, max: text.length - 1 })), (cuts) => {
       const edges = [0, ...cuts.sort((a, b) => a - b)];
       const pieces = edges.map((from, at) => text.slice(from, edges[at + 1]));
-      const stream = (parts) => sse([...parts.map(STREAMS[name]), "[DONE]"]).join("");
-      expect(redactor(redactSecrets)(stream(pieces), "response")).toBe(
-        stream(pieces.map((_, at) => (at ? "" : 'The key is "[REDACTED]".\n'))),
-      );
+      const events = [STREAMS[name]("First a thought"), ...pieces.map(STREAMS[name])];
+      const lines = events.map((event) => JSON.stringify(event));
+      for (const body of [
+        sse([...events, "[DONE]"]).join(""),
+        `id: 1\n${sse(events).join("")}`,
+        lines.join("\n"),
+        `[${lines.join()}]`,
+      ]) {
+        const key = name === "tool arguments" ? "arguments" : "content|text|delta|refusal|response";
+        const said = [
+          ...redactor(redactSecrets)(body, "response").matchAll(
+            new RegExp(`"(?:${key})":("(?:[^"\\\\]|\\\\.)*")`, "g"),
+          ),
+        ].map(([, each]) => JSON.parse(each));
+        expect([said[0], said.slice(1).join("")]).toEqual(["First a thought", 'The key is "[REDACTED]".\n']);
+      }
     }),
     { seed: 5, numRuns: 50 },
   );
@@ -141,6 +155,7 @@ const HOOKS = {
   "a counter": (text) => text.replaceAll(/sk-\w+|\w+@\w+\.com/g, () => `<secret ${counter++}>`),
   "one mask for every address": (text) => text.replaceAll(/\w+@\w+\.com|sk-\w+/g, "***"),
   "a rule that only JSON text meets": (text) => text.replaceAll(/"token":"[^"]*"/g, '"token":"***"'),
+  "a rule that swallows the rest of JSON text": (text) => text.replace(/sk-[^]*/, "[KEY]"),
   "requests only": (text, where) => (where === "request" ? text.replaceAll(/sk-\w+/g, "") : text),
   "tool results only": (text, where) => (where === "result_as_returned" ? "hidden" : text),
 };
@@ -152,7 +167,11 @@ async function lookUps(redact, insert) {
   trace.tag("rules", messages[0].content.slice(-80));
   for (const [n, call] of turns.entries()) {
     await ask(messages);
-    const found = trace.tool("look_up", () => ({ notes: prose("notes", 900), token: SECRET }))({
+    const found = trace.tool("look_up", () => ({
+      notes: prose("notes", 900),
+      token: SECRET,
+      more: prose("more", 900),
+    }))({
       email: `user${n}@shop.com`,
     });
     messages.push(call, result(`c${n}`, insert(JSON.stringify(found))));
@@ -182,4 +201,12 @@ test.each([
   ],
 ])("the preset turns %j into %j", (text, expected) => {
   expect(redactSecrets(text)).toBe(expected);
+});
+
+test.each([
+  `data: {"a":"b"}\n\ndata: bad key ${SECRET}\n\n`,
+  `"Invalid key": ${SECRET}`,
+  `API_KEY="${"Ab3".repeat(4)}"`,
+])("%j is redacted as plain text", (body) => {
+  expect(redactor(redactSecrets)(body, "response")).not.toContain("Ab3");
 });

@@ -63,3 +63,12 @@ test("its error reaches the caller, and is understood", async () => {
   await trace.flush();
   expect(await service.findings(trace.id)).toMatchObject([{ type: "budget_overflow" }]);
 });
+
+test("setting a property reaches the client, and a caller's abort is no alarm", async () => {
+  const trace = service.trace();
+  const client = { messages: { create: async (_request, { signal }) => signal.throwIfAborted() } };
+  const wrapped = Object.assign(trace.wrap(client), { apiKey: "new" });
+  await expect(wrapped.messages.create({ messages: [] }, { signal: AbortSignal.abort() })).rejects.toThrow(/abort/);
+  await trace.flush();
+  expect([client.apiKey, (await step(trace)).state]).toEqual(["new", "aborted"]);
+});

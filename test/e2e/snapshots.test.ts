@@ -139,3 +139,24 @@ test("a large diff is paged under the cap, and every change is on one page", asy
     pages.flatMap((page) => page.additions).length,
   ]).toEqual([401, 1]);
 });
+
+test("a call that fails for good is the run's error, in whichever agent, and a tool's own retry is one call", async () => {
+  const handed = (record) =>
+    lookUps(["Oslo"]).step([user(prose("write it up"))], assistant("Done"), { agent_name: "writer", ...record });
+  expect((await compare(handed({}), handed({ status: 500 }))).status).toBe("REGRESSION");
+  const flaky = lookUps(["Oslo"]);
+  flaky.tool_calls.unshift({ ...flaky.tool_calls[0], id: "a", error: "timeout" });
+  expect((await compare(lookUps(["Oslo"]), flaky)).status).toBe("PASSED");
+});
+
+test("sub-agents that overlap in time may start in either order", async () => {
+  const team = (...names) =>
+    names.reduce(
+      (run, name) =>
+        run.step([user(name)], calls([name, name, {}]), { agent_name: name, ended_at: "2026-12-01T10:00:00Z" }),
+      new Run(newId()),
+    );
+  expect((await compare(team("search", "read"), team("read", "search"), { ignore_paths: ["input"] })).status).toBe(
+    "PASSED",
+  );
+});

@@ -69,6 +69,14 @@ test("ignored arguments do not make calls look reordered, and other arguments st
   expect(diff(base, { ...base, tools: [search, read, read] }, { ignorePaths: ["tools[2]"] }).status).toBe("PASSED");
 });
 
+test("parallel calls with an ignored nonce are paired by their other arguments", () => {
+  const run = (a, b) => [
+    call("get", { a_nonce: a, id: 1 }, { group: 1, result: a }),
+    call("get", { a_nonce: b, id: 2 }, { group: 1, error: boom }),
+  ];
+  expect(diff(run(1, 2), run(4, 3), { ignorePaths: ["tools[].args.a_nonce", "tools[].result"] }).status).toBe("PASSED");
+});
+
 test.each([
   ["tools[.args", /Ignore path 1 .* at character 6/],
   ["tools.args", /needs \[\]/],

@@ -116,3 +116,10 @@ test("the guide's test passes, fails as it shows, and passes after an update", (
   expect(runs.map(({ status }) => status)).toEqual([1, 0, 1, 0, 0]);
   for (const line of /```text\n(.*?)```/s.exec(guide)[1].split("\n")) expect(runs[2].stdout).toContain(line.trim());
 });
+
+test("later plain arguments, sets and a tool's calls to itself are logged, and an output's key order is not", async () => {
+  const pay = startTrace({ url: "", onError() {} }).tool("pay", () => {});
+  const count = traceTool("count", (n) => n && count(n - 1));
+  const run = await record(() => (pay({ ids: new Set([1]) }, 10), count(1), { b: 1, a: 2 }));
+  expect([run.tools.map(({ args }) => args), run.output]).toEqual([[[{ ids: [1] }, 10], 0, 1], '{"a":2,"b":1}']);
+});

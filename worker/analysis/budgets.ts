@@ -4,7 +4,7 @@ import { describeChange } from "./cache/wording.ts";
 import { type FindingType, SEVERITIES, type Severity } from "./findings.ts";
 import { detailOf, detoursOf, type Finding, findingsOf } from "./fold.ts";
 import { costOf } from "./report.ts";
-import type { StepSummary } from "./summary.ts";
+import { hasFailed, type StepSummary } from "./summary.ts";
 
 export const RESULTS = ["passed", "vacuous", "failed", "unmeasured"] as const;
 
@@ -89,6 +89,7 @@ const NO_PAIRS = "no step continues another";
 
 function sizeRules(rules: Rules, steps: Step[], all: StepSummary[]): [string, Outcome | undefined][] {
   const { max_context, max_context_pct, max_growth, max_growth_pct } = rules;
+  const retried = new Set(all.map(({ parent }) => parent));
   const sizes = (read: (step: Step, size: number) => [number, string] | string): ([number, string] | string)[] =>
     steps.map((step) => (sizeOf(step) === undefined ? unsized(step) : read(step, sizeOf(step)!)));
   const growths = (
@@ -96,8 +97,12 @@ function sizeRules(rules: Rules, steps: Step[], all: StepSummary[]): [string, Ou
   ): ([number, string] | string)[] =>
     steps.flatMap((step): ([number, string] | string)[] => {
       if (step.unparsed) return [`Step ${step.index} could not be analysed, so the step that it continues is unknown.`];
-      if (step.relation !== "continuation" && step.relation !== "held") return [];
-      const parent = all[step.parent!]!;
+      // A call that failed is measured by the retry that reported its size.
+      if (hasFailed(step) && retried.has(step.index)) return [];
+      let first: StepSummary = step;
+      while (first.parent !== undefined && hasFailed(all[first.parent]!)) first = all[first.parent]!;
+      if (first.relation !== "continuation" && first.relation !== "held") return [];
+      const parent = all[first.parent!]!;
       // A count and an estimate differ by more than many steps grow.
       const [was, now] = [parent, step].map(about(parent, step) ? estimateOf : sizeOf);
       if (was === undefined || now === undefined)
@@ -153,13 +158,16 @@ function sizeRules(rules: Rules, steps: Step[], all: StepSummary[]): [string, Ou
 
 function cost(steps: Step[], most: number): Outcome {
   const total = Number(steps.reduce((sum, step) => sum + (costOf(step) ?? 0), 0).toFixed(9));
-  const unpriced = steps.filter((step) => !step.cost && step.state !== "error");
+  const doubt = ({ status = 0, state, usage, cost: price }: Step): string | false =>
+    status < 400 &&
+    (usage.prompt === null
+      ? "reported no usage"
+      : state !== "ok"
+        ? "did not finish, so its usage is partial"
+        : !price && "has a model with no known price");
   return {
     over: total > most ? [`The run cost $${total}, over the limit of $${most}.`] : [],
-    unknown: unpriced.map(
-      ({ index, usage }) =>
-        `Step ${index} ${usage.prompt === null ? "reported no usage" : "has a model with no known price"}.`,
-    ),
+    unknown: steps.flatMap((step) => (doubt(step) ? `Step ${step.index} ${doubt(step)}.` : [])),
     passed: `The run cost $${total}.`,
   };
 }
@@ -186,11 +194,12 @@ export function checkBudgets(
   const unread = steps.flatMap(({ index, unparsed }) =>
     unparsed ? `Step ${index} was not analysed, because ${unparsed}.` : [],
   );
+  const silent = steps.flatMap(({ index, state }) => (state === "no_response" ? `Step ${index} has no response.` : []));
   const none = (test: (finding: Finding) => boolean, passed: string, empty?: string | false): Outcome => ({
     over: findings
       .filter(test)
       .map((finding) => `Step ${finding.steps[0]}, ${finding.type} (${finding.severity}): ${detailOf(finding)}`),
-    unknown: unread,
+    unknown: [...unread, ...silent],
     empty,
     passed,
   });
@@ -200,9 +209,7 @@ export function checkBudgets(
   const offersTools = steps.some(({ shares }) =>
     shares.some(([, label, tool]) => label === "tool_schema" && tool !== null),
   );
-  const silent = steps.flatMap((step) =>
-    step.state === "no_response" && offersTools ? `Step ${step.index} has no response.` : [],
-  );
+  const isUnanswered = offersTools && !steps.some(({ replyKeys }) => replyKeys?.length);
 
   const outcomes: [string, Outcome | false | undefined][] = [
     ...sizeRules(rules, steps, summaries),
@@ -226,7 +233,7 @@ export function checkBudgets(
           "Every tool was called.",
           !offersTools && "no tool was offered",
         ),
-        unknown: [...unread, ...silent],
+        unknown: [...unread, ...silent, ...(isUnanswered ? ["The model never answered."] : [])],
       },
     ],
     [

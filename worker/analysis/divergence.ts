@@ -39,7 +39,10 @@ const LABELS = new Set([
 ]);
 
 const CLOCK_OR_ID =
-  /\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?Z?)?|\b\d\d?:\d\d(:\d\d)?\b|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b|\b1\d{9}(\d{3})?\b/gi;
+  /\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?Z?)?|\b\d\d?:\d\d(:\d\d)?\b|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b|\b1[78]\d{8}(\d{3})?\b/gi;
+
+/** In the blocks of tools that the provider runs. */
+const CALL_ID = /"(id|call_id|tool_use_id|toolUseId|encrypted_\w+)":"[^"]*"/g;
 
 function partOf({ kind, role }: ContextBlock): Difference["part"] {
   if (kind === "tool_schema" || kind === "tool_call" || kind === "tool_result") return kind;
@@ -60,7 +63,8 @@ export function differencesOf(a: Side, b: Side): { differences: Difference[]; is
   const { changed, added, removed, moved } = align(before, after);
   const of = (change: Change, block: ContextBlock, diff: string): Difference[] =>
     block.kind === "reasoning" ? [] : [{ part: partOf(block), change, path: block.path, name: block.name, diff }];
-  const steady = ({ text }: ContextBlock): string => text.replaceAll(CLOCK_OR_ID, "[time or id]");
+  const steady = ({ text, kind }: ContextBlock): string =>
+    (kind === "other" ? text.replaceAll(CALL_ID, "") : text).replaceAll(CLOCK_OR_ID, "[time or id]");
   const edits = changed.filter(([x, y]) => steady(before[x]!) !== steady(after[y]!));
   const outside = new Set([a, b].flatMap(({ request }) => request.blockKeys));
   const differences = [

@@ -1,9 +1,9 @@
 // A trace's tool calls in order, from what the model asked for and what was recorded of the tools' runs.
 import type { SnapshotCall, SnapshotError } from "../../sdk/src/snapshot/types.ts";
-import { parseJson } from "../formats/json.ts";
+import { canonicalJson, parseJson } from "../formats/json.ts";
 import type { ContextBlock } from "./context.ts";
 import type { StepSummary } from "./summary.ts";
-import { sameArguments } from "./tool-join.ts";
+import { CLOCK_SKEW_MS, sameArguments } from "./tool-join.ts";
 
 export interface RecordedRun {
   name: string;
@@ -35,6 +35,15 @@ export class ToolHistory {
   /** Calls whose result has not been seen, by their block's key. */
   readonly #waiting = new Map<string, Entry[]>();
 
+  #group = 0;
+  #busyUntil = -Infinity;
+
+  /** For every step, in order. The calls of steps that overlap in time are parallel. */
+  noteTime({ at, endedAt = at }: StepSummary): void {
+    if (at >= this.#busyUntil) this.#group++;
+    this.#busyUntil = Math.max(this.#busyUntil, endedAt);
+  }
+
   /** `blocks` are a step's request, and `reply` its response. */
   addStep(step: number, { at, results = [] }: StepSummary, blocks: ContextBlock[], reply: ContextBlock[]): void {
     for (const result of results.map((index) => blocks[index]!)) {
@@ -48,7 +57,11 @@ export class ToolHistory {
         entry.call.result = /^\s*[[{]/.test(result.text) ? (parseJson(result.text) ?? result.text) : result.text;
     }
     for (const asked of reply.filter((block) => block.kind === "tool_call")) {
-      const call = { name: asked.name || "(unnamed)", args: parseJson(asked.text || "{}") ?? asked.text, group: step };
+      const call = {
+        name: asked.name || "(unnamed)",
+        args: parseJson(asked.text || "{}") ?? asked.text,
+        group: this.#group,
+      };
       const entry = { call, at, step, asked };
       this.#entries.push(entry);
       this.#waiting.set(asked.key, [...(this.#waiting.get(asked.key) ?? []).slice(-15), entry]);
@@ -58,6 +71,7 @@ export class ToolHistory {
   /** What a tool really returned replaces what the model was given. A run that no reply asked for is a call too. */
   finish(runs: RecordedRun[], summaries: StepSummary[]): { calls: SnapshotCall[]; steps: number[] } {
     const free = Map.groupBy(this.#entries, ({ call }) => call.name);
+    const failed = new Map<string, Entry>();
     let [group, busyUntil] = [summaries.length, -Infinity];
     for (const run of runs) {
       const { startedAt = Infinity, endedAt = startedAt } = run;
@@ -66,10 +80,23 @@ export class ToolHistory {
         run.startedAt === undefined
           ? earlier
           : earlier.filter(({ step }) => step === earlier.at(-1)!.step).concat(earlier.slice(-64).reverse());
+      const isNamed = ({ asked }: Entry): boolean => run.callId !== undefined && asked?.callId === run.callId;
+      const isAsked = ({ asked }: Entry): boolean => sameArguments(run, asked) === "equal";
+      // The tool's clock may be behind.
+      const ahead = (free.get(run.name) ?? [])
+        .slice(earlier.length, earlier.length + 8)
+        .filter(({ at }) => at <= startedAt + CLOCK_SKEW_MS);
+      const signature = canonicalJson([run.name, run.args]);
       const entry =
-        near.find(({ asked }) => run.callId && asked?.callId === run.callId) ??
-        near.find(({ asked }) => sameArguments(run, asked) === "equal") ??
-        near.find(({ asked }) => sameArguments(run, asked));
+        near.find(isNamed) ??
+        ahead.find(isNamed) ??
+        near.find(isAsked) ??
+        failed.get(signature) ??
+        near.find(({ asked }) => sameArguments(run, asked)) ??
+        ahead.find(isAsked);
+      failed.delete(signature);
+      // A run that follows its own failure, with no new call from the model, is a retry.
+      if (entry && run.error !== undefined) failed.set(signature, entry);
       const outcome =
         run.error === undefined
           ? { result: run.result, error: undefined }

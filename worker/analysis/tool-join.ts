@@ -219,12 +219,14 @@ export function joinTools(
 
 /** Longer than most secrets. */
 const REDACTED_LENGTH = 200;
+/** A rule that runs on in JSON text can swallow the rest of it. */
+const ENDS_IN_MASK = /(\*\*\*|[[<](?!TRUNC)[A-Z_\d ]+[\]>])\W*$/;
 
 /** A hook can treat a result and its copy in a request differently, so only a large, plain cut is believed. */
 export function despiteRedaction(join: Join, block: ContextBlock): Join {
   const { verdict, record } = join;
   if (!verdict || verdict.kind === "same") return join;
   const lost = verdict.kind === "cut" && verdict.sure ? (record.result?.squashed.length ?? 0) - verdict.cut.kept : 0;
-  const isMasked = !record.redacted && /redact/i.test(block.text);
+  const isMasked = (!record.redacted && /redact/i.test(block.text)) || ENDS_IN_MASK.test(block.text.slice(-40));
   return lost > REDACTED_LENGTH && !isMasked ? join : { ...join, verdict: { kind: "not_compared" }, swapped: false };
 }

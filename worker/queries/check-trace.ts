@@ -72,6 +72,8 @@ export const checkTraceQuery = defineQuery({
   name: "check_trace",
   route: "/traces/:trace_id/check",
   takesBody: true,
+  // A variable that is not set in CI must not switch a rule off.
+  refusesEmpty: true,
   input,
   output: z.object({
     ...resultFields,

@@ -6,7 +6,15 @@ import { type Change, type LoneCall, type SnapshotCall, type SnapshotDiff, type 
 /** Indexes into the baseline's calls and the current run's. */
 type Pair = [before: number, after: number];
 
-/** Pairs equal calls first, and then what is left of each tool's, in order. */
+const LOOK_AHEAD = 32;
+
+/** How many values two sets of arguments have in common. */
+function likeness(a: unknown, b: unknown): number {
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return Number(a === b);
+  return Object.entries(a).reduce((sum, [key, each]) => sum + likeness(each, (b as Record<string, unknown>)[key]), 0);
+}
+
+/** Pairs equal calls first, and then each that is left with the likest call of its tool. */
 function pairCalls(before: SnapshotCall[], after: SnapshotCall[]): { pairs: Pair[]; gone: number[]; fresh: number[] } {
   const [gone, fresh] = [new Set(before.keys()), new Set(after.keys())];
   const pairs: Pair[] = [];
@@ -20,7 +28,9 @@ function pairCalls(before: SnapshotCall[], after: SnapshotCall[]): { pairs: Pair
         .push(b);
     }
     for (const a of gone) {
-      const b = waiting.get(keyOf(before[a]!))?.pop();
+      const queue = waiting.get(keyOf(before[a]!)) ?? [];
+      const near = queue.slice(-LOOK_AHEAD).map((each) => likeness(before[a]!.args, after[each]!.args));
+      const [b] = queue.splice(queue.length - near.length + near.lastIndexOf(Math.max(...near)), 1);
       if (b === undefined) continue;
       pairs.push([a, b]);
       gone.delete(a);
@@ -66,6 +76,15 @@ function isSameResult(was: SnapshotCall, now: SnapshotCall, ignored: Ignored): b
 
 const isEqual = (a: unknown, b: unknown, ignored: Ignored): boolean =>
   sortedJson(ignored.strip(a)) === sortedJson(ignored.strip(b));
+
+/** An output that is an object is kept as JSON text. */
+function decoded(value: unknown): unknown {
+  try {
+    return typeof value === "string" && /^[[{]/.test(value) ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}
 
 function diffCalls(
   before: SnapshotCall[],
@@ -135,7 +154,9 @@ export function diff(
     : diffCalls(was.tools, now.tools, inTools);
   const fields = (["error", "input", "model", "output"] as const).flatMap((path): Change[] => {
     const status = path === "error" && now.error ? "REGRESSION" : "OUTPUT_DRIFT";
-    return isEqual(was[path], now[path], ignored.at(path)) ? [] : [{ path, status, from: was[path], to: now[path] }];
+    return isEqual(decoded(was[path]), decoded(now[path]), ignored.at(path))
+      ? []
+      : [{ path, status, from: was[path], to: now[path] }];
   });
   const all = [...fields, ...changes].sort((a, b) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status));
   return { same: all.length === 0, status: all[0]?.status ?? "PASSED", changes: all, additions, removals };

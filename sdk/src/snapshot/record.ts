@@ -1,7 +1,8 @@
 // Logs the tool calls that a function makes, with no service.
 import { AsyncLocalStorage } from "node:async_hooks";
+import { types } from "node:util";
 import { asText, isOpaque, snapshot } from "../json.ts";
-import { hashResult } from "./hash.ts";
+import { hashResult, sortedJson } from "./hash.ts";
 import { normalize } from "./normalize.ts";
 import type { Snapshot, SnapshotCall, SnapshotError } from "./types.ts";
 
@@ -20,8 +21,20 @@ interface Run extends RecordOptions {
   group: number;
 }
 
-/** The run, and the tool that the current code is inside. */
-const scope = new AsyncLocalStorage<{ run: Run; tool?: string }>();
+/** The run, and the call that the current code is inside. */
+const scope = new AsyncLocalStorage<{ run: Run; tool?: string; first?: unknown }>();
+
+/** A copy as JSON, in which sets and maps keep their content. */
+function plain(value: unknown): unknown {
+  try {
+    return JSON.parse(
+      JSON.stringify(value, (_key, each: unknown) => (types.isSet(each) || types.isMap(each) ? [...each] : each)) ??
+        "null",
+    );
+  } catch {
+    return snapshot(value);
+  }
+}
 
 const errorOf = (error: unknown): SnapshotError => {
   const { name = "Error", message = asText(error) } = Object(error) as Partial<Error>;
@@ -33,10 +46,10 @@ function logged<Fn extends Tool>(name: string, tool: Fn, argsOf: (args: unknown[
     apply(_tool, self, args: never[]) {
       const here = scope.getStore();
       // A tool that both wrappers hold is one call.
-      if (!here || here.tool === name) return tool.apply(self, args);
+      if (!here || (here.tool === name && here.first === args[0])) return tool.apply(self, args);
       const { run } = here;
       if (run.running++ === 0) run.group++;
-      const call: SnapshotCall = { name, args: snapshot(argsOf(args)), group: run.group };
+      const call: SnapshotCall = { name, args: plain(argsOf(args)), group: run.group };
       run.calls.push(call);
       const threw = (error: unknown): void => {
         run.running--;
@@ -45,13 +58,13 @@ function logged<Fn extends Tool>(name: string, tool: Fn, argsOf: (args: unknown[
       const returned = (value: unknown): void => {
         run.running--;
         if (isOpaque(value)) return;
-        const result = snapshot(value);
+        const result = plain(value);
         hashResult(call, result);
         if (run.captureResults) call.result = result;
       };
       try {
-        const result = scope.run({ run, tool: name }, () => tool.apply(self, args));
-        if (result instanceof Promise) result.then(returned, threw);
+        const result = scope.run({ run, tool: name, first: args[0] }, () => tool.apply(self, args));
+        if (types.isPromise(result)) result.then(returned, threw);
         else returned(result);
         return result;
       } catch (error) {
@@ -66,9 +79,12 @@ function logged<Fn extends Tool>(name: string, tool: Fn, argsOf: (args: unknown[
 export const traceTool = <Fn extends Tool>(name: string, tool: Fn): Fn =>
   logged(name, tool, (args) => (args.length === 1 ? args[0] : args));
 
-/** `trace.tool` asks for this before each call. What follows an object of arguments is a framework's context. */
+/** `trace.tool` asks for this before each call. An object that follows an object of arguments is a framework's context. */
 const logTraceTool = (name: string, tool: Tool): Tool =>
-  logged(name, tool, (args) => (args.length === 1 || typeof args[0] === "object" ? args[0] : args));
+  logged(name, tool, (args) => {
+    const own = args.filter((each, at) => at === 0 || typeof args[0] !== "object" || typeof each !== "object");
+    return own.length === 1 ? own[0] : own;
+  });
 
 /**
  * Runs `agent`, and gives the calls that it made to tools from `traceTool` or `trace.tool`. What it throws is the
@@ -78,19 +94,19 @@ const logTraceTool = (name: string, tool: Tool): Tool =>
  * expectSnapshot(await record(() => agent("Where is my order?")), "test/snapshots/order.json");
  */
 export async function record(agent: () => unknown, options: RecordOptions = {}): Promise<Snapshot> {
-  Object.assign(globalThis, { ctxtrailSnapshot: logTraceTool });
+  Object.assign(globalThis, { ctxtrail: logTraceTool });
   const run: Run = { ...options, calls: [], running: 0, group: 0 };
   let ending: Partial<Snapshot>;
   try {
     const output = await scope.run({ run }, agent);
-    ending = { output: output == null ? null : asText(output) };
+    ending = { output: output == null || typeof output === "string" ? output : sortedJson(plain(output)) };
   } catch (error) {
     ending = { error: errorOf(error) };
   }
   const { model, input } = options;
   return normalize({
     model,
-    input: snapshot(input),
+    input: plain(input),
     tools: run.calls,
     ...ending,
     fingerprint: { recorder: "ctxtrail" },

@@ -71,19 +71,20 @@ async function recordedRuns(
   return runs;
 }
 
-/** The last step of the run proper, as opposed to a closing side call or a sub-agent's. */
-function finalStep(summaries: StepSummary[]): number {
+/** The step that gives a run's output, as opposed to a closing side call, and the last that failed for good. */
+function endings(summaries: StepSummary[]): [output: number, error: number] {
   const detours = detoursOf(summaries);
-  const first = summaries.find(({ called }) => called) ?? summaries[0];
-  return summaries.findLastIndex(
-    (step, at) =>
-      step === first ||
-      (step.agent === first?.agent &&
-        !detours.has(at) &&
-        step.relation !== undefined &&
-        step.relation !== "sibling" &&
-        (step.relation !== "branch" || hasFailed(step) || Boolean(step.results?.length))),
-  );
+  const lastSuccess = new Map(summaries.flatMap(({ succeeded = [] }, at) => succeeded.map((key) => [key, at])));
+  const isCutShort = ({ state, replyKeys }: StepSummary, at: number): boolean =>
+    state === "aborted" && at === summaries.length - 1 && !replyKeys?.length;
+  return [
+    summaries.findLastIndex(
+      ({ relation, results }, at) => !detours.has(at) && (relation !== "branch" || Boolean(results?.length)),
+    ),
+    summaries.findLastIndex(
+      (step, at) => (hasFailed(step) || isCutShort(step, at)) && (lastSuccess.get(step.lastKey ?? "") ?? -1) < at,
+    ),
+  ];
 }
 
 async function storedSource(context: QueryContext, trace: TraceRow): Promise<Source> {
@@ -92,18 +93,19 @@ async function storedSource(context: QueryContext, trace: TraceRow): Promise<Sou
   const reader = new StepReader(context.store, trace);
   const history = new ToolHistory();
   const run: Partial<Snapshot> = { version: 1, model: summaries[0]?.model, fingerprint: { recorder: "ctxtrail" } };
-  const last = finalStep(summaries);
+  const [last, failed] = endings(summaries);
   for await (const step of walkSteps(context.store, trace, reader, 0, summaries.length)) {
     if (analysis.pending || context.budget.isSpent(context.store)) throw tooLarge();
     const summary = summaries[step.index]!;
-    if (!summary.called && !summary.results?.length && step.index !== 0 && step.index !== last) continue;
+    history.noteTime(summary);
+    if (!summary.called && !summary.results?.length && ![0, last, failed].includes(step.index)) continue;
     const { context: request, replyBlocks, reply, ending } = await reader.input(step);
     const blocks = request?.blocks ?? [];
     history.addStep(step.index, summary, blocks, hasFailed(summary) ? [] : replyBlocks);
     if (step.index === 0) run.input = blocks.findLast((block) => block.role === "user" && block.kind === "text")?.text;
+    if (step.index === failed) run.error = errorOf(reply?.error?.message ?? ending?.error ?? "The model call failed.");
     if (step.index !== last) continue;
     run.output = replyBlocks.flatMap((block) => (block.kind === "text" ? block.text : [])).join("\n") || null;
-    if (hasFailed(summary)) run.error = errorOf(reply?.error?.message ?? ending?.error ?? "The model call failed.");
   }
   const { calls, steps } = history.finish(await recordedRuns(context, trace, reader), summaries);
   const isSilent = summaries.some((step) => step.state === "no_response" || step.unparsed);

@@ -24,6 +24,8 @@ export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z
   route: string;
   /** Whether the route also takes a POST with the arguments as JSON, for those too large for a URL. */
   takesBody?: true;
+  /** Whether an empty argument is an error. Otherwise it is left out. */
+  refusesEmpty?: true;
   input: Input;
   output: Output;
   /**
@@ -50,6 +52,9 @@ export async function runQuery<Input extends z.ZodObject, Output extends z.ZodOb
   demand(context.role, "read traces");
   // Models and forms fill the arguments that they do not use with null or nothing.
   const given = Object.entries(object(args)).filter(([, value]) => value !== null && value !== "");
+  const empty = query.refusesEmpty && Object.entries(object(args)).find(([, value]) => value === "");
+  if (empty)
+    throw new ServiceError("invalid_argument", `${quote(empty[0])} is empty. Give it a value, or leave it out.`);
   const known = Object.keys(query.input.shape);
   const stranger = given.find(([name]) => !known.includes(name));
   if (stranger) {

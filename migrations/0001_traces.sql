@@ -24,6 +24,8 @@ CREATE TABLE traces (
   has_anomalies INTEGER,
   total_tokens INTEGER,
   total_cost_usd REAL,
+  -- Each agent's figures, as JSON.
+  health TEXT,
   UNIQUE (project, trace_id)
 ) STRICT;
 

@@ -17,6 +17,7 @@ import type { Detector } from "./facts.ts";
 import { causeKey, graver, type Observation } from "./findings.ts";
 import type { History } from "./history.ts";
 import type { Parent } from "./lineage.ts";
+import { lossesOf } from "./losses.ts";
 import { missCost, type ModelOverrides, priceOf, providerOf, type Tariff } from "./pricing.ts";
 import { sharesOf, shortName } from "./shares.ts";
 import { type Ending, hasFailed, type Link, stateOf, type StepSummary } from "./summary.ts";
@@ -190,5 +191,6 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     cache: cacheOf(input, hasFailed(described) ? undefined : around.cached, described.usage, tariff),
   };
   const facts = { ...known, summary };
-  return { ...summary, observations: attachCauses(merge(DETECTORS.flatMap((detect) => detect(facts))), facts) };
+  const observations = attachCauses(merge(DETECTORS.flatMap((detect) => detect(facts))), facts);
+  return { ...summary, observations, losses: lossesOf(facts, observations) };
 }

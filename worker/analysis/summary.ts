@@ -4,6 +4,7 @@ import type { FormatName, Reply, Role, Usage } from "../formats/types.ts";
 import type { CacheVerdict } from "./cache/verdict.ts";
 import type { Failures } from "./tool-failures.ts";
 import type { Observation } from "./findings.ts";
+import type { Losses } from "./losses.ts";
 import type { Price } from "./pricing.ts";
 
 /**
@@ -85,6 +86,7 @@ export interface StepSummary extends Price {
   /** What went well here, and may have failed before: the call itself, and tools. */
   succeeded?: string[];
   cache?: CacheVerdict;
+  losses?: Losses;
   observations?: Observation[];
   /** Of the whole trace. Only the last step's are current. */
   toolFailures?: Failures[];

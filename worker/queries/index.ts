@@ -5,6 +5,9 @@ import { checkTraceQuery } from "./check-trace.ts";
 import { diffTracesQuery } from "./snapshots/diff-traces.ts";
 import { normalizeTraceQuery } from "./snapshots/normalize-trace.ts";
 import { validateSnapshotQuery } from "./snapshots/validate-snapshot.ts";
+import { assessContextQuery } from "./quality/assess-context.ts";
+import { getFleetHealthQuery } from "./quality/get-fleet-health.ts";
+import { planEvictionQuery } from "./quality/plan-eviction.ts";
 import { diffStepContextsQuery } from "./diff-step-contexts.ts";
 import { findContextAnomaliesQuery } from "./find-context-anomalies.ts";
 import { getStepContextQuery } from "./get-step-context.ts";
@@ -29,4 +32,7 @@ export const QUERIES: Query[] = [
   normalizeTraceQuery,
   validateSnapshotQuery,
   checkTraceQuery,
+  assessContextQuery,
+  planEvictionQuery,
+  getFleetHealthQuery,
 ];

@@ -1,4 +1,5 @@
 // Keeps what analysis derived: totals on the trace's row, and its step summaries in pages.
+import type { AgentHealth } from "../analysis/health.ts";
 import type { TraceReport } from "../analysis/report.ts";
 import type { StepSummary } from "../analysis/summary.ts";
 import { LIMITS } from "../limits.ts";
@@ -41,6 +42,7 @@ export async function loadAnalysis(
 export interface AnalysisResult {
   version: string;
   report: TraceReport;
+  health: AgentHealth[];
   summaries: StepSummary[];
   /** How many of the summaries are already stored. */
   kept: number;
@@ -72,8 +74,8 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       ...same,
     ],
     [
-      `UPDATE traces AS t SET (changed_from, analysis_version, has_anomalies, total_tokens, total_cost_usd) =
-         (?1, ?5, ?6, ?7, ?8) WHERE ${unchanged}`,
+      `UPDATE traces AS t SET (changed_from, analysis_version, has_anomalies, total_tokens, total_cost_usd, health) =
+         (?1, ?5, ?6, ?7, ?8, ?9) WHERE ${unchanged}`,
       // Unfinished work resumes after the summaries that are stored, whatever their time.
       finished ? null : Number.MAX_SAFE_INTEGER,
       ...same,
@@ -81,6 +83,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       Number(report.hasAnomalies),
       report.totalTokens,
       report.totalCost,
+      JSON.stringify(result.health),
     ],
     [
       `INSERT INTO labels (trace, kind, key, value, project, term, active_at)

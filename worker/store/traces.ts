@@ -19,6 +19,7 @@ export interface TraceRow {
   has_anomalies: 0 | 1 | null;
   total_tokens: number | null;
   total_cost_usd: number | null;
+  health: string | null;
 }
 
 /** For a row `t` of traces. Its row is made before its first record is stored, and outlives its erasure. */

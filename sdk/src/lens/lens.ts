@@ -100,9 +100,12 @@ export class ContextLens {
   }
 
   /** Counts content that was lost outside the lens. `cost` is the share of the window's worth, from 0 to 1. */
-  recordLoss(cost: number): void {
+  recordLoss(cost: number, { recent = true } = {}): void {
     demand(isWithin(cost, 0, 1), "cost must be from 0 to 1.");
-    addLoss(this.#state.memory.ledger, "recorded", { segmentId: null, cost }, false);
+    const { ledger } = this.#state.memory;
+    const before = ledger.recent;
+    addLoss(ledger, "recorded", { segmentId: null, cost }, false);
+    if (!recent) ledger.recent = before;
   }
 
   createGroup(id: string, memberIds: string[], options: Pick<SegmentOptions, "protection" | "importance"> = {}): Group {

@@ -13,6 +13,6 @@ export const weigh = (window: Window, segment: Segment): Weighed => ({
 export const totalWorth = (window: Window, entries: Entry[]): number =>
   entries.reduce((sum, { segment }) => sum + worthOf(weigh(window, segment)), 0);
 
-/** Content that is off the task costs half as much to lose, unless it is important, and a repeat costs nothing. */
+/** Content that is off the task costs a third less to lose, unless it is important, and a repeat costs nothing. */
 export const lossOf = (lost: Weighed, total: number, relevance: number, redundancy: number): number =>
-  costOf(lost, total) * (isLasting(lost) ? 1 : (1 + relevance) / 2) * (1 - redundancy);
+  costOf(lost, total) * (isLasting(lost) ? 1 : (2 + relevance) / 3) * (1 - redundancy);

@@ -36,6 +36,7 @@ const COSTLY_EVICTION = 0.15;
 const MOVE = 0.03;
 /** With fewer segments, coherence and relevance rest on too few pairs to warn on. */
 export const FEWEST_SEGMENTS = 8;
+const FEWEST_WATCHED = 6;
 
 /** Later rows override earlier ones. */
 const COMPOUNDS: [name: string, needs: (PatternName | "any")[], Strategy][] = [
@@ -96,7 +97,8 @@ function levelOf(
   if (name === "saturation" && trend && utilization + 3 * Math.max(0, trend.utilization) > thresholds.watch)
     level = Math.max(level, 1);
   const isShort = segmentCount < FEWEST_SEGMENTS;
-  const most = name === "fracture" && isShort ? 0 : name === "gap" && (isShort || task.gracePeriodActive) ? 1 : 3;
+  const isUnsure = name === "fracture" ? isShort : name === "gap" && (isShort || task.gracePeriodActive);
+  const most = name === "fracture" && segmentCount < FEWEST_WATCHED ? 0 : isUnsure ? 1 : 3;
   return { base: Math.min(base, most), level: Math.min(level, most) };
 }
 

@@ -81,7 +81,7 @@ function offersOf(
       density: weighted((index) => 1 - repeats[index]!.share),
       bridge:
         before && after
-          ? clamp((link(before, unit[0]!.reading) + link(unit.at(-1)!.reading, after)) / 2 - link(before, after))
+          ? clamp((link(unit[0]!.reading, before) + link(after, unit.at(-1)!.reading)) / 2 - link(after, before))
           : 0,
       recency: recencyAt(at.at(-1)!, entries.length),
     };

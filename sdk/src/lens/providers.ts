@@ -23,6 +23,8 @@ export const APPROXIMATE: Tokenizer = {
 export interface Reading extends Features {
   /** Of length 1. Absent until the provider has answered. */
   vector?: Float32Array;
+  /** Its overlaps with its neighbours and the task, which every report asks for again. */
+  overlaps?: [terms: Set<number>, overlap: number][];
 }
 
 function unitVector(given: ArrayLike<number>): Float32Array {
@@ -31,6 +33,16 @@ function unitVector(given: ArrayLike<number>): Float32Array {
   if (!(length > 0 && length < Infinity))
     throw new ProviderError("An embedding must be a list of numbers that are not all 0.");
   return vector.map((each) => each / length);
+}
+
+const KEPT_OVERLAPS = 6;
+
+function overlapOf(a: Reading, { terms }: Reading): number {
+  const known = (a.overlaps ??= []);
+  for (const [other, value] of known) if (other === terms) return value;
+  const value = overlap(a.terms, terms);
+  if (known.push([terms, value]) > KEPT_OVERLAPS) known.shift();
+  return value;
 }
 
 export class Providers {
@@ -108,7 +120,7 @@ export class Providers {
   /** From 0 to 1. Texts that share `enough` of their terms count as fully related. */
   relate(a: Reading, b: Reading, enough: number): number {
     const [u, v] = [a.vector, b.vector];
-    if (!u || u.length !== v?.length) return Math.min(1, overlap(a.terms, b.terms) / enough);
+    if (!u || u.length !== v?.length) return Math.min(1, overlapOf(a, b) / enough);
     let cosine = 0;
     for (let at = 0; at < u.length; at++) cosine += u[at]! * v[at]!;
     const [unrelated, related] = this.embedder?.range ?? [0.15, 0.5];

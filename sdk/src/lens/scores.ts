@@ -8,8 +8,8 @@ import type { Entry, Window } from "./window.ts";
 /** The share of terms at which two turns are fully connected, and at which a turn is fully on task. */
 export const CONNECTED = 0.3;
 const ON_TASK = 0.45;
-/** Scrambled turns connect this well by chance, and healthy ones rarely better than the second. */
-const [CHANCE, HEALTHY] = [0.2, 0.95];
+/** Unrelated turns connect about this well by chance. */
+const CHANCE = 0.3;
 /** A text with fewer terms says too little to be on or off a subject. */
 const FEWEST_TERMS = 3;
 const FEWEST_TERMS_ON_TASK = 6;
@@ -104,7 +104,7 @@ export function measure(scene: Scene, entries: Entry[], repeats: Repeat[], conti
     repeated += segment.tokenCount * repeats[at]!.share;
   });
   const scores = {
-    coherence: known.length === 0 ? 1 : clamp((mean(known) - CHANCE) / (HEALTHY - CHANCE)),
+    coherence: known.length === 0 ? 1 : clamp((mean(known) - CHANCE) / (1 - CHANCE)),
     density: clamp(1 - repeated / (tokens || 1)),
     relevance: windowRelevance(scene, entries, near),
     continuity,

@@ -5,6 +5,9 @@ import { searchContext } from "./search-context.ts";
 import { diffTraces } from "./diff-traces.ts";
 import { normalizeTrace } from "./normalize-trace.ts";
 import { validateSnapshot } from "./validate-snapshot.ts";
+import { assessContext } from "./assess-context.ts";
+import { getFleetHealth } from "./get-fleet-health.ts";
+import { planEviction } from "./plan-eviction.ts";
 import { diffStepContexts } from "./diff-step-contexts.ts";
 import { findContextAnomalies } from "./find-context-anomalies.ts";
 import { getStepContext } from "./get-step-context.ts";
@@ -27,4 +30,7 @@ export const TOOLS: McpTool[] = [
   diffTraces,
   normalizeTrace,
   validateSnapshot,
+  assessContext,
+  planEviction,
+  getFleetHealth,
 ];

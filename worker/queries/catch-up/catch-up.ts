@@ -1,5 +1,7 @@
 // Brings a trace's analysis up to date, from the earliest step that ingest has changed, within a budget.
 import type { Context } from "../../analysis/context.ts";
+import { healthOf } from "../../analysis/health.ts";
+import { qualityOf } from "./step-lens.ts";
 import { History } from "../../analysis/history.ts";
 import { chooseParent, type EarlierStep, type Parent, plainParent } from "../../analysis/lineage.ts";
 import { reportOf } from "../../analysis/report.ts";
@@ -115,7 +117,10 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
   if (last) Object.assign(last, pending ? { toolFailures: undefined } : await events.conclude(history));
   const report = reportOf(history.summaries);
   const unchanged = Math.max(0, Math.min(kept, history.summaries.length - 1));
-  const result = { version, report, summaries: history.summaries, kept: unchanged, finished: !pending };
+  const health = await healthOf(history.summaries, async (step) =>
+    pending ? undefined : qualityOf(reader, history.summaries, step, events.tags),
+  );
+  const result = { version, report, health, summaries: history.summaries, kept: unchanged, finished: !pending };
   // The answer is right whether or not it can be kept, and a full database must stay readable.
   await saveAnalysis(store, trace, result).catch(toServiceError);
   const totals = {

@@ -22,6 +22,17 @@ const LOADED_CHARACTERS = 12 * 2 ** 20;
 
 type Loaded = Omit<ToolRecord, "timing" | "claimed">;
 
+async function readTags(all: EventRow[], packs: PackReader): Promise<Tags> {
+  const rows = all.slice(0, MAX_TAGGED_TEXTS);
+  await packs.prefetch(rows.map((row) => row.pack));
+  const tags: TagHeader[] = [];
+  for (const row of rows) tags.push((await packs.read<TagHeader>(row)).header);
+  return new Tags(tags);
+}
+
+export const loadTags = async (store: Store, trace: TraceRow, packs: PackReader): Promise<Tags> =>
+  readTags(await eventsOf(store, trace, "tag"), packs);
+
 export class TraceEvents {
   readonly tags: Tags;
   readonly #packs: PackReader;
@@ -43,11 +54,7 @@ export class TraceEvents {
     } = Object.groupBy(await eventsOf(store, trace), (row) => row.kind);
     const spans: [number, number][] = [];
     for (const gap of gaps) spans.push([gap.started_at ?? 0, (await packs.read<GapHeader>(gap)).header.ended_at]);
-    const rows = tagged.slice(0, MAX_TAGGED_TEXTS);
-    await packs.prefetch(rows.map((row) => row.pack));
-    const tags: TagHeader[] = [];
-    for (const row of rows.sort((a, b) => (a.id < b.id ? -1 : 1))) tags.push((await packs.read<TagHeader>(row)).header);
-    return new TraceEvents(packs, calls, spans, new Tags(tags));
+    return new TraceEvents(packs, calls, spans, await readTags(tagged, packs));
   }
 
   private constructor(packs: PackReader, calls: EventRow[], gaps: [number, number][], tags: Tags) {

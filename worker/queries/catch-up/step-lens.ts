@@ -1,0 +1,62 @@
+import type { Quality } from "../../analysis/health.ts";
+import { firstRequest, lensOf, type StepLens } from "../../analysis/quality.ts";
+import type { StepSummary } from "../../analysis/summary.ts";
+import type { Tags } from "../../analysis/tags.ts";
+import type { StepReader } from "./step-reader.ts";
+
+export interface OpenedLens extends StepLens {
+  capacity: number | undefined;
+  task: string | undefined;
+}
+
+/** The task can have left the context, so it is looked for from the start of the step's line. */
+async function taskOf(reader: StepReader, summaries: StepSummary[], index: number): Promise<string | undefined> {
+  const line = [index];
+  for (
+    let step = summaries[index]!;
+    step.parent !== undefined && step.relation !== "sibling" && step.relation !== "branch";
+    step = summaries[step.parent]!
+  )
+    line.push(step.parent);
+  for (const at of new Set([...line.slice(-3).reverse(), index])) {
+    const context = await reader.contextById(summaries[at]!.id);
+    const request = context && firstRequest(context);
+    if (request) return request.text;
+  }
+  return undefined;
+}
+
+/** Undefined if the step has no blocks. */
+export async function openLens(
+  reader: StepReader,
+  summaries: StepSummary[],
+  index: number,
+  tags: Tags,
+  given: { capacity?: number; task?: string } = {},
+): Promise<OpenedLens | undefined> {
+  const summary = summaries[index]!;
+  const context = await reader.contextById(summary.id);
+  if (!context?.blocks.length) return undefined;
+  // A call that passed the listed window and was answered had a larger one.
+  const isLarger = summary.state === "ok" && (summary.usage.prompt ?? 0) > (summary.window ?? 0);
+  const framing = {
+    capacity: given.capacity ?? (isLarger ? undefined : summary.window),
+    task: given.task ?? (await taskOf(reader, summaries, index)),
+  };
+  return { ...framing, ...lensOf(context, summary, { ...framing, tags }) };
+}
+
+export async function qualityOf(
+  reader: StepReader,
+  summaries: StepSummary[],
+  step: number,
+  tags: Tags,
+): Promise<Quality | undefined> {
+  const report = (await openLens(reader, summaries, step, tags))?.lens.assess();
+  if (report?.composite == null) return undefined;
+  return {
+    step,
+    composite: Number(report.composite.toFixed(3)),
+    patterns: report.patterns.patterns.map(({ name, severity }) => [name, severity]),
+  };
+}

@@ -1,0 +1,100 @@
+// What assess_context and plan_eviction share.
+import * as z from "zod";
+import { SCORE_NAMES } from "../../../sdk/src/lens/reports.ts";
+import { ServiceError } from "../../errors.ts";
+import { ROLES } from "../../formats/types.ts";
+import { clip } from "../../text.ts";
+import { analysisOf } from "../catch-up/catch-up.ts";
+import { type OpenedLens, openLens } from "../catch-up/step-lens.ts";
+import { StepReader } from "../catch-up/step-reader.ts";
+import { loadTags } from "../catch-up/trace-events.ts";
+import { integer, pageArguments, stepArguments, text } from "../support/arguments.ts";
+import type { Locator } from "../support/locate.ts";
+import type { QueryContext } from "../support/query.ts";
+import { amount, captured, count, own } from "../support/results.ts";
+
+export const lensArguments = {
+  ...stepArguments,
+  step_index: stepArguments.step_index.describe("Default: the last."),
+  capacity: integer(1).optional().describe("Tokens. Default: the model's window."),
+  task: text.optional().describe("Default: the first user request."),
+  ...pageArguments,
+};
+type Arguments = z.output<z.ZodObject<typeof lensArguments>>;
+
+/** Relevance to a task of the caller's choice would be a way to search. */
+export const withoutTask = <Given extends Arguments>(args: Given): Given | undefined =>
+  args.task === undefined ? args : undefined;
+
+export const lensFields = {
+  trace_id: own,
+  step_index: count,
+  step_id: own,
+  capacity: amount,
+  tokens: count,
+  utilization: amount,
+};
+export const scoresSchema = z.object({ coherence: count, density: count, relevance: count, continuity: count });
+export const placeFields = { path: own, role: z.enum(ROLES), preview: captured.optional() };
+
+export const rounded = (value: number): number => Number(value.toFixed(3));
+
+export const roundedScores = (scores: z.output<typeof scoresSchema>): z.output<typeof scoresSchema> =>
+  Object.fromEntries(SCORE_NAMES.map((name) => [name, rounded(scores[name])])) as typeof scores;
+
+export interface LocatedLens extends OpenedLens {
+  fields: z.output<z.ZodObject<typeof lensFields>>;
+  notes: (string | false)[];
+  placeOf(this: void, segmentId: string): z.output<z.ZodObject<typeof placeFields>>;
+}
+
+export async function locateLens(
+  { store, budget }: QueryContext,
+  locate: Locator,
+  args: Arguments,
+): Promise<LocatedLens> {
+  const trace = await locate.trace(args.trace_id);
+  const step = await locate.step(trace, args.step_index ?? "latest", args.step_id);
+  const { summaries } = await analysisOf(store, trace, budget, [0, step.index]);
+  const summary = summaries[step.index];
+  if (!summary)
+    throw new ServiceError("unavailable", `Analysis has not reached step ${step.index}. Call again to go on.`);
+  const reader = new StepReader(store, trace);
+  const opened = await openLens(
+    reader,
+    summaries,
+    step.index,
+    await loadTags(store, trace, reader.content.packs),
+    args,
+  );
+  if (!opened)
+    throw new ServiceError(
+      "invalid_argument",
+      `Step ${step.index} cannot be assessed, because ${summary.unparsed ?? "its request is empty"}.`,
+    );
+  const { lens, capacity, places, task } = opened;
+  const { totalActiveTokens: tokens, utilization } = lens.getCapacity();
+  return {
+    ...opened,
+    fields: {
+      trace_id: trace.trace_id,
+      step_index: step.index,
+      step_id: step.step_id,
+      capacity: capacity ?? null,
+      tokens,
+      utilization: capacity ? rounded(utilization) : null,
+    },
+    notes: [
+      !capacity && "The model's window is unknown, so patterns that depend on fullness cannot show. Give capacity.",
+      task === undefined && "No user request says enough to be the task, so relevance is not judged. Give task.",
+      summary.usage.prompt === null && "The step reported no usage, so token counts are estimates.",
+      summary.hasHeldContext === true && "Context that the provider holds counts as tokens, and is not scored.",
+      summary.unparsed !== undefined && "Only part of this call was captured.",
+    ],
+    placeOf(id) {
+      const { path, blocks } = places.get(id)!;
+      const shown = blocks.find(({ kind }) => kind !== "reasoning") ?? blocks[0]!;
+      return { path, role: shown.role, preview: clip(shown.text, 80) };
+    },
+  };
+}

@@ -1,0 +1,103 @@
+import * as z from "zod";
+import { STRATEGIES } from "../../../sdk/src/lens/reports.ts";
+import { ServiceError } from "../../errors.ts";
+import { choice, decimal, integer } from "../support/arguments.ts";
+import { Locator } from "../support/locate.ts";
+import { defineQuery } from "../support/query.ts";
+import { amount, captured, count, own, resultFields, resultHead } from "../support/results.ts";
+import {
+  lensArguments,
+  lensFields,
+  locateLens,
+  rounded,
+  roundedScores,
+  scoresSchema,
+  withoutTask,
+} from "./locate-lens.ts";
+
+export const planEvictionQuery = defineQuery({
+  name: "plan_eviction",
+  route: "/traces/:trace_id/steps/:step_index/eviction-plan",
+  input: z.object({
+    ...lensArguments,
+    target_tokens: integer(0).optional().describe("To free."),
+    target_utilization: decimal
+      .refine((share) => share <= 1, "must be from 0 to 1")
+      .optional()
+      .describe("Instead. Default 0.75."),
+    strategy: choice(["auto", ...STRATEGIES]).optional(),
+  }),
+  output: z.object({
+    ...resultFields,
+    ...lensFields,
+    strategy: z.enum(STRATEGIES),
+    target_tokens: count,
+    target_met: z.boolean(),
+    shortfall: count,
+    reclaimable_tokens: count,
+    utilization_after: amount,
+    scores_before: scoresSchema,
+    scores_after: scoresSchema,
+    candidate_count: count,
+    candidates: z.array(
+      z.object({
+        paths: z.array(own).describe("Messages that must go together."),
+        recommendation: z.enum(["evict", "compact"]),
+        tokens: count,
+        compact_to_tokens: count.optional(),
+        cumulative_tokens: count,
+        reason: own,
+        preview: captured.optional(),
+      }),
+    ),
+    next_cursor: own.nullable(),
+  }),
+
+  redacted: withoutTask,
+
+  async run(context, args) {
+    const { target_tokens: targetTokens, target_utilization: targetUtilization, strategy } = args;
+    if (targetTokens !== undefined && targetUtilization !== undefined)
+      throw new ServiceError("invalid_argument", "Give target_tokens or target_utilization, not both.");
+    const locate = new Locator(context, args);
+    const { lens, fields, notes, capacity, places, placeOf } = await locateLens(context, locate, args);
+    if (!capacity && targetTokens === undefined)
+      throw new ServiceError("invalid_argument", "The model's window is unknown. Give capacity, or target_tokens.");
+    const plan = lens.planEviction({ targetTokens, targetUtilization, strategy, maxCandidates: places.size });
+    const pager = locate.pager("plan_eviction", args.capacity, args.task, targetTokens, targetUtilization, strategy);
+    const frame = pager.frame({
+      ...resultHead(undefined, [
+        plan.target.tokens === 0 &&
+          "The context is within the target already. Give target_tokens to see what would go first.",
+        plan.shortfallReason !== null && `The target cannot be met. ${plan.shortfallReason}`,
+        ...notes,
+      ]),
+      ...fields,
+      strategy: plan.strategy,
+      target_tokens: plan.target.tokens,
+      target_met: plan.targetMet,
+      shortfall: plan.shortfall,
+      reclaimable_tokens: plan.totalReclaimable,
+      utilization_after: capacity ? rounded(plan.target.utilizationAfter) : null,
+      scores_before: roundedScores(plan.qualityImpact.before!),
+      scores_after: roundedScores(plan.qualityImpact.after!),
+      candidate_count: plan.candidateCount,
+      candidates: [],
+    });
+    const candidates = await pager.list(
+      plan.candidates,
+      ({ memberIds, recommendation, tokenCount, compaction, cumulativeTokens, reason }) => [
+        () => ({
+          paths: memberIds.map((id) => placeOf(id).path),
+          recommendation,
+          tokens: tokenCount,
+          compact_to_tokens: compaction?.targetTokens,
+          cumulative_tokens: cumulativeTokens,
+          reason,
+          preview: placeOf(memberIds[0]!).preview,
+        }),
+      ],
+    );
+    return { ...frame, candidates, next_cursor: pager.cursor };
+  },
+});

@@ -27,14 +27,15 @@ async function exportParts(id, query = {}, init = {}, between = async () => {}) 
   return parts;
 }
 
-/** Everything that can be read of a trace. */
+/** Everything that can be read of a trace, but for the link that names its project. */
 async function readAll(id, steps, init = {}) {
   const paths = ["", "/anomalies", "/tokens", "/explanation"].concat(
     Array.from({ length: steps }, (_, at) => ["", "/request", "/response"].map((part) => `/steps/${at}${part}`)).flat(),
   );
   const read = async (path) => Buffer.from(await (await service.fetch(`/v1/traces/${id}${path}`, init)).arrayBuffer());
   const answers = [];
-  for (const path of paths) answers.push([path, (await read(path)).toString("latin1")]);
+  for (const path of paths)
+    answers.push([path, (await read(path)).toString("latin1").replace(/"viewer_url":"[^"]+"/, "")]);
   return answers;
 }
 

@@ -30,7 +30,8 @@ interface Api {
 
 export const api = new Hono<Api>();
 
-const contextOf = (c: Context<Api>): QueryContext => openContext(c.env, c.var.caller, LIMITS.largestResultBytes);
+const contextOf = (c: Context<Api>): QueryContext =>
+  openContext(c.req.raw, c.env, c.var.caller, LIMITS.largestResultBytes);
 const smallBody = async (c: Context<Api>): Promise<unknown> => parseBody(await readBody(c.req.raw, LIMITS.formBytes));
 
 function argumentsOf(c: Context<Api>): object {

@@ -5,7 +5,8 @@ import type { QueryContext } from "../queries/support/query.ts";
 import { openStore } from "../store/open.ts";
 
 /** What a caller works with. `most` is the largest result that it may ask for. */
-export function openContext(env: Env, { project, role }: Caller, most?: number): QueryContext {
+export function openContext(request: Request, env: Env, { project, role }: Caller, most?: number): QueryContext {
   const usual = resultCap(env);
-  return { store: openStore(env, project), role, budget: new Budget(), cap: { usual, most: most ?? usual } };
+  const { origin } = new URL(request.url);
+  return { store: openStore(env, project), role, origin, budget: new Budget(), cap: { usual, most: most ?? usual } };
 }

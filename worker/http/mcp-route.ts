@@ -38,7 +38,7 @@ mcpRoutes.all(
     const caller = await authenticate(c.req.raw, c.env, true);
     await limitRate(c.env.READ_RATE, caller.id);
     demand(caller.role, "read traces");
-    return serveMcp(c.req.raw, openContext(c.env, caller));
+    return serveMcp(c.req.raw, openContext(c.req.raw, c.env, caller));
   },
 );
 

@@ -7,8 +7,8 @@ import { analysisOf } from "./catch-up/catch-up.ts";
 import { pageArguments, stepArguments } from "./support/arguments.ts";
 import { blindSpots, findingForms, findingSchema } from "./support/findings.ts";
 import { Locator } from "./support/locate.ts";
-import { defineQuery } from "./support/query.ts";
-import { count, own, resultFields, resultHead } from "./support/results.ts";
+import { defineQuery, viewerUrl } from "./support/query.ts";
+import { count, own, resultFields, resultHead, viewerField } from "./support/results.ts";
 
 /** Both forms together, so that each is under 4 KB. */
 const USUAL_BYTES = 8000;
@@ -76,6 +76,7 @@ export const explainTraceQuery = defineQuery({
   }),
   output: z.object({
     ...resultFields,
+    ...viewerField,
     trace_id: own,
     step_index: count.optional(),
     summary: own,
@@ -136,6 +137,7 @@ export const explainTraceQuery = defineQuery({
       [opening, ...causes.slice(0, most).map(tell), aside].filter(Boolean).join(" ");
     const full = {
       ...brief,
+      viewer_url: viewerUrl(context, trace.trace_id, step?.step_id),
       checked: causes.length === 0 && read > 0 ? [...FINDING_TYPES] : undefined,
       not_checked: spots.length > 0 ? spots : undefined,
       next_calls: [...new Map(calls.map((call) => [JSON.stringify(call), call])).values()],
@@ -143,7 +145,7 @@ export const explainTraceQuery = defineQuery({
     const isFirstPage = pager.start.length === 0;
     const frames = isFirstPage ? [TOLD, 1].map((most) => ({ ...full, summary: told(most) })) : [];
     return {
-      ...pager.frame<Omit<typeof full, "checked" | "not_checked">>(...frames, brief),
+      ...pager.frame<Omit<typeof full, "checked" | "not_checked" | "viewer_url">>(...frames, brief),
       causes: await pager.list(causes, (cause) => findingForms(cause, summaries)),
       next_cursor: pager.cursor,
     };

@@ -5,8 +5,8 @@ import { analysisOf } from "./catch-up/catch-up.ts";
 import { choice, listOf, pageArguments, traceId } from "./support/arguments.ts";
 import { blindSpots, findingForms, findingSchema } from "./support/findings.ts";
 import { Locator } from "./support/locate.ts";
-import { defineQuery } from "./support/query.ts";
-import { count, own, resultFields, resultHead } from "./support/results.ts";
+import { defineQuery, viewerUrl } from "./support/query.ts";
+import { count, own, resultFields, resultHead, viewerField } from "./support/results.ts";
 
 export const findContextAnomaliesQuery = defineQuery({
   name: "find_context_anomalies",
@@ -18,6 +18,7 @@ export const findContextAnomaliesQuery = defineQuery({
   }),
   output: z.object({
     ...resultFields,
+    ...viewerField,
     trace_id: own,
     count: count.describe("On all pages."),
     anomalies: z.array(findingSchema),
@@ -40,7 +41,7 @@ export const findContextAnomaliesQuery = defineQuery({
     const frame = { trace_id: trace.trace_id, count: findings.length, anomalies: [] };
     return {
       ...pager.frame(
-        { ...resultHead(analysis, blindSpots(summaries)), ...frame },
+        { ...resultHead(analysis, blindSpots(summaries)), ...frame, viewer_url: viewerUrl(context, trace.trace_id) },
         { ...resultHead(analysis), ...frame },
       ),
       anomalies: await pager.list(

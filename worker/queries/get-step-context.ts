@@ -19,8 +19,8 @@ import { FOLLOWING_STEPS, toolCallSchema, toolCallSection } from "./step-tool-ca
 import { choice, pageArguments, stepArguments } from "./support/arguments.ts";
 import { Locator } from "./support/locate.ts";
 import type { Forms, Pager } from "./support/pager.ts";
-import { defineQuery } from "./support/query.ts";
-import { amount, captured, count, own, resultFields, resultHead } from "./support/results.ts";
+import { defineQuery, viewerUrl } from "./support/query.ts";
+import { amount, captured, count, own, resultFields, resultHead, viewerField } from "./support/results.ts";
 import { valueForms } from "./support/stubs.ts";
 
 const VIEWS = ["messages", "outline", "raw"] as const;
@@ -40,6 +40,7 @@ const blockSchema = z.object({
 
 const output = z.object({
   ...resultFields,
+  ...viewerField,
   trace_id: own,
   step_index: count,
   ...stepDetailsSchema.shape,
@@ -189,6 +190,7 @@ export const getStepContextQuery = defineQuery({
         model_call: { ...callDetails(read, await store.overrides()), ...("model_call" in lists && lists.model_call) },
         truncated: false,
         resource_uri: stepUri(trace.trace_id, step.index),
+        viewer_url: viewerUrl(context, trace.trace_id, step.step_id),
       },
       { ...resultHead(undefined, ["Raise max_bytes for the step's details."]), ...place, ...lists, truncated: false },
     );

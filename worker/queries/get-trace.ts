@@ -16,8 +16,8 @@ import { describeTrace, metadataSchema, traceFields } from "./list-traces.ts";
 import { integer, pageArguments, traceId } from "./support/arguments.ts";
 import { Locator } from "./support/locate.ts";
 import type { Forms } from "./support/pager.ts";
-import { defineQuery } from "./support/query.ts";
-import { amount, captured, count, latencyOf, own, resultFields, resultHead } from "./support/results.ts";
+import { defineQuery, viewerUrl } from "./support/query.ts";
+import { amount, captured, count, latencyOf, own, resultFields, resultHead, viewerField } from "./support/results.ts";
 
 const lineSchema = z.object({
   step_index: count,
@@ -76,6 +76,7 @@ export const getTraceQuery = defineQuery({
   }),
   output: z.object({
     ...resultFields,
+    ...viewerField,
     schema_version: own,
     ...traceFields,
     agent_version: own.optional(),
@@ -107,7 +108,7 @@ export const getTraceQuery = defineQuery({
     for (const { type, steps } of findings)
       for (const at of steps) typesAt.set(at, (typesAt.get(at) ?? new Set()).add(type));
 
-    const frame = pager.frame({
+    const brief = {
       ...resultHead(analysis, [gaps.length > 0 && "The sender could not deliver some records. gaps says when."]),
       schema_version: SCHEMA_VERSION,
       ...describeTrace(trace, labels),
@@ -118,7 +119,11 @@ export const getTraceQuery = defineQuery({
       tags: [],
       gaps: [],
       steps: [],
-    });
+    };
+    const frame = pager.frame<typeof brief & { viewer_url?: string }>(
+      { ...brief, viewer_url: viewerUrl(context, trace.trace_id) },
+      brief,
+    );
     const metadata = await pager.list([...(labels?.metadata ?? [])], ([key, value]): Forms<[string, unknown]> => [
       () => [key, value],
       () => [key, clip(asText(value), 40)],

@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { object } from "../../formats/json.ts";
+import { tracePath } from "../../links.ts";
 import { demand, may, type Role } from "../../roles.ts";
 import type { Store } from "../../store/store.ts";
 import { quote } from "../../text.ts";
@@ -12,6 +13,8 @@ import { redact } from "./redaction.ts";
 export interface QueryContext {
   store: Store;
   role: Role;
+  /** Where the service was reached, for links to the viewer. */
+  origin: string;
   budget: Budget;
   /** The size of a result in bytes, unless `max_bytes` sets another, and the most that `max_bytes` can set. */
   cap: { usual: number; most: number };
@@ -39,6 +42,9 @@ export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z
 export const defineQuery = <Input extends z.ZodObject, Output extends z.ZodObject>(
   query: Query<Input, Output>,
 ): Query<Input, Output> => query;
+
+export const viewerUrl = ({ origin, store }: QueryContext, traceId: string, stepId?: string): string =>
+  origin + tracePath(store.project, traceId, stepId);
 
 export const capOf = ({ cap }: QueryContext, maxBytes: number | undefined): number =>
   Math.min(maxBytes ?? cap.usual, cap.most);

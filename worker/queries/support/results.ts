@@ -22,6 +22,8 @@ export const resultFields = {
   analysis: z.literal("pending").optional(),
 };
 
+export const viewerField = { viewer_url: own.optional().describe("The same in a browser, for a person.") };
+
 export function resultHead(
   analysis: Pick<Analysis, "pending"> | undefined,
   notes: (string | false | undefined)[] = [],

@@ -1,26 +1,37 @@
 // Builds sdk/dist and dist/cli.js, unless they are newer than their sources. wrangler bundles the Worker itself.
-import { existsSync, readdirSync, renameSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { root, run } from "./toolchain.mjs";
 
 const cli = join(root, "dist", "cli.js");
-const sources = ["cli", "sdk/src"].flatMap((folder) =>
+const sources = ["cli", "sdk/src", "worker"].flatMap((folder) =>
   readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).map((file) => join(root, folder, file)),
 );
 const changedAt = Math.max(...[...sources, join(root, "package.json")].map((file) => statSync(file).mtimeMs));
 
 if (!existsSync(cli) || !existsSync(join(root, "sdk", "dist")) || statSync(cli).mtimeMs < changedAt) {
   await run(process.execPath, "tsc", ["--project", join(root, "sdk")]);
-  // Renamed into place, so that a service starting beside this build never reads half a file.
-  const draft = `${cli}.${process.pid}`;
-  await build({
-    entryPoints: [join(root, "cli", "main.ts")],
-    outfile: draft,
+  // Split, so that a command loads only the packages that it uses.
+  const { outputFiles } = await build({
+    entryPoints: { cli: join(root, "cli", "main.ts") },
+    outdir: join(root, "dist"),
+    chunkNames: "cli-[hash]",
+    splitting: true,
+    write: false,
     bundle: true,
     packages: "external",
     platform: "node",
     format: "esm",
   });
-  renameSync(draft, cli);
+  mkdirSync(join(root, "dist"), { recursive: true });
+  // Renamed into place, the entry last, so that a service starting beside this build never reads half of it.
+  for (const { path, contents } of outputFiles.toSorted((a, b) => Number(a.path === cli) - Number(b.path === cli))) {
+    writeFileSync(`${path}.${process.pid}`, contents);
+    renameSync(`${path}.${process.pid}`, path);
+  }
+  for (const name of readdirSync(join(root, "dist"))) {
+    const file = join(root, "dist", name);
+    if (/^cli-\w+\.js$/.test(name) && !outputFiles.some(({ path }) => path === file)) rmSync(file, { force: true });
+  }
 }

@@ -1,4 +1,4 @@
-const STATUS = {
+export const STATUS = {
   invalid_argument: 400,
   invalid_json: 400,
   invalid_cursor: 400,

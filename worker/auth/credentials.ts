@@ -47,9 +47,28 @@ export const newMemberSchema = z
   })
   .refine(({ email, domain }) => !email !== !domain, "must have one of email and domain");
 
+const shown = { id: z.string(), project: z.string(), created_at: z.iso.datetime() };
+
+export const keySchema = z.object({ ...shown, name: z.string(), role: z.enum(KEY_ROLES) });
+type Key = z.output<typeof keySchema>;
+
+export const memberSchema = z.object({
+  ...shown,
+  email: z.string().optional(),
+  domain: z.string().optional(),
+  role: z.enum(READER_ROLES),
+});
+type Member = z.output<typeof memberSchema>;
+
+export const revokedSchema = z.object({ id: z.string(), revoked: z.literal(true) });
+
+export const removedMemberSchema = revokedSchema.extend({
+  still_admitted_by: memberSchema.optional().describe("The domain through which the person can still sign in."),
+});
+
 const newId = (kind: string): string => `${kind}_${randomBytes(8).toString("hex")}`;
 
-const describeKey = ({ id, name, project, role, created_at }: KeyRow): object => ({
+const describeKey = ({ id, name, project, role, created_at }: KeyRow): Key => ({
   id,
   name,
   project,
@@ -57,7 +76,7 @@ const describeKey = ({ id, name, project, role, created_at }: KeyRow): object =>
   created_at: isoTime(created_at),
 });
 
-const describeMember = ({ id, subject, project, role, created_at }: MemberRow): object => ({
+const describeMember = ({ id, subject, project, role, created_at }: MemberRow): Member => ({
   id,
   [subject.includes("@") ? "email" : "domain"]: subject,
   project,
@@ -71,7 +90,7 @@ export function managedProject(caller: Caller): string | null {
   return caller.role === "owner" && !caller.namesProject ? null : caller.project.name;
 }
 
-export async function createKey(env: Env, caller: Caller, body: unknown): Promise<object> {
+export async function createKey(env: Env, caller: Caller, body: unknown): Promise<Key & { key: string }> {
   demand(caller.role, "manage a project");
   const { name, role, project } = validate(newKeySchema, body, "invalid_argument", "The body");
   const row = {
@@ -86,7 +105,7 @@ export async function createKey(env: Env, caller: Caller, body: unknown): Promis
   return { ...describeKey(row), key };
 }
 
-export async function addMember(env: Env, caller: Caller, body: unknown): Promise<object> {
+export async function addMember(env: Env, caller: Caller, body: unknown): Promise<Member> {
   demand(caller.role, "manage a project");
   const { email, domain, role, project } = validate(newMemberSchema, body, "invalid_argument", "The body");
   const { name } = await projectFor(env, caller, project ?? caller.project.name);
@@ -101,11 +120,11 @@ export async function addMember(env: Env, caller: Caller, body: unknown): Promis
   return describeMember(member);
 }
 
-export const listKeys = async (env: Env, caller: Caller): Promise<object> => ({
+export const listKeys = async (env: Env, caller: Caller): Promise<{ keys: Key[] }> => ({
   keys: (await listCredentials(openDirectory(env), "keys", managedProject(caller))).map(describeKey),
 });
 
-export const listMembers = async (env: Env, caller: Caller): Promise<object> => ({
+export const listMembers = async (env: Env, caller: Caller): Promise<{ members: Member[] }> => ({
   members: (await listCredentials(openDirectory(env), "members", managedProject(caller))).map(describeMember),
 });
 
@@ -115,12 +134,17 @@ function unknown(table: "keys" | "members", id: string): ServiceError {
   return new ServiceError("not_found", `No ${table.slice(0, -1)} has ${named}. GET /v1/${table} lists them.`);
 }
 
-export async function revokeKey(env: Env, caller: Caller, id: string): Promise<object> {
+export async function revokeKey(env: Env, caller: Caller, id: string): Promise<z.output<typeof revokedSchema>> {
   if (!(await deleteCredential(openDirectory(env), "keys", id, managedProject(caller)))) throw unknown("keys", id);
   return { id, revoked: true };
 }
 
-export async function removeMember(request: Request, env: Env, caller: Caller, id: string): Promise<object> {
+export async function removeMember(
+  request: Request,
+  env: Env,
+  caller: Caller,
+  id: string,
+): Promise<z.output<typeof removedMemberSchema>> {
   const directory = openDirectory(env);
   const member = await deleteCredential(directory, "members", id, managedProject(caller));
   if (!member) throw unknown("members", id);

@@ -24,7 +24,11 @@ import { projectFor } from "./authenticate.ts";
 import { managedProject } from "./credentials.ts";
 import type { Caller } from "./identity.ts";
 
-const price = z.number("must be US dollars for a million tokens").nonnegative().optional();
+const price = z
+  .number("must be US dollars for a million tokens")
+  .nonnegative()
+  .optional()
+  .describe("US dollars for a million tokens.");
 
 const overrideSchema = z
   .strictObject({
@@ -61,11 +65,45 @@ export const newProjectSchema = z.strictObject({
   retention_days: integer(1).nullish(),
 });
 
-const describeProject = ({ name, database, retention_days, models, created_at }: Project): object => ({
+export const projectSchema = z.object({
+  name: z.string(),
+  database: z.string().describe("The D1 binding that holds its traces."),
+  retention_days: z.int().nullable().describe("Null keeps traces until they are erased."),
+  models: z.record(z.string(), overrideSchema).describe("Its own prices and context windows, by model."),
+  created_at: z.iso.datetime(),
+});
+type ShownProject = z.output<typeof projectSchema>;
+
+export const deletedProjectSchema = z.object({
+  name: z.string(),
+  deleted: z.literal(true),
+  complete: z.boolean().describe("False if the cron trigger has the rest to delete."),
+});
+
+export const usageSchema = z.object({
+  projects: z.array(
+    z.union([
+      z.object({
+        name: z.string(),
+        traces: z.int(),
+        steps: z.int(),
+        request_bytes: z.int(),
+        stored_bytes: z.int(),
+        database: z
+          .object({ binding: z.string(), bytes: z.int(), limit_bytes: z.int(), percent_full: z.number() })
+          .describe("The whole database, which other projects may share."),
+      }),
+      z.object({ name: z.string(), error: z.string() }),
+    ]),
+  ),
+});
+type Usage = z.output<typeof usageSchema>;
+
+const describeProject = ({ name, database, retention_days, models, created_at }: Project): ShownProject => ({
   name,
   database,
   retention_days,
-  models: JSON.parse(models) as unknown,
+  models: JSON.parse(models) as ShownProject["models"],
   created_at: isoTime(created_at),
 });
 
@@ -76,11 +114,11 @@ async function managedProjects(env: Env, caller: Caller): Promise<Project[]> {
   );
 }
 
-export const listProjects = async (env: Env, caller: Caller): Promise<object> => ({
+export const listProjects = async (env: Env, caller: Caller): Promise<{ projects: ShownProject[] }> => ({
   projects: (await managedProjects(env, caller)).map(describeProject),
 });
 
-export async function createProject(env: Env, caller: Caller, body: unknown): Promise<object> {
+export async function createProject(env: Env, caller: Caller, body: unknown): Promise<ShownProject> {
   demand(caller.role, "make or delete projects");
   const { name, database: asked, retention_days } = validate(newProjectSchema, body, "invalid_argument", "The body");
   const bindings = [...databasesOf(env).keys()];
@@ -104,7 +142,7 @@ export async function createProject(env: Env, caller: Caller, body: unknown): Pr
   return describeProject(project);
 }
 
-export async function changeProject(env: Env, caller: Caller, name: string, body: unknown): Promise<object> {
+export async function changeProject(env: Env, caller: Caller, name: string, body: unknown): Promise<ShownProject> {
   demand(caller.role, "manage a project");
   const project = await projectFor(env, caller, name);
   const { retention_days = project.retention_days, models } = validate(
@@ -122,7 +160,12 @@ export async function changeProject(env: Env, caller: Caller, name: string, body
   return describeProject(changed);
 }
 
-export async function deleteProject(env: Env, caller: Caller, name: string, erase: boolean): Promise<object> {
+export async function deleteProject(
+  env: Env,
+  caller: Caller,
+  name: string,
+  erase: boolean,
+): Promise<z.output<typeof deletedProjectSchema>> {
   demand(caller.role, "make or delete projects");
   const project = await projectFor(env, caller, name);
   if (project.name === DEFAULT_PROJECT.name)
@@ -138,8 +181,8 @@ export async function deleteProject(env: Env, caller: Caller, name: string, eras
   return { name: project.name, deleted: true, complete: await clearProject(store, new Budget()) };
 }
 
-export async function reportUsage(env: Env, caller: Caller): Promise<object> {
-  const projects: object[] = [];
+export async function reportUsage(env: Env, caller: Caller): Promise<Usage> {
+  const projects: Usage["projects"] = [];
   for (const project of await managedProjects(env, caller)) {
     if (!databasesOf(env).has(project.database)) {
       projects.push({ name: project.name, error: `Its D1 binding ${project.database} is missing.` });

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
-import { SCHEMA_VERSION } from "../schema-version.ts";
 import { quote } from "../text.ts";
 import { homePage } from "../viewer/home-page.tsx";
 import { STYLE, STYLE_PATH } from "../viewer/style.ts";
+import { aboutRoutes } from "./about.ts";
 import { api } from "./api.ts";
 import { challenge, mcpRoutes } from "./mcp-route.ts";
 import { isOtlp, otlpFailure } from "./otlp-route.ts";
@@ -29,7 +29,7 @@ app.use(async (c, next) => {
 });
 
 app.get("/", (c) => c.html(homePage(new URL(c.req.url).origin)));
-app.get("/health", (c) => c.json({ ok: true, service: "ctxtrail", schema_version: SCHEMA_VERSION }));
+app.route("/", aboutRoutes);
 app.get(STYLE_PATH, (c) => c.body(STYLE, 200, { "content-type": "text/css; charset=utf-8" }));
 app.route("/v1", api);
 app.route("/", mcpRoutes);

@@ -22,10 +22,12 @@ const hash = z
   .regex(/^[0-9a-f]{64}$/i, "must be a SHA-256 in hex")
   .toLowerCase();
 const base64 = z.string().regex(/^[\w+/\s-]*=?=?\s*$/, "must be base64");
-const body = z.custom<string | object>(
-  (value) => typeof value === "string" || typeof value === "object",
-  "must be a string or an object",
-);
+const body = z
+  .custom<string | object>(
+    (value) => typeof value === "string" || typeof value === "object",
+    "must be a string or an object",
+  )
+  .meta({ type: ["string", "object", "array"], description: "The exact body as a string. Other JSON is serialised." });
 const omitted = z.object({
   size: optional(size),
   sha256: optional(hash),
@@ -72,7 +74,7 @@ export const stepSchema = z
     agent_version: optional(name),
     parent_agent: optional(name),
     mark: optional(name),
-    metadata: optional(z.custom<Record<string, unknown>>(isObject, "must be an object")),
+    metadata: optional(z.custom<Record<string, unknown>>(isObject, "must be an object").meta({ type: "object" })),
     fidelity,
     url: optional(z.string().transform((text) => clip(text, 2000))),
     request: optional(body),

@@ -21,7 +21,7 @@ import type { QueryContext } from "./support/query.ts";
 const PART_BYTES = LIMITS.postBytes - 16_384;
 const AT_A_TIME = 128;
 
-const argumentsSchema = z.object({ trace_id: traceId, ...pageArguments });
+export const exportArguments = z.object({ trace_id: traceId, ...pageArguments });
 
 interface Position {
   /**
@@ -66,7 +66,7 @@ export async function exportTrace(
   given: unknown,
 ): Promise<{ text: string; cursor: string | null }> {
   demand(context.role, "read captured text");
-  const args = validate(argumentsSchema, given);
+  const args = validate(exportArguments, given);
   const trace = await new Locator(context, { cursor: args.cursor }).trace(args.trace_id);
   const { trace_id } = trace;
   const scopeOf = (lastStep: string | undefined): unknown[] => ["export", trace.prefix, lastStep];

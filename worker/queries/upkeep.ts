@@ -1,4 +1,5 @@
 // Erasure, and the rest of the work that the cron trigger does in bounded pieces.
+import * as z from "zod";
 import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
 import { demand } from "../roles.ts";
@@ -23,8 +24,17 @@ async function purge(store: Store, traces: TraceRow[], budget: Budget): Promise<
   return true;
 }
 
-/** `complete` is false if the cron trigger has the rest to delete. The trace is unreadable either way. */
-export async function eraseTrace({ store, role, budget }: QueryContext, traceId: string): Promise<object> {
+export const erasureSchema = z.object({
+  trace_id: z.string(),
+  project: z.string(),
+  erased: z.literal(true),
+  complete: z.boolean().describe("False if the cron trigger has the rest to delete. It is unreadable either way."),
+});
+
+export async function eraseTrace(
+  { store, role, budget }: QueryContext,
+  traceId: string,
+): Promise<z.output<typeof erasureSchema>> {
   demand(role, "manage a project");
   const trace = isValidId(traceId) ? await markErased(store, traceId) : undefined;
   if (!trace)

@@ -1,0 +1,103 @@
+// The routes that read traces: one for each query, and the downloads.
+import type { Context } from "hono";
+import * as z from "zod";
+import { LIMITS } from "../../limits.ts";
+import { TOOLS } from "../../mcp/tools/index.ts";
+import { exactBytes } from "../../queries/exact-bytes.ts";
+import { exportArguments, exportTrace } from "../../queries/export-trace.ts";
+import { QUERIES } from "../../queries/index.ts";
+import { jsonObject, stepIndex, traceId } from "../../queries/support/arguments.ts";
+import { type Query, runQuery } from "../../queries/support/query.ts";
+import { demand } from "../../roles.ts";
+import { validate } from "../../validation.ts";
+import { parseBody, readBody } from "../body.ts";
+import { type Api, contextOf, isInPath, json, jsonRoute, pathValue, type Route } from "./route.ts";
+
+/** The words for the queries that are not MCP tools. */
+const NOT_TOOLS: Record<string, { title: string; description: string }> = {
+  check_trace: {
+    title: "Check a trace against budgets",
+    description: "Each rule that is given passes, fails or is unmeasured. The status is 200 whatever the verdict.",
+  },
+};
+
+function argumentsOf(c: Context<Api>): object {
+  const given = Object.entries(c.req.queries()).filter(([name]) => name !== "project");
+  return Object.fromEntries(given.map(([name, values = []]) => [name, values.length > 1 ? values : values[0]]));
+}
+
+function queryRoutes(query: Query): Route[] {
+  const { name, route: path, input, output: reply } = query;
+  const { title = name, description } = TOOLS.find((tool) => tool.query === query) ?? NOT_TOOLS[name] ?? {};
+  const run = (c: Context<Api>, body?: object): Promise<z.output<typeof reply>> =>
+    runQuery(query, contextOf(c), { ...argumentsOf(c), ...body, ...c.req.param() });
+  const get = jsonRoute({ method: "get", path, name, summary: title, description, parameters: input, reply, run });
+  if (!query.takesBody) return [get];
+
+  const inBody = Object.entries<z.ZodType>(input.shape).filter(([field]) => !isInPath(path, field));
+  const inPath = Object.entries<z.ZodType>(input.shape).filter(([field]) => isInPath(path, field));
+  const post = jsonRoute({
+    method: "post",
+    path,
+    name: `${name}_by_post`,
+    summary: `${title}, with the arguments as JSON`,
+    description,
+    parameters: z.object(Object.fromEntries(inPath)),
+    body: json(z.object(Object.fromEntries(inBody))),
+    reply,
+    async run(c) {
+      demand(c.var.caller.role, "read traces");
+      const body = parseBody(await readBody(c.req.raw, LIMITS.largestResultBytes));
+      return run(c, validate(jsonObject, body, "invalid_argument", "The body"));
+    },
+  });
+  return [get, post];
+}
+
+const bytesRoute = (part: "request" | "response"): Route => ({
+  method: "get",
+  path: `/traces/:trace_id/steps/:step_index/${part}`,
+  name: `download_${part}`,
+  summary: `Download a step's ${part}`,
+  description: "The bytes, exactly as they were captured.",
+  parameters: z.object({ trace_id: traceId, step_index: stepIndex }),
+  replies: { 200: { description: "An attachment.", content: { "application/octet-stream": null } } },
+  handle: async (c) =>
+    new Response(await exactBytes(contextOf(c), pathValue(c, "trace_id"), pathValue(c, "step_index"), part), {
+      headers: {
+        "content-type": "application/octet-stream",
+        "content-disposition": `attachment; filename="${part}.bin"`,
+      },
+    }),
+});
+
+const exportRoute: Route = {
+  method: "get",
+  path: "/traces/:trace_id/export",
+  name: "export_trace",
+  summary: "Export a trace",
+  description: "JSON Lines that import_file reads. A long trace comes in parts, which join into one file.",
+  parameters: exportArguments,
+  replies: {
+    200: {
+      description: "An attachment.",
+      content: { "application/jsonl": null },
+      headers: { "Ctxtrail-Next-Cursor": "The cursor for the next part, if there is one." },
+    },
+  },
+  async handle(c) {
+    const { text, cursor } = await exportTrace(contextOf(c), { ...c.req.query(), ...c.req.param() });
+    return c.body(text, 200, {
+      "content-type": "application/jsonl; charset=utf-8",
+      "content-disposition": 'attachment; filename="trace.jsonl"',
+      ...(cursor && { "ctxtrail-next-cursor": cursor }),
+    });
+  },
+};
+
+export const READING: Route[] = [
+  ...QUERIES.flatMap(queryRoutes),
+  bytesRoute("request"),
+  bytesRoute("response"),
+  exportRoute,
+];

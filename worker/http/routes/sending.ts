@@ -1,0 +1,104 @@
+// The routes that take traces in.
+import type { Context } from "hono";
+import * as z from "zod";
+import type { BatchReply, RecordList } from "../../../sdk/src/wire.ts";
+import { ingestBatch } from "../../ingest/batch.ts";
+import { type ImportReply, ingestFile } from "../../ingest/file.ts";
+import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../ingest/records.ts";
+import { LIMITS } from "../../limits.ts";
+import { demand } from "../../roles.ts";
+import type { Store } from "../../store/store.ts";
+import { bodyText, parseBody, readBody } from "../body.ts";
+import { receiveSpans } from "../otlp-route.ts";
+import { type Api, contextOf, json, type Route } from "./route.ts";
+
+const SIZE = `The body may have Content-Encoding: gzip, and holds up to ${LIMITS.postBytes / 2 ** 20} MB, decompressed.`;
+const PROTOBUF = { "application/x-protobuf": null };
+
+// Ingest checks each record by itself, against these same schemas.
+const lists = {
+  steps: z.array(stepSchema).nullish(),
+  tool_calls: z.array(toolCallSchema).nullish(),
+  tags: z.array(tagSchema).nullish(),
+  gaps: z.array(gapSchema).nullish(),
+} satisfies Record<RecordList, z.ZodType>;
+
+const batchSchema = z.strictObject({ schema_version: z.string().nullish(), ...lists });
+
+export const rejectionSchema = z.object({
+  path: z.string().describe("The record, such as steps[3]."),
+  code: z.string(),
+  message: z.string(),
+});
+
+const batchReplySchema = z.object({
+  accepted: z.int(),
+  rejected: z.array(rejectionSchema),
+}) satisfies z.ZodType<BatchReply>;
+
+const importReplySchema = batchReplySchema.extend({
+  format: z.enum(["ctxtrail", "ctx-capture", "otlp"]),
+  trace_ids: z.array(z.string()),
+  warnings: z.array(z.string()),
+}) satisfies z.ZodType<ImportReply>;
+
+const spansSchema = z.looseObject({ resourceSpans: z.array(z.looseObject({})).optional() });
+const spansReplySchema = z.object({
+  partialSuccess: z.object({ rejectedSpans: z.string(), errorMessage: z.string() }).optional(),
+});
+
+function storeOf(c: Context<Api>): Store {
+  demand(c.var.caller.role, "send traces");
+  return contextOf(c).store;
+}
+
+const storing = <Schema extends z.ZodType<BatchReply>>(
+  reply: Schema,
+  ingest: (store: Store, body: Uint8Array) => Promise<z.output<Schema>>,
+): Pick<Route, "replies" | "handle"> => ({
+  replies: {
+    200: { description: "The accepted records are stored.", content: json(reply) },
+    422: { description: "Every record was rejected.", content: json(reply) },
+  },
+  async handle(c) {
+    const result: BatchReply = await ingest(storeOf(c), await readBody(c.req.raw, LIMITS.postBytes));
+    return c.json(result, result.accepted === 0 && result.rejected.length > 0 ? 422 : 200);
+  },
+});
+
+export const SENDING: Route[] = [
+  {
+    method: "post",
+    path: "/steps",
+    name: "send_steps",
+    summary: "Send steps, tool calls, tags and gaps",
+    description: `A step needs one of request, request_base64, request_delta and request_omitted. One bad record costs no other, and step_id and id make a record safe to repeat. ${SIZE}`,
+    body: json(batchSchema),
+    ...storing(batchReplySchema, (store, body) => ingestBatch(store, parseBody(body))),
+  },
+  {
+    method: "post",
+    path: "/traces",
+    name: "send_spans",
+    summary: "Send OpenTelemetry spans",
+    description: `OTLP/HTTP: takes an ExportTraceServiceRequest, and answers in the same encoding. ${SIZE}`,
+    body: { ...json(spansSchema), ...PROTOBUF },
+    replies: {
+      200: { description: "An ExportTraceServiceResponse.", content: { ...json(spansReplySchema), ...PROTOBUF } },
+      default: {
+        description: "A google.rpc.Status.",
+        content: { ...json(z.object({ code: z.int(), message: z.string() })), ...PROTOBUF },
+      },
+    },
+    handle: (c) => receiveSpans(c, storeOf(c)),
+  },
+  {
+    method: "post",
+    path: "/import",
+    name: "import_file",
+    summary: "Import a file",
+    description: `Takes a ctxtrail export, ctx-capture trace JSON or OTLP JSON, and tells which by itself. Importing a file again changes nothing. ${SIZE}`,
+    body: { "application/octet-stream": null },
+    ...storing(importReplySchema, (store, body) => ingestFile(store, bodyText(body))),
+  },
+];

@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 // The installed `ctxtrail` command.
-import { join } from "node:path";
-import { root, run, suitableNode } from "./toolchain.mjs";
+import { fileURLToPath } from "node:url";
+import { run, suitableNode } from "./toolchain.mjs";
 
+const cli = new URL("../dist/cli.js", import.meta.url);
 const node = suitableNode();
-await run(node, node, [join(root, "dist", "cli.js"), ...process.argv.slice(2)]);
+if (node === process.execPath) await import(cli.href);
+else await run(node, node, [fileURLToPath(cli), ...process.argv.slice(2)]);

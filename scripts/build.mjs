@@ -2,7 +2,8 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { root, run } from "./toolchain.mjs";
+import { buildSdk } from "./build-sdk.mjs";
+import { root } from "./toolchain.mjs";
 
 const cli = join(root, "dist", "cli.js");
 const sources = ["cli", "sdk/src", "worker"].flatMap((folder) =>
@@ -11,7 +12,7 @@ const sources = ["cli", "sdk/src", "worker"].flatMap((folder) =>
 const changedAt = Math.max(...[...sources, join(root, "package.json")].map((file) => statSync(file).mtimeMs));
 
 if (!existsSync(cli) || !existsSync(join(root, "sdk", "dist")) || statSync(cli).mtimeMs < changedAt) {
-  await run(process.execPath, "tsc", ["--project", join(root, "sdk")]);
+  await buildSdk();
   // Split, so that a command loads only the packages that it uses.
   const { outputFiles } = await build({
     entryPoints: { cli: join(root, "cli", "main.ts") },

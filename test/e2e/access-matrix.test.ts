@@ -62,7 +62,8 @@ const SECRETS = [
 ];
 const leaks = (text) => SECRETS.filter((secret) => text.toLowerCase().includes(secret));
 
-const OPEN_ROUTES = /^\/($|health$|style\.css$|openapi\.json$|\.well-known\/|oauth\/|authorize$|sign-in|sign-out$)/;
+const OPEN_ROUTES =
+  /^\/($|health$|style\.css$|viewer\.js$|openapi\.json$|\.well-known\/|oauth\/|authorize$|sign-in|sign-out$)/;
 const VALUES = {
   baseline_id: "secret",
   current_id: "secret",

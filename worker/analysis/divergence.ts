@@ -74,7 +74,12 @@ export function differencesOf(a: Side, b: Side): { differences: Difference[]; is
     ...moved.flatMap(([, y]) => of("moved", after[y]!, clip(after[y]!.text, SNIPPET_LENGTH))),
     ...diffParams(a, b)
       .filter(({ name }) => !LABELS.has(name) && !outside.has(name))
-      .map(({ change, name, diff }): Difference => ({ part: "parameter", change, name, diff: diff?.() ?? "" })),
+      .map(({ change, name, texts }): Difference => ({
+        part: "parameter",
+        change,
+        name,
+        diff: texts ? inlineDiff(...texts()) : "",
+      })),
   ];
   return { differences, isNoise: differences.length === 0 && changed.length > 0 };
 }

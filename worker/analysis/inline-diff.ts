@@ -12,8 +12,13 @@ const MAX_EDITS = 200;
 const shorten = (text: string): string =>
   text.length <= CHANGE_LENGTH ? text : `${clip(text, CHANGE_LENGTH)}(${formatNumber(text.length)} characters)`;
 
-/** The edit in one line of text, as `same [-removed-]{+added+} same`, with long stretches left out. */
-export function inlineDiff(before: string, after: string): string {
+export interface DiffPart {
+  change: "same" | "removed" | "added";
+  text: string;
+}
+
+/** Both texts in full, word by word. The first and the last part are what they share at each end, and may be empty. */
+export function diffParts(before: string, after: string): DiffPart[] {
   const isInWord = (at: number): boolean => /^[\p{L}\p{N}]{2}$/u.test(before.slice(at - 1, at + 1));
   let head = characterStart(before, commonPrefix(before, after));
   for (let back = 0; back < AROUND && head > 0 && isInWord(head); back++) head--;
@@ -27,14 +32,22 @@ export function inlineDiff(before: string, after: string): string {
     { value: was, removed: true, added: false },
     { value: now, removed: false, added: true },
   ];
-  const middle = parts.map(({ value, added, removed }) => {
-    if (value === "") return "";
-    if (added) return `{+${shorten(value)}+}`;
-    if (removed) return `[-${shorten(value)}-]`;
-    return value.length <= 2 * AROUND
-      ? value
-      : clip(value, AROUND) + value.slice(characterStart(value, value.length - AROUND));
+  const middle = parts.flatMap(({ value: text, added, removed }): DiffPart[] =>
+    text === "" ? [] : [{ change: added ? "added" : removed ? "removed" : "same", text }],
+  );
+  return [{ change: "same", text: before.slice(0, head) }, ...middle, { change: "same", text: before.slice(end) }];
+}
+
+/** The edit in one line of text, as `same [-removed-]{+added+} same`, with long stretches left out. */
+export function inlineDiff(before: string, after: string): string {
+  const parts = diffParts(before, after);
+  const [head, tail] = [parts[0]!.text, parts.at(-1)!.text];
+  const middle = parts.slice(1, -1).map(({ change, text }) => {
+    if (change === "added") return `{+${shorten(text)}+}`;
+    if (change === "removed") return `[-${shorten(text)}-]`;
+    return text.length <= 2 * AROUND
+      ? text
+      : clip(text, AROUND) + text.slice(characterStart(text, text.length - AROUND));
   });
-  const lead = excerpt(before.slice(0, head), head - AROUND, AROUND + 1);
-  return clip(lead + middle.join("") + clip(before.slice(end), AROUND), TOTAL_LENGTH);
+  return clip(excerpt(head, head.length - AROUND, AROUND + 1) + middle.join("") + clip(tail, AROUND), TOTAL_LENGTH);
 }

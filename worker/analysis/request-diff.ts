@@ -4,7 +4,6 @@ import { withoutMedia } from "../formats/media.ts";
 import type { ParsedRequest } from "../formats/types.ts";
 import { align, type Alignment, type Pair } from "./align.ts";
 import type { ContextBlock } from "./context.ts";
-import { inlineDiff } from "./inline-diff.ts";
 
 export interface Side {
   request: ParsedRequest;
@@ -15,21 +14,21 @@ export interface Side {
 export const CHANGES = ["added", "removed", "changed", "moved"] as const;
 export type Change = (typeof CHANGES)[number];
 
-/** Worked out only for the items that are shown. */
-type LazyDiff = () => string;
+/** The texts to compare. They are worked out only for the items that are shown. */
+export type Texts = () => [before: string, after: string];
 
 export interface RequestDiff {
   added: number[];
   removed: number[];
-  changed: { pair: Pair; diff: LazyDiff }[];
+  changed: { pair: Pair; texts: Texts }[];
   moved: Pair[];
   unchanged: number;
-  tools: { change: Change; before?: ContextBlock; after?: ContextBlock; diff?: LazyDiff }[];
+  tools: { change: Change; before?: ContextBlock; after?: ContextBlock; texts?: Texts }[];
   /** A system prompt that is not a message is among these. */
-  params: { change: Change; name: string; diff?: LazyDiff }[];
+  params: { change: Change; name: string; texts?: Texts }[];
 }
 
-const textOf = (blocks: ContextBlock[] = []): string =>
+export const textOf = (blocks: ContextBlock[] = []): string =>
   blocks.map((block) => (block.kind === "tool_call" ? `${block.name}(${block.text})` : block.text)).join("\n");
 
 const FORM_ONLY = [
@@ -94,9 +93,9 @@ function diffMessages(a: Side, b: Side, alignment: Alignment): Omit<RequestDiff,
 
   const substance = (side: Side, at: number): string => canonicalJson(substanceOf(withoutMedia(side.messages[at])));
   /** Of the text, or if that is the same, of the fields around it. */
-  const diffOf = ([from, to]: Pair): string => {
+  const textsOf = ([from, to]: Pair): [string, string] => {
     const [was, now] = [textOf(blocksA.get(from)), textOf(blocksB.get(to))];
-    return was === now ? inlineDiff(substance(a, from), substance(b, to)) : inlineDiff(was, now);
+    return was === now ? [substance(a, from), substance(b, to)] : [was, now];
   };
   const stayed = new Set([...alignment.kept, ...alignment.changed].map(([, y]) => b.blocks[y]!.message));
   const {
@@ -114,7 +113,7 @@ function diffMessages(a: Side, b: Side, alignment: Alignment): Omit<RequestDiff,
     removed: [...a.messages.keys()].filter((at) => !pairedA.has(at)),
     changed: changed.map((pair) => ({
       pair,
-      diff: () => diffOf(pair),
+      texts: () => textsOf(pair),
     })),
     moved,
     unchanged: unchanged.length,
@@ -129,7 +128,7 @@ function diffTools(a: Side, b: Side, alignment: Alignment): RequestDiff["tools"]
         change,
         before,
         after,
-        diff: change === "changed" ? () => inlineDiff(before.text, after.text) : undefined,
+        texts: change === "changed" ? () => [before.text, after.text] : undefined,
       };
     });
   const all: RequestDiff["tools"] = [
@@ -159,7 +158,7 @@ export function diffParams(a: Side, b: Side): RequestDiff["params"] {
   return [...new Set([...before.keys(), ...after.keys()])].flatMap((name): RequestDiff["params"] => {
     const [was, now] = [before.get(name), after.get(name)];
     if (!was || !now) return [{ change: was ? "removed" : "added", name }];
-    return was.key === now.key ? [] : [{ change: "changed", name, diff: () => inlineDiff(was.text, now.text) }];
+    return was.key === now.key ? [] : [{ change: "changed", name, texts: () => [was.text, now.text] }];
   });
 }
 

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
 import { quote } from "../text.ts";
-import { homePage } from "../viewer/home-page.tsx";
+import { SCRIPT, SCRIPT_PATH } from "../viewer/script.ts";
 import { STYLE, STYLE_PATH } from "../viewer/style.ts";
 import { aboutRoutes } from "./about.ts";
 import { api } from "./api.ts";
@@ -10,9 +10,11 @@ import { challenge, mcpRoutes } from "./mcp-route.ts";
 import { isOtlp, otlpFailure } from "./otlp-route.ts";
 import { RATE_PERIOD_SECONDS } from "./rate-limit.ts";
 import { signInRoutes } from "./sign-in.ts";
+import { viewerRoutes } from "./viewer-routes.ts";
 
 // No form-action: browsers apply it to the redirect that takes the code to an MCP client.
-const PAGE_POLICY = "default-src 'none'; style-src 'self'; base-uri 'none'; frame-ancestors 'none'";
+const PAGE_POLICY =
+  "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 const DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
 export const app = new Hono<{ Bindings: Env }>({ strict: false });
@@ -28,12 +30,13 @@ app.use(async (c, next) => {
   if (c.res.status === 429) c.header("retry-after", String(RATE_PERIOD_SECONDS));
 });
 
-app.get("/", (c) => c.html(homePage(new URL(c.req.url).origin)));
 app.route("/", aboutRoutes);
 app.get(STYLE_PATH, (c) => c.body(STYLE, 200, { "content-type": "text/css; charset=utf-8" }));
+app.get(SCRIPT_PATH, (c) => c.body(SCRIPT, 200, { "content-type": "text/javascript; charset=utf-8" }));
 app.route("/v1", api);
 app.route("/", mcpRoutes);
 app.route("/", signInRoutes);
+app.route("/", viewerRoutes);
 
 app.notFound((c) => {
   throw new ServiceError(

@@ -16,12 +16,12 @@ export type PageContext = Context<{ Bindings: Env }>;
 const SESSION_SECONDS = 12 * 3600;
 
 /** Cookies ignore ports, so local services that run side by side put theirs in the name. */
-function cookieName(c: PageContext, name: string): string {
+function cookieName(c: Context, name: string): string {
   const { protocol, port } = new URL(c.req.url);
   return protocol === "https:" ? `__Host-ctxtrail-${name}` : `ctxtrail-${port}-${name}`;
 }
 
-export const readCookie = (c: PageContext, name: string): string | undefined => getCookie(c, cookieName(c, name));
+export const readCookie = (c: Context, name: string): string | undefined => getCookie(c, cookieName(c, name));
 
 export const writeCookie = (c: PageContext, name: string, value: string, maxAge: number): void =>
   setCookie(c, cookieName(c, name), value, {
@@ -39,7 +39,7 @@ export interface Session {
 }
 
 /** Undefined if the browser has not signed in, or who signed in can no longer read anything. */
-export async function currentSession(c: PageContext): Promise<Session | undefined> {
+export async function currentSession<Page extends { Bindings: Env }>(c: Context<Page>): Promise<Session | undefined> {
   const token = readCookie(c, "session");
   const stored = token && (await findSession(openDirectory(c.env), sha256(token)));
   if (!stored) return undefined;
@@ -78,7 +78,7 @@ export async function readForm(c: PageContext): Promise<URLSearchParams> {
 }
 
 /** `next` as a path of this service, so that signing in cannot send anyone elsewhere. */
-export function localPath(c: PageContext, next: string | null | undefined): string {
+export function localPath(c: Context, next: string | null | undefined): string {
   const url = URL.parse(next ?? "/", c.req.url);
   return url?.origin === new URL(c.req.url).origin ? url.pathname.replace(/^\/+/, "/") + url.search : "/";
 }

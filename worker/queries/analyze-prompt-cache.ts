@@ -26,7 +26,7 @@ const causeSchema = z.object({
 
 const billed = { rebilled_tokens: count, rebilled_cost_usd: amount };
 
-const breakSchema = z.object({
+export const breakSchema = z.object({
   step_index: count,
   step_id: own,
   compared_with_step: count,
@@ -53,7 +53,7 @@ const billOf = (steps: Judged[]): z.output<z.ZodObject<typeof billed>> => ({
     : 0,
 });
 
-function breakForms(judged: Judged): Forms<z.output<typeof breakSchema>> {
+export function breakForms(judged: Judged): Forms<z.output<typeof breakSchema>> {
   const { index, step, cache } = judged;
   const causes: z.output<typeof causeSchema>[] = [
     ...(cache.miss === "expired" ? [{ kind: cache.miss, detail: describeMiss(cache.miss, cache) }] : []),
@@ -77,7 +77,7 @@ function breakForms(judged: Judged): Forms<z.output<typeof breakSchema>> {
   }));
 }
 
-const isBreak = ({ cache }: Judged): boolean => cache.changes.length > 0 || cache.miss === "expired";
+export const isBreak = ({ cache }: Judged): boolean => cache.changes.length > 0 || cache.miss === "expired";
 
 function tell(pairs: number, breaks: Judged[], missed: Judged[]): string {
   if (pairs === 0) return "No step shares a prefix with an earlier one, so there is nothing to compare.";

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { CHANGES, diffRequests, type Side } from "../analysis/request-diff.ts";
+import { inlineDiff } from "../analysis/inline-diff.ts";
+import { CHANGES, diffRequests, type Side, type Texts } from "../analysis/request-diff.ts";
 import { ServiceError } from "../errors.ts";
 import type { Usage } from "../formats/types.ts";
 import { UNKNOWN_USAGE } from "../formats/usage.ts";
@@ -59,12 +60,12 @@ async function continuedStep(
 }
 
 /** The last form goes without the inline diff. */
-function withDiff<Item extends object>(
-  forms: Forms<Item>,
-  diff: (() => string) | undefined,
-): Forms<Item & { diff?: string }> {
+function withDiff<Item extends object>(forms: Forms<Item>, texts: Texts | undefined): Forms<Item & { diff?: string }> {
   let worked: string | undefined;
-  return [...forms.map((form) => () => ({ ...form(), diff: (worked ??= diff?.()) })), forms.at(-1)!];
+  return [
+    ...forms.map((form) => () => ({ ...form(), diff: (worked ??= texts && inlineDiff(...texts())) })),
+    forms.at(-1)!,
+  ];
 }
 
 const change = z.enum(CHANGES);
@@ -186,7 +187,7 @@ export const diffStepContextsQuery = defineQuery({
       ...frame,
       changed_params: await pager.list(
         type === "messages" ? params.filter(isPrompt) : only("params", params),
-        ({ name, change: how, diff }) =>
+        ({ name, change: how, texts }) =>
           withDiff(
             itemForms([a.param(name), b.param(name)], ([before, after]) => ({
               name: clip(name, 200),
@@ -194,10 +195,10 @@ export const diffStepContextsQuery = defineQuery({
               before,
               after,
             })),
-            diff,
+            texts,
           ),
       ),
-      changed_tools: await pager.list(only("tools", tools), ({ change: how, before, after, diff }) =>
+      changed_tools: await pager.list(only("tools", tools), ({ change: how, before, after, texts }) =>
         withDiff(
           [
             () => ({
@@ -207,10 +208,10 @@ export const diffStepContextsQuery = defineQuery({
               path_b: after?.path,
             }),
           ],
-          diff,
+          texts,
         ),
       ),
-      changed_messages: await pager.list(only("messages", changed), ({ pair: [from, to], diff }) =>
+      changed_messages: await pager.list(only("messages", changed), ({ pair: [from, to], texts }) =>
         withDiff(
           itemForms([a.message(from), b.message(to)], ([before, after]) => ({
             index: to,
@@ -218,7 +219,7 @@ export const diffStepContextsQuery = defineQuery({
             before,
             after,
           })),
-          diff,
+          texts,
         ),
       ),
       removed_messages: await pager.list(only("messages", removed), listed(a)),

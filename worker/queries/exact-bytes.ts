@@ -21,14 +21,13 @@ export async function requestBytes(content: TraceContent, step: StepRow): Promis
 /** A step's request or response, exactly as it was captured. */
 export async function exactBytes(
   context: QueryContext,
-  traceId: string,
-  index: string,
+  at: { trace_id: string; step_index?: string; step_id?: string },
   part: "request" | "response",
 ): Promise<Uint8Array> {
   demand(context.role, "read captured text");
   const locate = new Locator(context);
-  const trace = await locate.trace(traceId);
-  const step = await locate.step(trace, index, undefined);
+  const trace = await locate.trace(at.trace_id);
+  const step = await locate.step(trace, at.step_index, at.step_id);
   const content = new TraceContent(context.store, trace);
   if (part === "request") return requestBytes(content, step);
   const response = await content.response(step);

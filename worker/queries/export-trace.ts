@@ -10,9 +10,8 @@ import { eventsOf } from "../store/events.ts";
 import { packsOf, stepById, stepsAfter, stepsFrom } from "../store/steps.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { byteLength } from "../text.ts";
-import { validate } from "../validation.ts";
 import { eventRecord, StepExporter } from "./export-records.ts";
-import { pageArguments, traceId } from "./support/arguments.ts";
+import { choice, pageArguments, traceId } from "./support/arguments.ts";
 import { checkOf, invalidCursor, readCursor, writeCursor } from "./support/cursor.ts";
 import { Locator } from "./support/locate.ts";
 import type { QueryContext } from "./support/query.ts";
@@ -21,7 +20,11 @@ import type { QueryContext } from "./support/query.ts";
 const PART_BYTES = LIMITS.postBytes - 16_384;
 const AT_A_TIME = 128;
 
-export const exportArguments = z.object({ trace_id: traceId, ...pageArguments });
+export const exportArguments = z.object({
+  trace_id: traceId,
+  format: choice(["jsonl", "html"]).optional().describe("Default jsonl."),
+  ...pageArguments,
+});
 
 interface Position {
   /**
@@ -63,10 +66,10 @@ async function* recordsOf(
 
 export async function exportTrace(
   context: QueryContext,
-  given: unknown,
+  args: z.output<typeof exportArguments>,
 ): Promise<{ text: string; cursor: string | null }> {
   demand(context.role, "read captured text");
-  const args = validate(exportArguments, given);
+
   const trace = await new Locator(context, { cursor: args.cursor }).trace(args.trace_id);
   const { trace_id } = trace;
   const scopeOf = (lastStep: string | undefined): unknown[] => ["export", trace.prefix, lastStep];

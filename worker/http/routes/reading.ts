@@ -8,8 +8,11 @@ import { exportArguments, exportTrace } from "../../queries/export-trace.ts";
 import { QUERIES } from "../../queries/index.ts";
 import { jsonObject, stepIndex, traceId } from "../../queries/support/arguments.ts";
 import { type Query, runQuery } from "../../queries/support/query.ts";
+import { filePart } from "../../queries/views/view-file.ts";
 import { demand } from "../../roles.ts";
 import { validate } from "../../validation.ts";
+import { FILE_WRITER } from "../../viewer/trace-file.tsx";
+import { attachment } from "../attachment.ts";
 import { parseBody, readBody } from "../body.ts";
 import { type Api, contextOf, isInPath, json, jsonRoute, pathValue, type Route } from "./route.ts";
 
@@ -62,13 +65,10 @@ const bytesRoute = (part: "request" | "response"): Route => ({
   description: "The bytes, exactly as they were captured.",
   parameters: z.object({ trace_id: traceId, step_index: stepIndex }),
   replies: { 200: { description: "An attachment.", content: { "application/octet-stream": null } } },
-  handle: async (c) =>
-    new Response(await exactBytes(contextOf(c), pathValue(c, "trace_id"), pathValue(c, "step_index"), part), {
-      headers: {
-        "content-type": "application/octet-stream",
-        "content-disposition": `attachment; filename="${part}.bin"`,
-      },
-    }),
+  async handle(c) {
+    const step = { trace_id: pathValue(c, "trace_id"), step_index: pathValue(c, "step_index") };
+    return attachment(await exactBytes(contextOf(c), step, part), part);
+  },
 });
 
 const exportRoute: Route = {
@@ -76,20 +76,26 @@ const exportRoute: Route = {
   path: "/traces/:trace_id/export",
   name: "export_trace",
   summary: "Export a trace",
-  description: "JSON Lines that import_file reads. A long trace comes in parts, which join into one file.",
+  description:
+    "JSON Lines that import_file reads, or the viewer's pages as HTML. A long trace comes in parts, which join into one file.",
   parameters: exportArguments,
   replies: {
     200: {
       description: "An attachment.",
-      content: { "application/jsonl": null },
+      content: { "application/jsonl": null, "text/html": null },
       headers: { "Ctxtrail-Next-Cursor": "The cursor for the next part, if there is one." },
     },
   },
   async handle(c) {
-    const { text, cursor } = await exportTrace(contextOf(c), { ...c.req.query(), ...c.req.param() });
+    demand(c.var.caller.role, "read captured text");
+    const args = validate(exportArguments, { ...c.req.query(), ...c.req.param() });
+    const isPage = args.format === "html";
+    const { text, cursor } = await (isPage
+      ? filePart(contextOf(c), args, FILE_WRITER)
+      : exportTrace(contextOf(c), args));
     return c.body(text, 200, {
-      "content-type": "application/jsonl; charset=utf-8",
-      "content-disposition": 'attachment; filename="trace.jsonl"',
+      "content-type": `${isPage ? "text/html" : "application/jsonl"}; charset=utf-8`,
+      "content-disposition": `attachment; filename="trace.${isPage ? "html" : "jsonl"}"`,
       ...(cursor && { "ctxtrail-next-cursor": cursor }),
     });
   },

@@ -20,13 +20,8 @@ export interface QueryContext {
   cap: { usual: number; most: number };
 }
 
-/** A use case, as MCP and HTTP both offer it. */
-export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
-  name: string;
-  /** Its HTTP route under `/v1`. Path parameters are named after its arguments. */
-  route: string;
-  /** Whether the route also takes a POST with the arguments as JSON, for those too large for a URL. */
-  takesBody?: true;
+/** Something to read, with the schemas that check its arguments and say what in its result is captured text. */
+export interface View<Input extends z.ZodObject, Output extends z.ZodObject> {
   /** Whether an empty argument is an error. Otherwise it is left out. */
   refusesEmpty?: true;
   input: Input;
@@ -38,6 +33,22 @@ export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z
   redacted?(input: z.output<Input>): z.output<Input> | undefined;
   run(context: QueryContext, input: z.output<Input>): Promise<z.output<Output>>;
 }
+
+/** A use case, as MCP and HTTP both offer it. */
+export interface Query<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> extends View<
+  Input,
+  Output
+> {
+  name: string;
+  /** Its HTTP route under `/v1`. Path parameters are named after its arguments. */
+  route: string;
+  /** Whether the route also takes a POST with the arguments as JSON, for those too large for a URL. */
+  takesBody?: true;
+}
+
+export const defineView = <Input extends z.ZodObject, Output extends z.ZodObject>(
+  view: View<Input, Output>,
+): View<Input, Output> => view;
 
 export const defineQuery = <Input extends z.ZodObject, Output extends z.ZodObject>(
   query: Query<Input, Output>,
@@ -51,7 +62,7 @@ export const capOf = ({ cap }: QueryContext, maxBytes: number | undefined): numb
 
 /** The only way to run a query. It checks the caller's role and arguments, and withholds what the role may not see. */
 export async function runQuery<Input extends z.ZodObject, Output extends z.ZodObject>(
-  query: Query<Input, Output>,
+  query: View<Input, Output>,
   context: QueryContext,
   args: unknown,
 ): Promise<z.output<Output>> {

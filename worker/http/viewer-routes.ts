@@ -1,0 +1,137 @@
+// The viewer's pages. Each runs queries as the person who signed in, so their role is enforced below this.
+import { type Context, Hono } from "hono";
+import { ownerHash } from "../auth/identity.ts";
+import type { Env } from "../env.ts";
+import { ServiceError, toServiceError } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
+import { projectPath, tracePath } from "../links.ts";
+import { exactBytes } from "../queries/exact-bytes.ts";
+import { getTraceQuery } from "../queries/get-trace.ts";
+import { listTracesQuery } from "../queries/list-traces.ts";
+import { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
+import { readBlockQuery } from "../queries/read-block.ts";
+import { searchContextQuery } from "../queries/search-context.ts";
+import { Locator } from "../queries/support/locate.ts";
+import { type QueryContext, runQuery } from "../queries/support/query.ts";
+import { viewStepQuery } from "../queries/views/view-step.ts";
+import { viewTraceQuery } from "../queries/views/view-trace.ts";
+import { demand } from "../roles.ts";
+import { quote } from "../text.ts";
+import { messagePage, type Site } from "../viewer/layout.tsx";
+import { withQuery } from "../viewer/links.ts";
+import { agentsPage, type Filters, tracesPage } from "../viewer/project-pages.tsx";
+import { searchPage } from "../viewer/search-page.tsx";
+import { stepPage, textPage, tracePage } from "../viewer/trace-pages.tsx";
+import { attachment } from "./attachment.ts";
+import { openContext } from "./context.ts";
+import { limitRate } from "./rate-limit.ts";
+import { currentSession, localPath } from "./session.ts";
+
+interface Viewer {
+  Bindings: Env;
+  Variables: { site: Site; queries: QueryContext };
+}
+
+const PROJECT = "/projects/:project";
+const TRACE = `${PROJECT}/traces/:trace_id`;
+const STEP = `${TRACE}/steps/:step_id`;
+const TRACES_IN_PAGE = 50;
+const PAGE_BYTES = 400_000;
+
+const TITLES: Record<number, string> = { 400: "That cannot be shown", 403: "Not for your role", 404: "Not found" };
+
+const filtersOf = (c: Context<Viewer>, ...names: string[]): Filters =>
+  Object.fromEntries(names.map((name) => [name, c.req.query(name)?.trim() || undefined]));
+
+export const viewerRoutes = new Hono<Viewer>();
+
+viewerRoutes.onError((error, c) => {
+  const { message, status } = toServiceError(error);
+  // The rest names tools, which a browser does not have.
+  const said =
+    status === 404
+      ? message.replace(/(?: Call list_traces|; get_trace| get_step_context ).*$/, "").replace(/\.?$/, ".")
+      : message;
+  return c.html(messagePage(TITLES[status] ?? "Something went wrong", said, "/"), status);
+});
+
+viewerRoutes.get("/", async (c) => {
+  ownerHash(c.env);
+  const names = (await currentSession(c))?.access.map(({ project }) => project.name);
+  return c.redirect(names ? projectPath(names.includes("default") ? "default" : names[0]!) : "/sign-in", 302);
+});
+
+viewerRoutes.use(`${PROJECT}/*`, async (c, next) => {
+  const session = await currentSession(c);
+  if (!session) return c.redirect(withQuery("/sign-in", { next: localPath(c, c.req.url) }), 302);
+  const name = c.req.param("project");
+  const access = session.access.find(({ project }) => project.name.toLowerCase() === name.toLowerCase());
+  if (!access)
+    throw new ServiceError(
+      "not_found",
+      `You have no project ${quote(name)}. Ask its admin for access, or sign in with another key.`,
+    );
+  await limitRate(c.env.READ_RATE, access.id);
+  const queries = openContext(c.req.raw, c.env, access, LIMITS.largestResultBytes);
+  const projects = session.access.map(({ project }) => project.name);
+  c.set("site", { origin: queries.origin, project: access.project.name, projects, role: access.role });
+  c.set("queries", queries);
+  return next();
+});
+
+viewerRoutes.get(PROJECT, async (c) => {
+  const filters = filtersOf(c, "since", "until", "rank_by", "cursor");
+  const fleet = await runQuery(getFleetHealthQuery, c.var.queries, { ...filters, max_bytes: PAGE_BYTES });
+  return c.html(agentsPage(c.var.site, filters, fleet));
+});
+
+viewerRoutes.get(`${PROJECT}/traces`, async (c) => {
+  const filters = filtersOf(c, "query", "agent_name", "has_anomalies", "since", "until", "cursor");
+  const args = { ...filters, limit: TRACES_IN_PAGE, max_bytes: PAGE_BYTES };
+  return c.html(tracesPage(c.var.site, filters, await runQuery(listTracesQuery, c.var.queries, args)));
+});
+
+viewerRoutes.get(`${PROJECT}/search`, async (c) => {
+  demand(c.var.site.role, "read captured text");
+  const filters = filtersOf(c, "query", "trace_id", "cursor");
+  const found = filters.query === undefined ? undefined : await runQuery(searchContextQuery, c.var.queries, filters);
+  return c.html(searchPage(c.var.site, filters, found));
+});
+
+viewerRoutes.get(TRACE, async (c) => {
+  const args = {
+    ...filtersOf(c, "from_step"),
+    trace_id: c.req.param("trace_id"),
+    max_bytes: LIMITS.largestResultBytes,
+  };
+  const outline = await runQuery(getTraceQuery, c.var.queries, args);
+  const view = await runQuery(viewTraceQuery, c.var.queries, { trace_id: outline.trace_id });
+  return c.html(tracePage(c.var.site, outline, view));
+});
+
+viewerRoutes.get(`${TRACE}/steps`, async (c) => {
+  const locate = new Locator(c.var.queries);
+  const trace = await locate.trace(c.req.param("trace_id"));
+  const { step_id } = await locate.step(trace, c.req.query("index") ?? 0, undefined);
+  return c.redirect(tracePath(c.var.site.project, trace.trace_id, step_id), 302);
+});
+
+viewerRoutes.get(STEP, async (c) => {
+  const { trace_id, step_id } = c.req.param();
+  const step = await runQuery(viewStepQuery, c.var.queries, { ...filtersOf(c, "first_block"), trace_id, step_id });
+  return c.html(stepPage(c.var.site, step));
+});
+
+viewerRoutes.get(`${STEP}/text`, async (c) => {
+  const { trace_id, step_id } = c.req.param();
+  const args = { ...filtersOf(c, "path", "offset"), trace_id, step_id, max_bytes: PAGE_BYTES };
+  const block = await runQuery(readBlockQuery, c.var.queries, args);
+  return c.html(textPage(c.var.site, tracePath(c.var.site.project, trace_id, step_id), block));
+});
+
+for (const part of ["request", "response"] as const) {
+  viewerRoutes.get(`${STEP}/${part}`, async (c) => {
+    const { trace_id, step_id } = c.req.param();
+    return attachment(await exactBytes(c.var.queries, { trace_id, step_id }, part), part);
+  });
+}

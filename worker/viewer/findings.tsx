@@ -1,0 +1,98 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { TraceView } from "../queries/views/view-trace.ts";
+import { plural } from "../text.ts";
+import { heading, money, whole, words } from "./figures.ts";
+import type { TraceLinks } from "./links.ts";
+import { Badge } from "./parts.tsx";
+
+export type Finding = TraceView["findings"][number];
+
+export const Snippets = ({ before, after }: { before?: string; after?: string }): JSX.Element | null =>
+  before || after ? (
+    <div class="snippets">
+      {before && (
+        <pre class="before">
+          <span class="sign">Before</span>
+          {before}
+        </pre>
+      )}
+      {after && (
+        <pre class="after">
+          <span class="sign">After</span>
+          {after}
+        </pre>
+      )}
+    </div>
+  ) : null;
+
+interface Shown {
+  finding: Finding;
+  links: TraceLinks;
+  /** Its number in the chart. */
+  rank?: number;
+  /** The step whose page this is. */
+  at?: number;
+}
+
+export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
+  const { type, severity, step_index: first, last_step: last, evidence, consequences = [], worst } = finding;
+  const billed = [finding, ...consequences].filter(({ rebilled_tokens }) => rebilled_tokens);
+  const sum = (field: "rebilled_tokens" | "rebilled_cost_usd"): number =>
+    billed.reduce((total, each) => total + (each[field] ?? 0), 0);
+  const isRepeat = at !== undefined && at !== first;
+  const stepLink = (index: number, id?: string): JSX.Element =>
+    index === at ? <>this step</> : <a href={links.step(index, id)}>step {index}</a>;
+  return (
+    <li class={`finding ${severity}`}>
+      <div class="finding-head">
+        {rank !== undefined && <span class="rank">{rank}</span>}
+        <h3>{heading(type)}</h3>
+        <Badge tone={severity}>{severity}</Badge>
+        <span class="muted">
+          {last > first ? "from " : "at "}
+          {stepLink(first, finding.step_id)}
+          {last > first && <> to {stepLink(last)}</>}
+          {evidence?.tool && !evidence.tools && (
+            <>
+              {" "}
+              · <code>{evidence.tool}</code>
+            </>
+          )}
+          {evidence?.tag && (
+            <>
+              {" "}
+              · tag <code>{evidence.tag}</code>
+            </>
+          )}
+        </span>
+      </div>
+      {!isRepeat && (
+        <>
+          <p>
+            {finding.detail}
+            {evidence?.tools && evidence.tools.length > 0 && (
+              <>
+                {" "}
+                <code>{evidence.tools.join(", ")}</code>
+              </>
+            )}
+            {worst && <> It is worst at {stepLink(worst.step_index)}.</>}
+            {consequences.length > 0 &&
+              ` It also caused: ${[...new Set(consequences.map((each) => words(each.type)))].join(", ")}.`}
+            {billed.length > 0 &&
+              ` About ${whole(sum("rebilled_tokens"))} tokens were billed again${sum("rebilled_cost_usd") > 0 ? ` (${money(sum("rebilled_cost_usd"))})` : ""}.`}
+            {finding.count > 1 && !evidence?.tools && ` Seen ${plural(finding.count, "time")}.`}
+          </p>
+          {/* A step's own page shows the same in full. */}
+          {at === undefined && <Snippets {...evidence} />}
+          {finding.remedy && (
+            <p class="remedy">
+              <strong>Fix</strong> {finding.remedy}
+            </p>
+          )}
+        </>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,146 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+// Small pieces that several pages use.
+import type { Child } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Passage } from "../queries/views/passages.ts";
+import { plural } from "../text.ts";
+
+/** The script puts it into the reader's own time zone. */
+export const Time = ({ at }: { at: string | null | undefined }): JSX.Element =>
+  at ? <time datetime={at}>{`${at.slice(0, 10)} ${at.slice(11, 19)} UTC`}</time> : <>–</>;
+
+export const Badge = ({ tone, children }: { tone?: string; children: Child }): JSX.Element => (
+  <span class={`badge ${tone ?? ""}`}>{children}</span>
+);
+
+export const Facts = ({
+  items,
+  layout,
+}: {
+  items: [name: string, value: Child][];
+  layout: "stats" | "pairs";
+}): JSX.Element => (
+  <dl class={layout}>
+    {items
+      .filter(([, value]) => value != null && value !== "" && value !== false)
+      .map(([name, value]) => (
+        <div>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+  </dl>
+);
+
+export const Section = ({
+  title,
+  aside,
+  id,
+  children,
+}: {
+  title: Child;
+  aside?: Child;
+  id?: string;
+  children: Child;
+}): JSX.Element => (
+  <section id={id}>
+    <div class="section-head">
+      <h2>{title}</h2>
+      {aside && <p class="muted">{aside}</p>}
+    </div>
+    {children}
+  </section>
+);
+
+export const Notes = ({ notes = [] }: { notes?: (string | false | undefined)[] }): JSX.Element => (
+  <>{notes.map((note) => note && <p class="note">{note}</p>)}</>
+);
+
+export const Empty = ({ title, children }: { title: string; children: Child }): JSX.Element => (
+  <div class="panel empty">
+    <h2>{title}</h2>
+    {children}
+  </div>
+);
+
+/** A column whose name starts with `#` holds numbers, and one with `~` is left out on a phone. */
+export function Table({ name, columns, rows }: { name: string; columns: string[]; rows: Child[][] }): JSX.Element {
+  const classes = columns.map(
+    (column) =>
+      [/^~?#/.test(column) && "number", column.startsWith("~") && "wide"].filter(Boolean).join(" ") || undefined,
+  );
+  return (
+    <div class="panel scroll" role="region" aria-label={name} tabindex={0}>
+      <table>
+        <thead>
+          <tr>
+            {columns.map((column, at) => (
+              <th scope="col" class={classes[at]}>
+                {column.replace(/^~?#?/, "")}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr>
+              {row.map((cell, at) => (
+                <td class={classes[at]}>{cell}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export const isWithheld = (passage: Passage): boolean => passage.length > 0 && passage.every(({ text }) => text === "");
+
+/** Captured text. `more` is where to read what is left out. */
+export function Text({ passage, more }: { passage: Passage; more?: string }): JSX.Element {
+  if (passage.length === 0) return <p class="absent">Empty</p>;
+  if (isWithheld(passage)) return <p class="absent">Withheld from your role</p>;
+  return (
+    <pre>
+      {/* A parser drops a line end that comes first. */}
+      {"\n"}
+      {passage.map(({ change, text, skipped }) => {
+        const gap = skipped && `⋯ ${plural(skipped, "character")} ⋯`;
+        return (
+          <>
+            {change === "added" ? <ins>{text}</ins> : change === "removed" ? <del>{text}</del> : text}
+            {gap &&
+              (more ? (
+                <a class="gap" href={more}>
+                  {gap}
+                </a>
+              ) : (
+                <span class="gap">{gap}</span>
+              ))}
+          </>
+        );
+      })}
+    </pre>
+  );
+}
+
+export const Pages = ({
+  name,
+  links,
+}: {
+  name: string;
+  links: [text: string, href: string | false | null | undefined][];
+}): JSX.Element | null =>
+  links.some(([, href]) => href) ? (
+    <nav class="actions" aria-label={name}>
+      {links.map(
+        ([text, href]) =>
+          href && (
+            <a class="button" href={href}>
+              {text}
+            </a>
+          ),
+      )}
+    </nav>
+  ) : null;

@@ -1,0 +1,279 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+// A project's agents, and its traces.
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type * as z from "zod";
+import { projectPath, tracePath } from "../links.ts";
+import type { listTracesQuery } from "../queries/list-traces.ts";
+import type { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
+import { clip, plural } from "../text.ts";
+import { asText } from "../formats/json.ts";
+import { money, percent, score, whole, words } from "./figures.ts";
+import { projectPage, type Site } from "./layout.tsx";
+import { withQuery } from "./links.ts";
+import { Badge, Empty, Notes, Pages, Table, Time } from "./parts.tsx";
+
+export type Filters = Record<string, string | undefined>;
+type Fleet = z.output<typeof getFleetHealthQuery.output>;
+type Listing = z.output<typeof listTracesQuery.output>;
+
+const STILL_ANALYSING = "Some traces are still being analysed. Reload the page to go on.";
+
+const FirstSteps = ({ origin }: Site): JSX.Element => (
+  <Empty title="No traces yet">
+    <p>
+      Set <code>CTXTRAIL_URL</code> to <code>{origin}</code> and <code>CTXTRAIL_KEY</code> to a key that can send, then
+      wrap your agent's client:
+    </p>
+    <pre>{`import { startTrace } from "@ctxtrail/sdk";
+
+const trace = startTrace({ agent: "support" });
+const openai = trace.wrap(new OpenAI());
+// … run the agent …
+await trace.flush();`}</pre>
+    <p>
+      Or load a file with <code>ctxtrail import FILE</code>.
+    </p>
+  </Empty>
+);
+
+const Field = ({
+  label,
+  name,
+  filters,
+  type = "search",
+}: {
+  label: string;
+  name: string;
+  filters: Filters;
+  type?: string;
+}): JSX.Element => (
+  <label class={name === "query" ? "grow" : undefined}>
+    {label}
+    <input type={type} name={name} value={filters[name]} />
+  </label>
+);
+
+const Choice = ({
+  label,
+  name,
+  filters,
+  options,
+}: {
+  label: string;
+  name: string;
+  filters: Filters;
+  options: Record<string, string>;
+}): JSX.Element => (
+  <label>
+    {label}
+    <select name={name}>
+      {Object.entries(options).map(([value, text]) => (
+        <option value={value} selected={value === filters[name]}>
+          {text}
+        </option>
+      ))}
+    </select>
+  </label>
+);
+
+const Period = ({ filters }: { filters: Filters }): JSX.Element => (
+  <>
+    <Field label="From (UTC)" name="since" type="date" filters={filters} />
+    <Field label="To (UTC)" name="until" type="date" filters={filters} />
+  </>
+);
+
+const isFiltered = (filters: Filters): boolean => Object.values(filters).some(Boolean);
+
+export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Element {
+  const home = projectPath(site.project);
+  const { since, until } = filters;
+  const rows = fleet.agents.map((agent) => {
+    const list = (more: Filters): string =>
+      withQuery(`${home}/traces`, { agent_name: agent.agent_name, since, until, ...more });
+    const worst = agent.worst_traces[0];
+    return [
+      <a class="strong" href={list({})}>
+        {agent.agent_name ?? "(unnamed)"}
+      </a>,
+      agent.traces_with_findings === 0 ? (
+        <Badge tone="good">no findings</Badge>
+      ) : (
+        <>
+          <a href={list({ has_anomalies: "true" })}>
+            {whole(agent.traces_with_findings)} of {plural(agent.traces, "trace")}
+          </a>
+          <div class="badges">
+            {agent.findings.slice(0, 3).map(({ type }) => (
+              <Badge tone="medium">{words(type)}</Badge>
+            ))}
+          </div>
+        </>
+      ),
+      <>
+        {score(agent.quality)}
+        {agent.patterns.map(({ name }) => (
+          <div class="muted">{name}</div>
+        ))}
+      </>,
+      whole(agent.traces),
+      whole(agent.steps),
+      percent(agent.cache_hit_rate),
+      money(agent.cost_usd),
+      worst && <a href={tracePath(site.project, worst.trace_id)}>{clip(worst.trace_id, 40)}</a>,
+      <Time at={agent.last_active_at} />,
+    ];
+  });
+  const rankings = {
+    "": "Overall health",
+    findings: "Findings",
+    quality: "Quality",
+    cache: "Cache hits",
+    cost: "Cost",
+  };
+  return projectPage(
+    site,
+    "Agents",
+    "Agents",
+    <>
+      <h1>Agents</h1>
+      {fleet.trace_count === 0 && !isFiltered(filters) ? (
+        <FirstSteps {...site} />
+      ) : (
+        <>
+          <form class="filters">
+            <Choice label="Worst first by" name="rank_by" filters={filters} options={rankings} />
+            <Period filters={filters} />
+            <button type="submit">Apply</button>
+          </form>
+          <Notes
+            notes={[
+              fleet.analysis && STILL_ANALYSING,
+              ...(fleet.notes ?? [])
+                .filter((note) => note.startsWith("This covers"))
+                .map((note) => note.replace("Give until", "Set an end date")),
+            ]}
+          />
+          {rows.length > 0 ? (
+            <Table
+              name="Agents"
+              columns={[
+                "Agent",
+                "Findings",
+                "#Quality",
+                "~#Traces",
+                "~#Steps",
+                "~#Cache hits",
+                "#Cost",
+                "~Worst trace",
+                "~Last active",
+              ]}
+              rows={rows}
+            />
+          ) : (
+            <Empty title="No agent made a call in this period">
+              <a href={home}>Show all time</a>
+            </Empty>
+          )}
+          <Pages
+            name="Pages"
+            links={[["More agents", fleet.next_cursor && withQuery(home, { ...filters, cursor: fleet.next_cursor })]]}
+          />
+        </>
+      )}
+      <p class="muted">
+        To ask a model about these traces, give your MCP client <code>{site.origin}/mcp</code>.
+      </p>
+    </>,
+  );
+}
+
+export function tracesPage(
+  site: Site,
+  filters: Filters,
+  { traces, in_use, analysis, next_cursor }: Listing,
+): JSX.Element {
+  const here = `${projectPath(site.project)}/traces`;
+  const rows = traces.map((trace) => [
+    <>
+      <a class="strong" href={tracePath(site.project, trace.trace_id)}>
+        {trace.trace_id}
+      </a>
+      <div class="muted line">
+        {Object.entries(trace.metadata)
+          .slice(0, 4)
+          .map(([key, value]) => `${key}: ${clip(asText(value), 40)}`)
+          .join(" · ")}
+      </div>
+    </>,
+    trace.agents?.join(", ") ?? trace.agent_name ?? "–",
+    trace.has_anomalies ? (
+      <Badge tone="medium">findings</Badge>
+    ) : trace.analysis || trace.has_anomalies === null ? (
+      <Badge>{trace.analysis ? "analysing" : "not checked"}</Badge>
+    ) : (
+      <Badge tone="good">none found</Badge>
+    ),
+    whole(trace.step_count),
+    whole(trace.total_tokens),
+    money(trace.total_cost_usd),
+    <Time at={trace.last_step_at ?? trace.created_at} />,
+  ]);
+  return projectPage(
+    site,
+    "Traces",
+    "Traces",
+    <>
+      <h1>Traces</h1>
+      {rows.length === 0 && !isFiltered(filters) ? (
+        <FirstSteps {...site} />
+      ) : (
+        <>
+          <form class="filters" role="search">
+            {site.role === "read" && <Field label="Trace id or metadata value" name="query" filters={filters} />}
+            <Field label="Agent" name="agent_name" filters={filters} />
+            <Choice
+              label="Findings"
+              name="has_anomalies"
+              filters={filters}
+              options={{ "": "Any", true: "With findings", false: "Without" }}
+            />
+            <Period filters={filters} />
+            <button type="submit">Apply</button>
+          </form>
+          <Notes notes={[analysis && STILL_ANALYSING]} />
+          {rows.length > 0 ? (
+            <Table
+              name="Traces"
+              columns={["Trace", "~Agent", "Findings", "#Steps", "~#Tokens", "~#Cost", "~Last active"]}
+              rows={rows}
+            />
+          ) : (
+            <Empty title={next_cursor ? "No match among these traces" : "No trace matches"}>
+              {in_use && in_use.agents.length > 0 && <p>The recent agents are {in_use.agents.join(", ")}.</p>}
+              <p>
+                <a href={here}>Clear the filters</a>
+                {filters.query && (
+                  <>
+                    , or{" "}
+                    <a href={withQuery(`${projectPath(site.project)}/search`, { query: filters.query })}>
+                      look for that text in what the models saw
+                    </a>
+                  </>
+                )}
+                .
+              </p>
+            </Empty>
+          )}
+          <Pages
+            name="Pages"
+            links={[
+              ["Newest", filters.cursor && withQuery(here, { ...filters, cursor: undefined })],
+              ["Older traces", next_cursor && withQuery(here, { ...filters, cursor: next_cursor })],
+            ]}
+          />
+        </>
+      )}
+    </>,
+  );
+}

@@ -1,0 +1,271 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+// One step: how to move from it, what it holds, and what is known of the call.
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { BLOCKS_IN_PAGE, type StepView } from "../queries/views/view-step.ts";
+import { plural } from "../text.ts";
+import { Legend, ShareBar } from "./chart.tsx";
+import { duration, heading, money, percent, score, whole, words } from "./figures.ts";
+import { FindingItem, Snippets } from "./findings.tsx";
+import { type TraceLinks, withQuery } from "./links.ts";
+import { Badge, Facts, Notes, Pages, Section, Text, Time } from "./parts.tsx";
+import { Blocks, Changes, type Reader, Reply, ToolResults } from "./step-content.tsx";
+
+interface Shown {
+  step: StepView;
+  links: TraceLinks;
+}
+
+function StepNav({ step: { step_index: index, step_count, neighbours }, links }: Shown): JSX.Element {
+  const near = neighbours.filter(({ step_index }) => step_index < step_count);
+  const arrow = (by: number, rel: string, label: string, sign: string): JSX.Element => {
+    const to = near.find(({ step_index }) => step_index === index + by);
+    return to ? (
+      <a rel={rel} href={links.step(to.step_index, to.step_id)} aria-label={label} title={`${label} (${sign} key)`}>
+        {sign}
+      </a>
+    ) : (
+      <span aria-hidden="true">{sign}</span>
+    );
+  };
+  return (
+    <nav class="stepper" aria-label="Steps">
+      {arrow(-1, "prev", "Previous step", "←")}
+      {near.map(({ step_index, step_id, severity }) => (
+        <a
+          class={severity && severity !== "info" ? `flagged ${severity}` : undefined}
+          href={links.step(step_index, step_id)}
+          aria-label={`Step ${step_index}${severity && severity !== "info" ? ", with a finding" : ""}`}
+          aria-current={step_index === index ? "step" : undefined}
+        >
+          {step_index}
+        </a>
+      ))}
+      {arrow(1, "next", "Next step", "→")}
+    </nav>
+  );
+}
+
+function Cache({ step: { cache }, links }: Shown): JSX.Element {
+  if (!cache) return <p class="absent">No earlier step shares a prefix with this one.</p>;
+  const earlier = <a href={links.step(cache.compared_with_step)}>step {cache.compared_with_step}</a>;
+  const broke = cache.break;
+  return (
+    <>
+      <p>
+        <Badge tone={broke ? (broke.harmless_because ? "" : "medium") : "good"}>{broke ? "broken" : "held"}</Badge> The
+        prefix of {earlier} {broke ? `lasts for ${plural(broke.stable_tokens, "token")}.` : "is unchanged."}{" "}
+        {cache.miss}
+        {broke &&
+          broke.rebilled_tokens > 0 &&
+          ` About ${whole(broke.rebilled_tokens)} were billed again (${money(broke.rebilled_cost_usd)}).`}
+      </p>
+      {broke?.causes.map((cause) => (
+        <>
+          <p>{cause.detail}</p>
+          <Snippets {...cause} />
+        </>
+      ))}
+      {broke?.more_causes && <p class="muted">And {plural(broke.more_causes, "more cause")}.</p>}
+    </>
+  );
+}
+
+const Quality = ({ quality }: { quality: NonNullable<StepView["quality"]> }): JSX.Element => (
+  <>
+    <dl class="scores">
+      {Object.entries({ ...quality.scores, composite: quality.composite }).map(([name, value]) => (
+        <div>
+          <dt>{heading(name)}</dt>
+          <dd>
+            <svg aria-hidden="true">
+              <rect width={percent(value)} height="100%" />
+            </svg>
+            {score(value)}
+          </dd>
+        </div>
+      ))}
+    </dl>
+    {quality.patterns.map(({ name, severity, explanation }) => (
+      <p>
+        <Badge tone={{ watch: "low", warning: "medium", critical: "high" }[severity]}>
+          {name}: {severity}
+        </Badge>{" "}
+        {explanation}
+      </p>
+    ))}
+  </>
+);
+
+function Bytes({ step: { details, has_response }, links }: Shown): JSX.Element {
+  const parts = [!details.request_omitted && "request", has_response && "response"].filter((part) => part !== false);
+  return (
+    <p class="actions">
+      {parts.map((part) =>
+        links.under ? (
+          <a class="button" href={links.under(details.step_id!, `/${part}`)} download="">
+            Download {part}
+          </a>
+        ) : (
+          <button type="button" data-download={part}>
+            Download {part}
+          </button>
+        ),
+      )}
+    </p>
+  );
+}
+
+function Call({ step: { details, call } }: Shown): JSX.Element {
+  const { request_omitted: request, response_omitted: response } = details;
+  return (
+    <Facts
+      layout="pairs"
+      items={[
+        ["Started", <Time at={details.started_at} />],
+        ["Agent", [details.agent_name, details.agent_version].filter(Boolean).join(" ")],
+        ["Parent agent", details.parent_agent],
+        ["Mark", details.mark],
+        ["URL", call.url],
+        ["Status", call.status],
+        ["Stop reason", call.stop_reason],
+        ["Request id", call.request_id],
+        ["Fidelity", details.fidelity],
+        ["Partial", details.partial],
+        ["Request", request ? `Not stored. ${request.reason}` : plural(details.request_bytes ?? 0, "byte")],
+        ["Response", response && `Not stored. ${response.reason}`],
+        ["SHA-256", details.request_sha256 && <code>{details.request_sha256}</code>],
+      ]}
+    />
+  );
+}
+
+export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: boolean }): JSX.Element {
+  const { step_index: index, details, call, changes, tools, quality, first_block: first, block_count } = step;
+  const { prompt_tokens: input, completion_tokens: output, cache_read_tokens: cached } = call.token_counts!;
+  const under = (rest: string): string | undefined => links.under?.(details.step_id!, rest);
+  const read: Reader = (path) => (path === undefined ? undefined : under(withQuery("/text", { path })));
+  const blockPage = (from: number): string | undefined =>
+    under(`${withQuery("", { first_block: from || undefined })}#context`);
+  const parent = details.continues_step;
+  return (
+    <>
+      <p class="crumbs">
+        <a rel="up" href={links.trace}>
+          {step.trace_id}
+        </a>
+      </p>
+      <div class="title">
+        <h1 tabindex={-1}>
+          Step {index} <span class="muted">of 0–{step.step_count - 1}</span>{" "}
+          {details.state !== "ok" && <Badge tone="high">{words(details.state!)}</Badge>}
+        </h1>
+        <StepNav step={step} links={links} />
+      </div>
+      <Facts
+        layout="stats"
+        items={[
+          ["Model", call.model],
+          ["Input tokens", whole(input)],
+          ["Cached", cached !== null && whole(cached)],
+          ["Of the window", input !== null && call.context_window && percent(input / call.context_window)],
+          ["Output tokens", whole(output)],
+          ["Time", duration(call.latency_ms)],
+          ["Cost", money(call.cost_usd)],
+        ]}
+      />
+      <Notes notes={step.notes} />
+      <div class="columns">
+        <div>
+          {step.findings.length > 0 && (
+            <Section title="Findings">
+              <ol class="panel flush findings">
+                {step.findings.map((finding) => (
+                  <FindingItem finding={finding} links={links} at={index} />
+                ))}
+              </ol>
+            </Section>
+          )}
+          {tools.items.length > 0 && (
+            <Section title="Tool results">
+              <ToolResults tools={tools} read={read} />
+            </Section>
+          )}
+          {changes && parent !== undefined && (
+            <Section
+              title={
+                <>
+                  Changes from <a href={links.step(parent)}>step {parent}</a>
+                </>
+              }
+              aside={`${details.relation === "continuation" ? "" : `A ${details.relation}. `}${plural(changes.unchanged, "message")} unchanged`}
+            >
+              <Changes changes={changes} read={read} />
+            </Section>
+          )}
+          <Section title="Response">
+            <ul class="panel flush rows">
+              {call.error && <li class="problem">{call.error}</li>}
+              <Reply blocks={step.reply} read={read} />
+              {step.raw_reply && (
+                <li>
+                  <Text passage={step.raw_reply} more={read("response")} />
+                </li>
+              )}
+              {step.reply.length === 0 && !step.raw_reply && (
+                <li class="absent">
+                  {step.has_response ? "Its format is not known. Download it to read it." : "None is stored."}
+                </li>
+              )}
+            </ul>
+          </Section>
+          {block_count > 0 && (
+            <Section
+              title="Context"
+              id={links.under && "context"}
+              aside={`${plural(block_count, "block")}, with estimated tokens${parent === undefined ? ". It continues no earlier step" : ""}`}
+            >
+              <div class="panel flush">
+                <div class="shares">
+                  <ShareBar shares={step.shares} />
+                  <Legend shares={step.shares} hasTokens />
+                </div>
+                <Blocks blocks={step.blocks} read={read} />
+              </div>
+              <Pages
+                name="Blocks"
+                links={[
+                  ["Earlier blocks", first > 0 && blockPage(Math.max(0, first - BLOCKS_IN_PAGE))],
+                  ["Later blocks", first + BLOCKS_IN_PAGE < block_count && blockPage(first + BLOCKS_IN_PAGE)],
+                  ["Last blocks", first + 2 * BLOCKS_IN_PAGE < block_count && blockPage(block_count - BLOCKS_IN_PAGE)],
+                ]}
+              />
+            </Section>
+          )}
+        </div>
+        <div>
+          <Section title="Prompt cache">
+            <div class="panel">
+              <Cache step={step} links={links} />
+            </div>
+          </Section>
+          {quality && (
+            <Section title="Quality" aside="0 to 1">
+              <div class="panel">
+                <Quality quality={quality} />
+              </div>
+            </Section>
+          )}
+          <Section title="The call">
+            <div class="panel">
+              <Call step={step} links={links} />
+              {mayDownload && <Bytes step={step} links={links} />}
+            </div>
+          </Section>
+          <p class="muted wide">
+            <kbd>←</kbd> <kbd>→</kbd> move between steps. <kbd>Esc</kbd> goes to the trace.
+          </p>
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,94 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+// A trace, a step and a text, as the service's own pages.
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type * as z from "zod";
+import { projectPath } from "../links.ts";
+import type { readBlockQuery } from "../queries/read-block.ts";
+import type { Outline } from "../queries/views/view-file.ts";
+import type { StepView } from "../queries/views/view-step.ts";
+import type { TraceView } from "../queries/views/view-trace.ts";
+import { whole } from "./figures.ts";
+import { projectPage, type Site } from "./layout.tsx";
+import { servedLinks, withQuery } from "./links.ts";
+import { Pages, Text } from "./parts.tsx";
+import { StepBody } from "./step-view.tsx";
+import { TraceBody } from "./trace-view.tsx";
+
+const STEPS_IN_PAGE = 100;
+
+export function tracePage(site: Site, outline: Outline, view: TraceView): JSX.Element {
+  const { trace_id, step_count, steps } = outline;
+  const links = servedLinks(site.project, trace_id);
+  const first = steps[0]?.step_index ?? step_count;
+  const from = (step: number): string =>
+    `${withQuery(links.trace, { from_step: Math.max(0, step) || undefined })}#steps`;
+  const actions = step_count > 0 && (
+    <div class="actions">
+      {site.role === "read" && (
+        <a class="button" href={withQuery(`${projectPath(site.project)}/search`, { trace_id })}>
+          Search this trace
+        </a>
+      )}
+      <form class="jump" action={`${links.trace}/steps`}>
+        <input type="number" name="index" min={0} max={step_count - 1} placeholder="Step" aria-label="Step" required />
+        <button type="submit">Go</button>
+      </form>
+    </div>
+  );
+  const pages = (
+    <Pages
+      name="Pages of steps"
+      links={[
+        ["Earlier steps", first > 0 && from(first - STEPS_IN_PAGE)],
+        ["Later steps", first + STEPS_IN_PAGE < step_count && from(first + STEPS_IN_PAGE)],
+        ["Last steps", first + 2 * STEPS_IN_PAGE < step_count && from(step_count - STEPS_IN_PAGE)],
+      ]}
+    />
+  );
+  const shown = { ...outline, steps: steps.slice(0, STEPS_IN_PAGE) };
+  return projectPage(
+    site,
+    "Traces",
+    trace_id,
+    <TraceBody outline={shown} view={view} links={links} actions={actions} pages={pages} />,
+  );
+}
+
+export const stepPage = (site: Site, step: StepView): JSX.Element =>
+  projectPage(
+    site,
+    "Traces",
+    `Step ${step.step_index} · ${step.trace_id}`,
+    <StepBody step={step} links={servedLinks(site.project, step.trace_id)} mayDownload={site.role === "read"} />,
+  );
+
+export function textPage(site: Site, stepPath: string, block: z.output<typeof readBlockQuery.output>): JSX.Element {
+  const { path, text, offset, total_chars, next_offset } = block;
+  const from = (at: number | undefined): string => withQuery(`${stepPath}/text`, { path, offset: at });
+  return projectPage(
+    site,
+    "Traces",
+    path,
+    <>
+      <p class="crumbs">
+        <a rel="up" href={stepPath}>
+          Back to the step
+        </a>
+      </p>
+      <h1>{path}</h1>
+      <p class="muted">
+        Characters {whole(offset)} to {whole(offset + text.length)} of {whole(total_chars)}
+      </p>
+      <div class="panel">
+        <Text passage={text === "" ? [] : [{ change: "same", text }]} />
+      </div>
+      <Pages
+        name="Pages"
+        links={[
+          ["From the start", offset > 0 && from(undefined)],
+          ["Read on", next_offset !== null && from(next_offset)],
+        ]}
+      />
+    </>,
+  );
+}

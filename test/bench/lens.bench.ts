@@ -15,17 +15,20 @@ function time(work) {
 function round(segments) {
   const lens = new ContextLens({ capacity: 100 * segments });
   lens.setTask(texts[0]);
-  return {
+  let plan;
+  const times = {
     "add, each":
       time(() => texts.slice(0, segments).forEach((text, at) => lens.add(text, { id: `s${at}` }))) / segments,
     "first assess": time(() => lens.assess()),
     "assess after an add": (lens.add(texts[segments]), time(() => lens.assess())),
-    plan: time(() => expect(lens.planEviction({ targetUtilization: 0.5 }).candidateCount).toBeGreaterThan(0)),
+    plan: time(() => (plan = lens.planEviction({ targetUtilization: 0.5 }))),
     replace: time(() => lens.replace("s7", prose("other", 400))),
     compact: time(() => lens.compact("s8", "short")),
     evict: time(() => lens.evict("s9")),
     restore: time(() => lens.restore("s9")),
   };
+  expect(plan.candidateCount).toBeGreaterThan(0);
+  return times;
 }
 
 test("the lens, on segments of 400 characters", () => {

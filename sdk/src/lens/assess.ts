@@ -140,6 +140,8 @@ export function assessNow(state: State): Assessment {
     custom: state.custom,
     recentLoss: ledger.recent,
     evictedIds,
+    pinnedIds: new Set(entries.flatMap(({ segment }) => (window.protectionOf(segment) === "pinned" ? segment.id : []))),
+    links: measured.links,
     warn: diagnostics.warn,
   };
   const [patterns, states] = detect(observed, memory.patterns);

@@ -39,10 +39,15 @@ export function rankOf(protection: Protection): number {
   return rank;
 }
 
-export function checkOptions({ id, protection, importance, tags, toolCallIds, tokenCount }: SegmentOptions): void {
+const ROLES = ["system", "user", "assistant", "tool"];
+
+export function checkOptions(options: SegmentOptions): void {
+  const { id, protection, importance, role, origin, tags = [], toolCallIds = [], tokenCount } = options;
+  demand(role == null || ROLES.includes(role), `role must be one of ${ROLES.join(", ")}.`);
+  demand(origin == null || typeof origin === "string", "origin must be a string.");
   if (id !== undefined) checkId(id);
   if (protection !== undefined) rankOf(protection);
   demand(importance === undefined || isWithin(importance, 0, 1), "importance must be from 0 to 1.");
-  demand(isTexts(tags ?? []) && isTexts(toolCallIds ?? []), "tags and toolCallIds must be arrays of strings.");
+  demand(isTexts(tags) && isTexts(toolCallIds), "tags and toolCallIds must be arrays of strings.");
   demand(tokenCount === undefined || isCount(tokenCount), "tokenCount must be a whole number, 0 or more.");
 }

@@ -3,7 +3,7 @@
 export interface Features {
   /** Its distinct words and identifier parts, hashed, without the commonest English words. */
   terms: Set<number>;
-  /** Each run of four words, hashed. */
+  /** Each run of four words, hashed. A shorter text is one run, and a blank one has none. */
   shingles: number[];
 }
 
@@ -16,6 +16,10 @@ const STEM_LENGTH = 6;
 const WORD =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]{1,2}|\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{M}]+|[\p{Lo}\p{M}]+|\p{N}+/gu;
 const ASCII_WORD = /[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+/g;
+
+/** Where a word of these starts cannot be told, and each has a meaning of its own. */
+const HAN = /\p{sc=Han}/gu;
+const COMMON_HAN = "的了是我你您他她它们这那在有和也就都不吗呢吧个一请好把被给对到要会可以为";
 
 const COMMON = new Set(
   `about after again all also and any are because been before being both but can could did does doing done each for from
@@ -48,12 +52,17 @@ export function featuresOf(whole: string): Features {
       for (let at = count - SHINGLE_WORDS; at < count; at++) shingle = Math.imul(shingle ^ hashes[at]!, 0x9e3779b1) + 1;
       shingles.push(shingle >>> 2);
     }
+    const characters = word.charCodeAt(0) > 0x2e00 ? word.match(HAN) : null;
+    if (characters) {
+      for (const character of characters) if (!COMMON_HAN.includes(character)) terms.add(hashText(character));
+      continue;
+    }
     const isTerm = word.length >= 3 ? !COMMON.has(word) : word.charCodeAt(0) > 0xe00;
     // A word's start stands for its inflections.
     if (isTerm)
       terms.add(hashText(word, Math.min(word.length - Number(word.length > 3 && word.endsWith("s")), STEM_LENGTH)));
   }
-  return { terms, shingles: shingles.length > 0 ? shingles : [hashText(text.trim())] };
+  return { terms, shingles: shingles.length > 0 || text.trim() === "" ? shingles : [hashText(text.trim())] };
 }
 
 /** The terms that two texts share, as a part of the smaller set, so that a long text is no further from a short one. */

@@ -67,7 +67,7 @@ export class ContextLens {
     return this.#timed("seed", (state) => seed(state, segments));
   }
 
-  /** Without an id, content that the window has already is not added again. */
+  /** Content without an id is not added again while its first copy, also without one, is in the window. */
   add(content: string, options: SegmentOptions & { id: string }): Segment;
   add(content: string, options?: SegmentOptions): Segment | Duplicate;
   add(content: string, options: SegmentOptions = {}): Segment | Duplicate {

@@ -37,6 +37,7 @@ const MOVE = 0.03;
 /** With fewer segments, coherence and relevance rest on too few pairs to warn on. */
 export const FEWEST_SEGMENTS = 8;
 const FEWEST_WATCHED = 6;
+const FEWEST_LINKS = 4;
 
 /** Later rows override earlier ones. */
 const COMPOUNDS: [name: string, needs: (PatternName | "any")[], Strategy][] = [
@@ -70,12 +71,15 @@ export interface Observed {
   custom: CustomPattern[];
   recentLoss: number;
   evictedIds: string[];
+  pinnedIds: Set<string>;
+  /** How many turns the coherence rests on. */
+  links: number;
   warn(this: void, message: string): void;
 }
 
 function levelOf(
   name: PatternName,
-  { report, settings, recentLoss }: Observed,
+  { report, settings, recentLoss, links }: Observed,
   previous: number,
 ): Pick<Tracked, "base" | "level"> {
   const { windowScores, trend, task, segmentCount } = report;
@@ -97,7 +101,8 @@ function levelOf(
   if (name === "saturation" && trend && utilization + 3 * Math.max(0, trend.utilization) > thresholds.watch)
     level = Math.max(level, 1);
   const isShort = segmentCount < FEWEST_SEGMENTS;
-  const isUnsure = name === "fracture" ? isShort : name === "gap" && (isShort || task.gracePeriodActive);
+  const isUnsure =
+    name === "fracture" ? isShort || links < FEWEST_LINKS : name === "gap" && (isShort || task.gracePeriodActive);
   const most = name === "fracture" && segmentCount < FEWEST_WATCHED ? 0 : isUnsure ? 1 : 3;
   return { base: Math.min(base, most), level: Math.min(level, most) };
 }
@@ -188,7 +193,7 @@ export function detect(observed: Observed, previous: PatternStates): [Pattern[],
           ...timing(tracked, now),
           signature,
           explanation: explain(name, value, observed.recentLoss),
-          remediation: remediesFor(name, report, observed.evictedIds),
+          remediation: remediesFor(name, report, observed.evictedIds, observed.pinnedIds),
         },
       ];
     },

@@ -3,7 +3,7 @@ import { type Assessment, assessNow, relative } from "./assess.ts";
 import { demand, isCount, isWithin, rankOf } from "./check.ts";
 import { combined, SUMMARY_LOSS } from "./continuity.ts";
 import { lossOf, totalWorth, weigh } from "./loss.ts";
-import { strategyFor } from "./patterns.ts";
+import { strategyFor, THRESHOLDS } from "./patterns.ts";
 import { Repeats } from "./repeats.ts";
 import {
   type Candidate,
@@ -13,7 +13,7 @@ import {
   STRATEGIES,
   type Strategy,
 } from "./reports.ts";
-import { clamp, compositeOf, CONNECTED, measure, recencyAt } from "./scores.ts";
+import { clamp, compositeOf, CONNECTED, measure, recencyAt, roleOf } from "./scores.ts";
 import type { State } from "./state.ts";
 import { type Entry, highest } from "./window.ts";
 
@@ -50,7 +50,7 @@ const savingsOf = ({ compaction, tokenCount }: Offer): number => compaction?.sav
 const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
 
 function reasonFor({ density, relevance, recency }: Candidate["scores"]): string {
-  if (density < 0.5) return `${Math.round(100 * (1 - density))}% of it repeats earlier content.`;
+  if (density < 0.5) return `${Math.round(100 * (1 - density))}% of it is also in newer or better protected content.`;
   return relevance < 0.5
     ? "It has little to do with the task."
     : recency < 0.5
@@ -58,17 +58,35 @@ function reasonFor({ density, relevance, recency }: Candidate["scores"]): string
       : "It is the least needed of what is left.";
 }
 
-function offersOf(
-  state: State,
-  { entries, repeats, relevance }: Assessment,
-  strategy: Strategy,
-  mayCompact: boolean,
-): Offer[] {
+/** The user's latest message, and a result that the model has not read or a call that waits for one. */
+function turnInProgress(entries: Entry[]): (Entry | undefined)[] {
+  const newest = entries.findLast(({ segment }) => roleOf(segment) !== "system");
+  const isOpen = newest && (roleOf(newest.segment) === "tool" || newest.segment.toolCallIds.length > 0);
+  return [entries.findLast(({ segment }) => roleOf(segment) === "user"), isOpen ? newest : undefined];
+}
+
+/** How much of each segment is also in one that outlasts it. Of two near copies the older is the stale one. */
+function redundancies(entries: Entry[], ranks: number[]): number[] {
+  const order = [...entries.keys()].sort((a, b) => ranks[b]! - ranks[a]! || b - a);
+  const shares = entries.map(() => 0);
+  new Repeats().of(order.map((at) => entries[at]!)).forEach(({ share }, at) => (shares[order[at]!] = share));
+  return shares;
+}
+
+function offersOf(state: State, { entries, relevance }: Assessment, strategy: Strategy, mayCompact: boolean): Offer[] {
   const { window, providers } = state;
   const places = new Map(entries.map((entry, at) => [entry, at]));
   const total = totalWorth(window, entries);
-  return window.units(entries).flatMap((unit): Offer[] => {
-    const tier = highest(unit.map(({ segment }) => window.protectionOf(segment)));
+  const inProgress = turnInProgress(entries);
+  const units = window.units(entries);
+  const tiers = units.map((unit) =>
+    highest(unit.map((entry) => (inProgress.includes(entry) ? "pinned" : window.protectionOf(entry.segment)))),
+  );
+  const ranks = entries.map(() => 0);
+  units.forEach((unit, at) => unit.forEach((entry) => (ranks[places.get(entry)!] = rankOf(tiers[at]!))));
+  const repeated = redundancies(entries, ranks);
+  return units.flatMap((unit, place): Offer[] => {
+    const tier = tiers[place]!;
     const tokenCount = sum(unit.map(({ segment }) => segment.tokenCount));
     if (tier === "pinned" || tokenCount === 0) return [];
     const at = unit.map((entry) => places.get(entry)!);
@@ -78,7 +96,7 @@ function offersOf(
     const link = (a: Entry["reading"], b: Entry["reading"]): number => providers.relate(a!, b!, CONNECTED);
     const scores = {
       relevance: weighted((index) => relevance[index]!),
-      density: weighted((index) => 1 - repeats[index]!.share),
+      density: weighted((index) => 1 - repeated[index]!),
       bridge:
         before && after
           ? clamp((link(unit[0]!.reading, before) + link(after, unit.at(-1)!.reading)) / 2 - link(after, before))
@@ -86,12 +104,10 @@ function offersOf(
       recency: recencyAt(at.at(-1)!, entries.length),
     };
     if (strategy === "gap" && scores.relevance < 0.3) scores.bridge = Math.min(scores.bridge, 0.3);
-    const importance = Math.max(...unit.map(({ segment }) => window.importanceOf(segment)));
+    const importance = unit.reduce((most, { segment }) => Math.max(most, window.importanceOf(segment)), 0);
     const signals = [scores.relevance, scores.density, scores.bridge, importance, scores.recency];
     const loss = combined(
-      at.map((index) =>
-        lossOf(weigh(window, entries[index]!.segment), total, relevance[index]!, repeats[index]!.share),
-      ),
+      at.map((index) => lossOf(weigh(window, entries[index]!.segment), total, relevance[index]!, repeated[index]!)),
     );
     const wantsCompaction =
       strategy === "collapse" ||
@@ -169,22 +185,25 @@ function choose(
         continue;
       }
       if (offer.type !== "group") singles -= savingsOf(offer);
-      if (kept * (1 - offer.impact.continuityLoss) < floor) continue;
+      if (offer.loss > 0 && kept * (1 - offer.impact.continuityLoss) < floor) continue;
       kept *= 1 - offer.impact.continuityLoss;
       need -= savingsOf(offer);
       chosen.push(offer);
     }
     for (const offer of chosen.slice(first)) {
       const keptAfter = (kept * (1 - offer.loss)) / (1 - offer.impact.continuityLoss);
-      if (need <= 0 || !offer.compaction || keptAfter < floor) continue;
+      if (need <= 0 || !offer.compaction || (offer.loss > 0 && keptAfter < floor)) continue;
       [need, kept] = [need - offer.compaction.targetTokens, keptAfter];
       Object.assign(offer, { recommendation: "evict", compaction: null, impact: { continuityLoss: offer.loss } });
     }
+    // A large candidate that comes late can make earlier ones needless.
+    for (let at = chosen.length - 1; at >= first && need < 0; at--)
+      if (savingsOf(chosen[at]!) <= -need) need += savingsOf(chosen.splice(at, 1)[0]!);
     const isWhole = chosen.length - first === end - start && chosen.slice(first).every(({ compaction }) => !compaction);
     if (need > 0 && !isWhole)
       return [chosen, "Evicting more would take continuity below 0.3. Choose another strategy to allow that."];
   }
-  return [chosen, need > 0 ? "All that is left is pinned, or tied to what is." : null];
+  return [chosen, need > 0 ? "All that is left is pinned, is the turn in progress, or is tied to those." : null];
 }
 
 function scoresAfter(state: State, { entries, scores }: Assessment, chosen: Offer[]): Scores | null {
@@ -218,8 +237,20 @@ export function makePlan(state: State, options: PlanOptions): EvictionPlan {
   const strategy = asked === "auto" ? strategyFor(patterns, state.custom) : asked;
   const tokens = targetTokens ?? Math.max(0, total - Math.floor(targetUtilization * capacity));
   const offers = tokens > 0 ? order(offersOf(state, now, strategy, includeCompactionAlternatives), strategy) : [];
-  const floor = strategy === "collapse" ? CONTINUITY_FLOOR / (now.scores?.continuity ?? 1) : 0;
-  const [chosen, shortfallReason] = choose(offers, tokens, maxCandidates, floor);
+  const within = (floor: number): ReturnType<typeof choose> =>
+    choose(
+      offers.map((offer) => ({ ...offer })),
+      tokens,
+      maxCandidates,
+      floor,
+    );
+  let [chosen, shortfallReason] = within(
+    strategy === "collapse" ? CONTINUITY_FLOOR / (now.scores?.continuity ?? 1) : 0,
+  );
+  // A window that overflows fails its call, which is worse than any loss of continuity.
+  const isTooFull = total - sum(chosen.map(savingsOf)) > THRESHOLDS.saturation.warning * capacity;
+  if (asked === "auto" && strategy === "collapse" && shortfallReason !== null && isTooFull)
+    [chosen, shortfallReason] = within(0);
 
   let freed = 0;
   const candidates = chosen.map((offer): Candidate => {

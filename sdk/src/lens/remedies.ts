@@ -14,10 +14,15 @@ export function explain(name: PatternName, value: number, recentLoss: number): s
   }[name];
 }
 
-export function remediesFor(name: PatternName, { segments, groups }: QualityReport, evictedIds: string[]): Remedy[] {
+export function remediesFor(
+  name: PatternName,
+  { segments, groups }: QualityReport,
+  evictedIds: string[],
+  pinnedIds: Set<string>,
+): Remedy[] {
   const worst = (harm: (segment: SegmentScore) => number): string[] =>
     segments
-      .filter((each) => harm(each) > 0)
+      .filter((each) => harm(each) > 0 && !pinnedIds.has(each.segmentId))
       .sort((a, b) => harm(b) - harm(a))
       .slice(0, NAMED)
       .map(({ segmentId }) => segmentId);
@@ -56,12 +61,13 @@ export function remediesFor(name: PatternName, { segments, groups }: QualityRepo
         remedy(
           "deduplicate",
           "Evict the segments that repeat earlier ones.",
-          worst(({ density, tokenCount }) => (density < 0.2 ? tokenCount : 0)),
+          // What little is new in a near copy can be the point of it, as in a file that is read again after an edit.
+          worst(({ density, tokenCount }) => (density === 0 ? tokenCount : 0)),
         ),
         remedy(
           "compact",
           "Cut the repeated parts from those that partly do.",
-          worst(({ density, tokenCount }) => (density >= 0.2 && density < 0.5 ? tokenCount : 0)),
+          worst(({ density, tokenCount }) => (density > 0 && density < 0.5 ? tokenCount : 0)),
         ),
       ];
     case "fracture":

@@ -7,23 +7,51 @@ export interface Repeat {
   source: Entry | undefined;
 }
 
+/** The first holder of each shingle. A window has tens of thousands, and a Map of them took most of a plan's time. */
+class Owners {
+  /** Open addressing, in pairs: a shingle plus one, and its owner. */
+  #slots = new Int32Array(2);
+  #count = 0;
+
+  /** Keeps the table at most half full. */
+  makeRoom(more: number): void {
+    const old = this.#slots;
+    if (4 * (this.#count + more) <= old.length) return;
+    [this.#slots, this.#count] = [new Int32Array(2 ** Math.ceil(Math.log2(4 * (this.#count + more)))), 0];
+    for (let at = 0; at < old.length; at += 2) if (old[at] !== 0) this.claim(old[at]! - 1, old[at + 1]!);
+  }
+
+  /** Gives the shingle's owner, which is `claimant` if it had none. */
+  claim(shingle: number, claimant: number): number {
+    const slots = this.#slots;
+    const mask = slots.length - 2;
+    let at = (shingle ^ (shingle >>> 15)) & mask;
+    for (; slots[at] !== 0; at = (at + 2) & mask) if (slots[at] === shingle + 1) return slots[at + 1]!;
+    this.#count++;
+    slots[at] = shingle + 1;
+    return (slots[at + 1] = claimant);
+  }
+}
+
 /** Keeps its work for as long as the window only grows. */
 export class Repeats {
-  #first = new Map<number, number>();
+  #first = new Owners();
   #read: Entry["reading"][] = [];
   #found: Repeat[] = [];
 
   of(entries: Entry[]): Repeat[] {
     if (this.#read.some((reading, at) => reading !== entries[at]?.reading))
-      [this.#first, this.#read, this.#found] = [new Map(), [], []];
+      [this.#first, this.#read, this.#found] = [new Owners(), [], []];
     const first = this.#first;
+    first.makeRoom(entries.slice(this.#read.length).reduce((sum, { reading }) => sum + reading!.shingles.length, 0));
     for (let at = this.#read.length; at < entries.length; at++) {
       const reading = entries[at]!.reading!;
-      let [seen, source, lead] = [0, -1, 0];
+      let seen = 0;
+      let source = -1;
+      let lead = 0;
       for (const shingle of reading.shingles) {
-        const owner = first.get(shingle);
-        if (owner === undefined) first.set(shingle, at);
-        else if (owner !== at) {
+        const owner = first.claim(shingle, at);
+        if (owner !== at) {
           seen++;
           // A majority vote needs no tally.
           if (lead === 0) source = owner;
@@ -31,7 +59,7 @@ export class Repeats {
         }
       }
       this.#read.push(reading);
-      this.#found.push({ share: seen / reading.shingles.length, source: entries[source] });
+      this.#found.push({ share: seen / (reading.shingles.length || 1), source: entries[source] });
     }
     return this.#found;
   }

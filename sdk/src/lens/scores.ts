@@ -26,7 +26,8 @@ export interface Scene {
   task: (Required<Task> & { reading: Reading; patterns: RegExp[] }) | undefined;
 }
 
-const roleOf = ({ role, origin }: Segment): string | null => role ?? (origin?.startsWith("tool") ? "tool" : origin);
+export const roleOf = ({ role, origin }: Segment): string | null =>
+  role ?? (origin?.startsWith("tool") ? "tool" : origin);
 
 /** For each segment, how it connects to the better of the two turns before it. Undefined where that says nothing. */
 function connections({ providers }: Scene, entries: Entry[]): (number | undefined)[] {
@@ -75,13 +76,16 @@ export function relevanceOf(scene: Scene, entry: Entry, recency: number, near = 
 function windowRelevance({ task }: Scene, entries: Entry[], near: number[]): number {
   if (!task || (task.reading.terms.size < FEWEST_TERMS && task.patterns.length === 0 && !task.reading.vector)) return 1;
   const opening = task.reading.shingles[0];
-  const values = near.filter((_, at) => {
+  const judged = [...entries.keys()].filter((at) => {
     const { segment, reading } = entries[at]!;
     // The task's own message proves nothing about the rest.
     const isTask = reading!.shingles[0] === opening && roleOf(segment) !== "assistant";
     return !isTask && roleOf(segment) !== "tool" && reading!.terms.size >= FEWEST_TERMS_ON_TASK;
   });
-  return values.length === 0 ? 1 : mean(values.sort((a, b) => b - a).slice(0, Math.ceil(values.length / 4)));
+  // Instructions serve every task, so by themselves they are no sign of a gap.
+  if (judged.every((at) => roleOf(entries[at]!.segment) === "system")) return 1;
+  const values = judged.map((at) => near[at]!).sort((a, b) => b - a);
+  return mean(values.slice(0, Math.ceil(values.length / 4)));
 }
 
 export interface Measures {
@@ -90,6 +94,8 @@ export interface Measures {
   /** For each segment. */
   coherence: number[];
   relevance: number[];
+  /** How many turns the window's coherence rests on. */
+  links: number;
 }
 
 export const recencyAt = (index: number, length: number): number => (length > 1 ? index / (length - 1) : 1);
@@ -111,6 +117,7 @@ export function measure(scene: Scene, entries: Entry[], repeats: Repeat[], conti
   };
   return {
     scores: entries.length > 0 ? scores : null,
+    links: known.length,
     coherence: links.map((link) => link ?? 1),
     relevance: entries.map((entry, at) => relevanceOf(scene, entry, recencyAt(at, entries.length), near[at])),
   };

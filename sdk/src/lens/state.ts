@@ -13,6 +13,9 @@ import type { TaskRecord } from "./task.ts";
 import type { CustomPattern, EmbeddingProvider, Settings, Tokenizer } from "./types.ts";
 import { Window } from "./window.ts";
 
+/** In these scripts nothing marks where a word ends. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
+
 export interface LensConfig extends Partial<Settings> {
   /** In tokens. */
   capacity: number;
@@ -134,8 +137,10 @@ export class State implements Scene {
 
   readTask(): void {
     const { current } = this.memory.task;
-    const whole = (word: string): RegExp =>
-      new RegExp(`(?<![\\p{L}\\p{N}])${word.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}(?![\\p{L}\\p{N}])`, "iu");
+    const whole = (word: string): RegExp => {
+      const literal = word.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+      return new RegExp(UNSPACED.test(word) ? literal : `(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])`, "iu");
+    };
     this.task = current
       ? { ...current, reading: this.providers.read([current.description])[0]!, patterns: current.keywords.map(whole) }
       : undefined;

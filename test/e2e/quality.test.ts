@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { assistant, calls, result, Run, schema, system, user } from "../support/chat.ts";
+import { assistant, calls, prose, result, Run, schema, system, user } from "../support/chat.ts";
 import { about } from "../support/lens.ts";
 import { newId, useService } from "../support/service.ts";
 
@@ -62,14 +62,14 @@ test("a plan offers a call with its result, repeats first, and never instruction
   const tags = [{ trace_id: run.id, label: "keep", texts: [about("work", "found 0")] }];
   expect(
     (await ask("plan_eviction", run, { target_tokens: 10, strategy: "erosion" }, { tags })).candidates,
-  ).toMatchObject([{ paths: ["messages[10]", "messages[11]"] }]);
+  ).toMatchObject([{ paths: ["messages[4]", "messages[5]"] }]);
   const all = await ask("plan_eviction", run, { target_utilization: 0 });
   expect(all).toMatchObject({
     target_met: false,
     notes: expect.arrayContaining([expect.stringContaining("cannot be met")]),
   });
   const offered = all.candidates.flatMap(({ paths }) => paths.map((path) => Number(/\d+/.exec(path))));
-  expect([offered.at(-1), offered.toSorted((a, b) => a - b)]).toEqual([1, [1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13]]);
+  expect(offered.toSorted((a, b) => a - b)).toEqual([4, 5, 6, 7, 8, 9, 10, 11, 12, 13]);
 });
 
 test("fleet health ranks agents over a period, with their worst traces, from summaries alone", async () => {
@@ -116,4 +116,93 @@ test("a step that cannot be read says why", async () => {
   await expect(ask("assess_context", new Run(newId()).step([], assistant("Hi"), { request: "?" }))).rejects.toThrow(
     /not JSON/,
   );
+});
+
+const turns = (count) => Array.from({ length: count }, (_, at) => (at % 2 ? assistant : user)(about("work", at)));
+const posted = (url, request) => new Run(newId()).step([], undefined, { url, request: JSON.stringify(request) });
+const everything = async (run, args = {}) =>
+  (await ask("plan_eviction", run, { target_tokens: 1e6, ...args })).candidates.map(({ paths }) => paths.join(" "));
+
+test("the first request goes last under any task, and the newest turn stays behind a closing note", async () => {
+  const messages = [task, ...turns(4).slice(1, 3), calls(["c", "read", {}]), result("c", "Found"), system("Be brief.")];
+  expect(await everything(new Run(newId()).step(messages), { task: about("work", 1) })).toEqual([
+    "messages[1]",
+    "messages[0]",
+  ]);
+});
+
+test("a plan leaves a conversation that its provider takes", async () => {
+  const anthropic = posted("https://api.anthropic.com/v1/messages", {
+    model: "claude-sonnet-4-5",
+    messages: [
+      ...turns(3),
+      assistant([{ type: "tool_use", id: "c", name: "read", input: {} }]),
+      user([
+        { type: "tool_result", tool_use_id: "c", content: "Found" },
+        { type: "text", text: "Now undo it." },
+      ]),
+      assistant("Undoing"),
+    ],
+  });
+  expect(await everything(anthropic)).toEqual(["messages[1]"]);
+  const bedrock = posted("https://bedrock-runtime.us-east-1.amazonaws.com/model/m/converse", {
+    messages: turns(7).map(({ role, content }) => ({ role, content: [{ text: content }] })),
+  });
+  expect((await everything(bedrock)).sort()).toEqual(["messages[1] messages[2]", "messages[3] messages[4]"]);
+});
+
+test("reasoning items are no repeats, and the provider's compaction is not offered", async () => {
+  const reasoning = (at) => ({ type: "reasoning", summary: [{ type: "summary_text", text: prose(at, 3000) }] });
+  const input = turns(7).flatMap((turn, at) => (at % 2 ? [reasoning(at), turn] : turn));
+  const run = posted("https://api.openai.com/v1/responses", {
+    model: "gpt-5",
+    input: [{ type: "compaction", encrypted_content: "gAAAAAB" }, ...input],
+  });
+  expect((await ask("assess_context", run)).scores.density).toBeGreaterThan(0.95);
+  expect(await everything(run)).not.toContain("input[0]");
+});
+
+test("images are not read as words", async () => {
+  const image = (at) => user([{ type: "image_url", image_url: { url: `https://example.com/a/b/c/d/e/f/${at}.png` } }]);
+  const run = new Run(newId()).step(turns(8).map((turn, at) => (at > 0 && at % 2 === 0 ? image(at) : turn)));
+  const { scores } = await ask("assess_context", run);
+  expect([scores.coherence, scores.density > 0.95]).toEqual([1, true]);
+});
+
+test("a reported input of 0 tokens is not believed", async () => {
+  expect((await ask("assess_context", working({ record: { usage: { prompt_tokens: 0 } } }))).tokens).toBeGreaterThan(0);
+});
+
+test("history that comes back is no longer lost", async () => {
+  const run = working({ send: (messages, turn) => (turn === 5 ? [rules, ...messages.slice(-2)] : messages) });
+  expect((await ask("assess_context", run, { step_index: 5 })).scores.continuity).toBeLessThan(0.5);
+  expect((await ask("assess_context", run)).scores.continuity).toBe(1);
+});
+
+test("a system prompt that comes back does not make good a lost request", async () => {
+  const run = working({ send: (all, turn) => (turn < 3 ? all : [...(turn > 4 ? [rules] : []), ...all.slice(2)]) });
+  expect((await ask("assess_context", run)).patterns).toMatchObject([{ name: "collapse" }]);
+});
+
+test("dropping a greeting is no collapse", async () => {
+  const greeting = [user("Hi"), assistant("Hello! How can I help?")];
+  const run = working({ send: (all, turn) => (turn < 7 ? all.toSpliced(1, 0, ...greeting) : all) });
+  expect((await ask("assess_context", run)).patterns).toEqual([]);
+});
+
+test("a summary as long as what it stands for loses nothing", async () => {
+  const run = new Run(newId()).step([rules, ...turns(3)], assistant("Done"));
+  run.step([rules, user(`Summary of the conversation: ${prose("summary", 1200)}`), user("Go on")], assistant("Yes"));
+  expect((await ask("assess_context", run)).scores.continuity).toBe(1);
+});
+
+test("fleet health does not rank on the chance scores of short calls, and says what costs leave out", async () => {
+  const { key } = await service.newKey("admin", "short");
+  const usage = { prompt_tokens: 1000, completion_tokens: 0 };
+  const run = new Run(newId()).step([task], assistant(prose("answer")), { usage });
+  run.step([task, assistant(prose("answer")), user(prose("next"))], assistant("Done"));
+  await service.store(run.batch, { key });
+  expect((await service.json("/v1/agents", { key })).agents).toMatchObject([
+    { quality: 1, cost_usd: 0.0025, steps_without_cost: 1 },
+  ]);
 });

@@ -18,6 +18,8 @@ export interface AgentHealth {
   agent: string | null;
   steps: number;
   cost: number | null;
+  /** The answered steps that `cost` leaves out. */
+  unpriced?: number;
   /** Of the steps that report cached tokens: those, and all their input. */
   cached: [read: number, sent: number];
   /** Other than `info`, the most harmful first. */
@@ -46,14 +48,12 @@ export async function healthOf(
       agent: agent ?? null,
       steps: steps.length,
       cost: sumKnown(steps.map(costOf)),
+      unpriced: steps.filter((step) => step.state === "ok" && !step.cost).length || undefined,
       cached: [
         sumKnown(reporting.map((usage) => usage.cacheRead)) ?? 0,
         sumKnown(reporting.map((usage) => usage.prompt)) ?? 0,
       ],
-      findings: findings
-        .filter((finding) => finding.agent === agent)
-        .slice(0, 12)
-        .map(({ type }) => type),
+      findings: [...new Set(findings.flatMap((finding) => (finding.agent === agent ? finding.type : [])))],
       quality: last === undefined || order >= MAX_AGENTS ? undefined : await assess(last),
     });
   }

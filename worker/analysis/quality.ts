@@ -1,22 +1,16 @@
 // A stored step's context as a lens, with a segment for each message.
 import { combined } from "../../sdk/src/lens/continuity.ts";
-import { featuresOf } from "../../sdk/src/lens/features.ts";
 import { ContextLens, type SegmentOptions } from "../../sdk/src/lens/index.ts";
-import { type Context, type ContextBlock, sumTokens } from "./context.ts";
-import { importanceOf } from "./losses.ts";
+import type { FormatName } from "../formats/types.ts";
+import { type Context, type ContextBlock, isConversation, sumTokens } from "./context.ts";
+import { importanceOf, TASK_LENGTH } from "./losses.ts";
 import type { StepSummary } from "./summary.ts";
 import type { Tags } from "./tags.ts";
 import { apportion } from "./tokens.ts";
 
-const TASK_LENGTH = 2000;
-const TELLING_TERMS = 3;
-
-/** The first thing that a user asked, past any greeting. */
-export const firstRequest = ({ blocks }: Context): ContextBlock | undefined =>
-  blocks.find(
-    ({ role, kind, text }) =>
-      role === "user" && kind === "text" && featuresOf(text.slice(0, TASK_LENGTH)).terms.size >= TELLING_TERMS,
-  );
+/** These refuse a conversation that does not open with the user, and the last two one whose roles do not take turns. */
+const OPENED_BY_USER: FormatName[] = ["anthropic-messages", "gemini", "bedrock-converse"];
+const ALTERNATING: FormatName[] = ["gemini", "bedrock-converse"];
 
 export interface StepLens {
   lens: ContextLens;
@@ -28,58 +22,81 @@ export interface Framing {
   /** Undefined if the model's window is unknown. Fullness is then not judged. */
   capacity: number | undefined;
   task: string | undefined;
+  /** The text of the first request, which is kept longest whatever the task is. */
+  request: string | undefined;
   tags: Tags;
 }
 
 const pathOf = ({ path, message }: ContextBlock): string =>
   (message === undefined ? /^\w+/ : /^\w+(\[\d+\])?/).exec(path)?.[0] ?? path;
 
-const textOf = (blocks: ContextBlock[]): string =>
-  blocks
-    .flatMap(({ kind, name, text }) => (kind === "reasoning" ? [] : kind === "tool_call" ? `${name} ${text}` : text))
-    .join("\n") || " ";
+/** The provider's own summary, which is all that is left of the history before it. */
+const isCompaction = ({ kind, text }: ContextBlock): boolean => kind === "other" && text.includes('"type":"compaction');
+
+function wordsOf(block: ContextBlock): string {
+  const { kind, name, text, key } = block;
+  if (kind === "reasoning" || isCompaction(block)) return "";
+  // A digest, a letter at a time, shows the same image as a repeat and gives no terms.
+  if (kind === "media") return key.slice(-16).split("").join(" ");
+  return kind === "tool_call" ? `${name} ${text}` : text;
+}
 
 function roleOf(blocks: ContextBlock[]): SegmentOptions["role"] {
   const { role } = blocks.find((block) => block.role === "tool") ?? blocks[0]!;
   return role === "other" ? undefined : role;
 }
 
-export function lensOf(context: Context, { usage, losses }: StepSummary, { capacity, task, tags }: Framing): StepLens {
+export function lensOf(context: Context, { usage, losses }: StepSummary, framing: Framing): StepLens {
+  const { capacity, task, tags } = framing;
   const lens = new ContextLens({ capacity: capacity ?? Number.MAX_SAFE_INTEGER });
   if (task?.trim()) lens.setTask(task.trim().slice(0, TASK_LENGTH));
   const messages = [...Map.groupBy(context.blocks, pathOf)];
   const estimates = messages.map(([, blocks]) => sumTokens(blocks));
   const estimate = sumTokens(context.blocks);
   const unseen = context.held.length > 0 ? Math.max(0, (usage.prompt ?? 0) - estimate) : 0;
-  const counts = usage.prompt === null ? estimates : apportion(usage.prompt - unseen, estimates);
-  if (unseen > 0) lens.add(" ", { id: "held", role: "system", protection: "pinned", tokenCount: unseen });
+  const counts = usage.prompt ? apportion(usage.prompt - unseen, estimates) : estimates;
+  if (unseen > 0) lens.seed([{ id: "held", content: " ", role: "system", protection: "pinned", tokenCount: unseen }]);
 
-  const request = context.blocks.find(({ role, text }) => role === "user" && task !== undefined && text === task);
+  const request = context.blocks.find(({ role, text }) => role === "user" && text === framing.request);
+  const spoken = context.blocks.filter(isConversation);
+  const needed = new Set([
+    // The lens keeps an unread result out of plans by itself, and can still advise cutting it.
+    spoken.at(-1)?.role === "tool" ? undefined : spoken.at(-1),
+    // It can share a message with tool results, where the lens would not see it.
+    spoken.findLast(({ role }) => role === "user"),
+    OPENED_BY_USER.includes(context.format) ? spoken[0] : undefined,
+  ]);
+  const isNeeded = (block: ContextBlock): boolean =>
+    needed.has(block) || isCompaction(block) || tags.in(block).length > 0;
+  const isAssistant = (at: number): boolean => messages[at]?.[1][0]?.role === "assistant";
+  // Some formats spread one turn over several items, and refuse reasoning without what followed it.
+  // Where roles take turns, a turn goes with its answer.
+  const leadsOn = (at: number): boolean =>
+    isAssistant(at) && (isAssistant(at + 1) || ALTERNATING.includes(context.format));
   const indexes = new Map(context.blocks.map((block, at) => [block, at]));
   const places: StepLens["places"] = new Map();
-  messages.forEach(([path, blocks], at) => {
+  const segments = messages.map(([path, blocks], at): SegmentOptions & { content: string } => {
     const id = `m${at}`;
     const role = roleOf(blocks);
-    const isKept = role === "system" || at === messages.length - 1 || blocks.some((block) => tags.in(block).length > 0);
+    const isKept = role === "system" || blocks.some(isNeeded);
     const toolCallIds = blocks
       .flatMap((block) => (block.kind === "tool_call" ? indexes.get(block)! : (block.call ?? [])))
       .map(String);
-    // Some formats spread one turn over several items, and refuse reasoning without what followed it.
-    const [previous, next] = [at - 1, at + 1].map(
-      (other) => role === "assistant" && messages[other]?.[1][0]?.role === "assistant",
-    );
-    if (previous) toolCallIds.push(`turn ${at}`);
-    if (next) toolCallIds.push(`turn ${at + 1}`);
-    lens.add(textOf(blocks), {
+    if (leadsOn(at - 1)) toolCallIds.push(`turn ${at}`);
+    if (leadsOn(at)) toolCallIds.push(`turn ${at + 1}`);
+    places.set(id, { path, blocks });
+    return {
+      content: blocks.map(wordsOf).join("\n") || " ",
       id,
       role,
       toolCallIds,
       tokenCount: counts[at],
       importance: Math.max(...blocks.slice(0, 1000).map((block) => importanceOf(block, request, tags))),
       protection: isKept ? "pinned" : request && blocks.includes(request) ? "seed" : "default",
-    });
-    places.set(id, { path, blocks });
+    };
   });
+  // One batch, since the lens counts its pinned tokens after each addition. With no `add` there is no baseline.
+  lens.seed(segments);
 
   const [lasting = 0, fading = 0, recent = 0] = losses ?? [];
   const older = Math.max(0, 1 - (1 - combined([lasting, fading])) / (1 - recent || 1));

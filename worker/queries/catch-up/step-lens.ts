@@ -1,5 +1,8 @@
+import { FEWEST_SEGMENTS } from "../../../sdk/src/lens/patterns.ts";
+import { compositeOf } from "../../../sdk/src/lens/scores.ts";
 import type { Quality } from "../../analysis/health.ts";
-import { firstRequest, lensOf, type StepLens } from "../../analysis/quality.ts";
+import { firstRequest } from "../../analysis/losses.ts";
+import { lensOf, type StepLens } from "../../analysis/quality.ts";
 import type { StepSummary } from "../../analysis/summary.ts";
 import type { Tags } from "../../analysis/tags.ts";
 import type { StepReader } from "./step-reader.ts";
@@ -7,6 +10,8 @@ import type { StepReader } from "./step-reader.ts";
 export interface OpenedLens extends StepLens {
   capacity: number | undefined;
   task: string | undefined;
+  /** Whether it has too few messages for coherence and relevance to be more than chance. */
+  isShort: boolean;
 }
 
 /** The task can have left the context, so it is looked for from the start of the step's line. */
@@ -39,11 +44,16 @@ export async function openLens(
   if (!context?.blocks.length) return undefined;
   // A call that passed the listed window and was answered had a larger one.
   const isLarger = summary.state === "ok" && (summary.usage.prompt ?? 0) > (summary.window ?? 0);
+  const request = await taskOf(reader, summaries, index);
   const framing = {
     capacity: given.capacity ?? (isLarger ? undefined : summary.window),
-    task: given.task ?? (await taskOf(reader, summaries, index)),
+    task: given.task ?? request,
   };
-  return { ...framing, ...lensOf(context, summary, { ...framing, tags }) };
+  const opened = lensOf(context, summary, { ...framing, request, tags });
+  const said = [...opened.places.values()].filter(({ blocks }) =>
+    blocks.some(({ kind }) => kind !== "tool_schema" && kind !== "reasoning"),
+  );
+  return { ...framing, ...opened, isShort: said.length < FEWEST_SEGMENTS };
 }
 
 export async function qualityOf(
@@ -52,11 +62,13 @@ export async function qualityOf(
   step: number,
   tags: Tags,
 ): Promise<Quality | undefined> {
-  const report = (await openLens(reader, summaries, step, tags))?.lens.assess();
-  if (report?.composite == null) return undefined;
+  const opened = await openLens(reader, summaries, step, tags);
+  const report = opened?.lens.assess();
+  if (!opened || !report?.windowScores) return undefined;
+  const composite = compositeOf({ ...report.windowScores, ...(opened.isShort && { coherence: 1, relevance: 1 }) });
   return {
     step,
-    composite: Number(report.composite.toFixed(3)),
+    composite: Number(composite.toFixed(3)),
     patterns: report.patterns.patterns.map(({ name, severity }) => [name, severity]),
   };
 }

@@ -30,6 +30,7 @@ const agentSchema = z.object({
   patterns: z.array(z.object({ name: z.enum(PATTERN_NAMES), traces: count })).describe("At warning or worse."),
   cache_hit_rate: amount,
   cost_usd: amount,
+  steps_without_cost: count.optional(),
   worst_traces: z.array(
     z.object({
       trace_id: own,
@@ -86,6 +87,7 @@ function describeAgent(runs: Run[]): Agent {
     patterns: tally(PATTERN_NAMES, runs, isDegraded).map(([name, traces]) => ({ name, traces })),
     cache_hit_rate: sent ? rounded(read! / sent) : null,
     cost_usd: dollars(sumKnown(runs.map(({ cost }) => cost))),
+    steps_without_cost: sumKnown(runs.map(({ unpriced }) => unpriced)) ?? undefined,
     worst_traces: runs
       .toSorted((a, b) => harm(b) - harm(a))
       .slice(0, WORST_TRACES)
@@ -93,7 +95,7 @@ function describeAgent(runs: Run[]): Agent {
         trace_id: id,
         quality: quality?.composite ?? null,
         step_index: quality?.step,
-        findings: [...new Set(findings)],
+        findings,
       })),
   };
 }
@@ -135,6 +137,8 @@ export const getFleetHealthQuery = defineQuery({
     const agents = [...Map.groupBy(runs, ({ agent }) => agent?.toLowerCase()).values()].map(describeAgent);
     const notes = [
       traces.length === 0 && "No trace was active in this period.",
+      runs.some(({ unpriced }) => unpriced) &&
+        "Costs leave out steps_without_cost, which have no usage or no known price.",
       traces.length === MAX_TRACES &&
         `This covers the newest ${formatNumber(MAX_TRACES)} traces, back to ${isoTime(traces.at(-1)!.active_at)}. Give until for earlier ones.`,
     ];

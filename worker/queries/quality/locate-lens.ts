@@ -72,7 +72,7 @@ export async function locateLens(
       "invalid_argument",
       `Step ${step.index} cannot be assessed, because ${summary.unparsed ?? "its request is empty"}.`,
     );
-  const { lens, capacity, places, task } = opened;
+  const { lens, capacity, places, task, isShort } = opened;
   const { totalActiveTokens: tokens, utilization } = lens.getCapacity();
   return {
     ...opened,
@@ -87,7 +87,8 @@ export async function locateLens(
     notes: [
       !capacity && "The model's window is unknown, so patterns that depend on fullness cannot show. Give capacity.",
       task === undefined && "No user request says enough to be the task, so relevance is not judged. Give task.",
-      summary.usage.prompt === null && "The step reported no usage, so token counts are estimates.",
+      !summary.usage.prompt && "The step reported no usage, so token counts are estimates.",
+      isShort && "With so few messages, coherence and relevance say little.",
       summary.hasHeldContext === true && "Context that the provider holds counts as tokens, and is not scored.",
       summary.unparsed !== undefined && "Only part of this call was captured.",
     ],

@@ -5,6 +5,7 @@ import { bundle } from "../support/bundle.ts";
 import { assistant, calls, prose, result, Run, schema, START, system, user } from "../support/chat.ts";
 import { PNG } from "../support/fidelity-agent.ts";
 import { config, OWNER_KEY, useService } from "../support/service.ts";
+import { signIn } from "../support/viewer.ts";
 
 const MARKER = "zqmarkerzq";
 const service = useService(async () => {
@@ -237,6 +238,45 @@ test("read-redacted cannot search, and its results fit their schemas", async () 
   expect(search.content[0].text).toMatch(/^forbidden/);
   for (const { name, inputSchema } of tools)
     for (const args of argumentSets(inputSchema)) await client.callTool({ name, arguments: args });
+});
+
+/** Every page and download that the viewer links to, and every route of its own, for one who signed in with `key`. */
+async function inViewer(key) {
+  const cookie = await signIn(service, key);
+  const values = { project: "shop", trace_id: "secret", step_id: "s1" };
+  const own = routes.filter(({ path }) => path.startsWith("/projects/"));
+  const paths = new Set(
+    own.flatMap(({ path }) =>
+      ["", "?query=zqmark&path=response"].map((query) => path.replaceAll(/:(\w+)/g, (_, name) => values[name]) + query),
+    ),
+  );
+  const answers = [];
+  for (const path of paths) {
+    const response = await service.fetch(path, { key: null, headers: { cookie }, redirect: "manual" });
+    const text = await response.text();
+    answers.push({ name: path, status: response.status, text });
+    for (const [, href] of text.matchAll(/href="(\/projects\/[^"#]*)/g)) paths.add(href.replaceAll("&amp;", "&"));
+  }
+  return answers;
+}
+
+test("in the viewer, only the role read in the project sees captured text", async () => {
+  const statuses = (answers) => [...new Set(answers.map(({ status }) => status))].sort((a, b) => a - b);
+  const read = await inViewer(keys.read);
+  expect(leaks(read.map(({ text }) => text).join()).length).toBe(SECRETS.length);
+  expect(read.filter(({ status }) => status >= 500)).toEqual([]);
+
+  const redacted = await inViewer(keys["read-redacted"]);
+  expectNoLeak(redacted);
+  expect(statuses(redacted)).toEqual([200, 302, 403]);
+  expect(redacted.find(({ name }) => name.endsWith("/steps/s1")).text).toMatch(/Truncation.*Withheld from your role/s);
+
+  for (const [who, status] of [
+    ["another project's admin", 404],
+    ["ingest", 302],
+    ["revoked", 302],
+  ])
+    expect([who, statuses(await inViewer(keys[who]))]).toEqual([who, [status]]);
 });
 
 test.each(["read", "admin", "owner"])("%s does see the marker, so its absence above means something", async (who) => {

@@ -115,6 +115,7 @@ function describe(
     ),
     replyText: preview(said.find((block) => block.kind === "text")),
     called: calls.length > 0 ? calls.map((block) => shortName(block.name) ?? "") : undefined,
+    calledWith: calls[0] && clip(calls[0].text, 60),
     results: entering.filter((at) => blocks[at]!.kind === "tool_result").slice(-4 * MAX_ITEMS),
     lastKey: blocks.findLast(isConversation)?.key ?? sha256?.slice(0, 16),
     replyKeys: said.map((block) => block.key),

@@ -62,6 +62,8 @@ export interface StepSummary extends Price {
   userText?: string;
   replyText?: string;
   called?: string[];
+  /** The start of its first call's arguments. */
+  calledWith?: string;
 
   lastKey?: string;
   replyKeys?: string[];

@@ -109,17 +109,27 @@ viewerRoutes.get(TRACE, async (c) => {
   return c.html(tracePage(c.var.site, outline, view));
 });
 
-viewerRoutes.get(`${TRACE}/steps`, async (c) => {
-  const locate = new Locator(c.var.queries);
-  const trace = await locate.trace(c.req.param("trace_id"));
-  const { step_id } = await locate.step(trace, c.req.query("index") ?? 0, undefined);
-  return c.redirect(tracePath(c.var.site.project, trace.trace_id, step_id), 302);
-});
+/** The stable address of the step that an index names now. */
+async function addressOf({ queries, site }: Viewer["Variables"], traceId: string, index: string): Promise<string> {
+  const locate = new Locator(queries);
+  const trace = await locate.trace(traceId);
+  return tracePath(site.project, trace.trace_id, (await locate.step(trace, index, undefined)).step_id);
+}
+
+viewerRoutes.get(`${TRACE}/steps`, async (c) =>
+  c.redirect(await addressOf(c.var, c.req.param("trace_id"), c.req.query("index") ?? "0"), 302),
+);
 
 viewerRoutes.get(STEP, async (c) => {
   const { trace_id, step_id } = c.req.param();
-  const step = await runQuery(viewStepQuery, c.var.queries, { ...filtersOf(c, "first_block"), trace_id, step_id });
-  return c.html(stepPage(c.var.site, step));
+  try {
+    const step = await runQuery(viewStepQuery, c.var.queries, { ...filtersOf(c, "first_block"), trace_id, step_id });
+    return await c.html(stepPage(c.var.site, step));
+  } catch (error) {
+    // A person may type an index where the id stands.
+    if (!(error instanceof ServiceError) || error.code !== "not_found") throw error;
+    return c.redirect(await addressOf(c.var, trace_id, step_id), 302);
+  }
 });
 
 viewerRoutes.get(`${STEP}/text`, async (c) => {

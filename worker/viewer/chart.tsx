@@ -11,11 +11,11 @@ const [TOP, BOTTOM, HEIGHT] = [34, 214, 238];
 /** The share of its window at which a context is near it. */
 const NEAR = 0.5;
 /** So that a short run's bars stay bars. */
-const FEWEST_SLOTS = 8;
+const FEWEST_SLOTS = 5;
 /** From the bottom up, as a request holds them. */
 const LABELS = ["tool_schema", "system", "user", "history", "tool_output"];
 
-const total = (shares: Shares): number => shares.reduce((sum, { tokens }) => sum + tokens, 0);
+export const total = (shares: Shares): number => shares.reduce((sum, { tokens }) => sum + tokens, 0);
 const orderOf = (label: string): number => (LABELS.includes(label) ? LABELS.indexOf(label) : LABELS.length);
 const inOrder = (shares: Shares): Shares =>
   shares.toSorted((a, b) => orderOf(a.label) - orderOf(b.label) || a.label.localeCompare(b.label));

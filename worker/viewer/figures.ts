@@ -2,7 +2,7 @@
 import { formatNumber } from "../text.ts";
 
 type Amount = number | null | undefined;
-const UNKNOWN = "–";
+export const UNKNOWN = "–";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 

@@ -12,13 +12,13 @@ export const Snippets = ({ before, after }: { before?: string; after?: string })
   before || after ? (
     <div class="snippets">
       {before && (
-        <pre class="before">
+        <pre>
           <span class="sign">Before</span>
           {before}
         </pre>
       )}
       {after && (
-        <pre class="after">
+        <pre>
           <span class="sign">After</span>
           {after}
         </pre>

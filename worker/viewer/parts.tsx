@@ -4,6 +4,7 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Passage } from "../queries/views/passages.ts";
 import { plural } from "../text.ts";
+import { UNKNOWN } from "./figures.ts";
 
 /** The script puts it into the reader's own time zone. */
 export const Time = ({ at }: { at: string | null | undefined }): JSX.Element =>
@@ -63,8 +64,10 @@ export const Empty = ({ title, children }: { title: string; children: Child }): 
   </div>
 );
 
-/** A column whose name starts with `#` holds numbers, and one with `~` is left out on a phone. */
-export function Table({ name, columns, rows }: { name: string; columns: string[]; rows: Child[][] }): JSX.Element {
+/** A column whose name starts with `#` holds numbers, and one with `~` is left out on a phone. So is one with no known value. */
+export function Table({ name, ...all }: { name: string; columns: string[]; rows: Child[][] }): JSX.Element {
+  const isKnown = (_: unknown, at: number): boolean => all.rows.some((row) => row[at] !== UNKNOWN);
+  const [columns, rows] = [all.columns.filter(isKnown), all.rows.map((row) => row.filter(isKnown))];
   const classes = columns.map(
     (column) =>
       [/^~?#/.test(column) && "number", column.startsWith("~") && "wide"].filter(Boolean).join(" ") || undefined,

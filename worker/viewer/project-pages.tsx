@@ -164,7 +164,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Elem
                 "~#Traces",
                 "~#Steps",
                 "~#Cache hits",
-                "#Cost",
+                "~#Cost",
                 "~Worst trace",
                 "~Last active",
               ]}

@@ -64,6 +64,9 @@ export function ToolResults({ tools, read }: { tools: StepView["tools"]; read: R
                 {error && <Badge tone="high">threw</Badge>}
                 <code class="muted line">{lineOf(args)}</code>
               </summary>
+              {args && (args.length > 1 || (args[0]?.text.length ?? 0) > 60) && (
+                <Text passage={args} more={id && read(`tool_args:${id}`)} />
+              )}
               <div class="sides">
                 <div>
                   <h3>{error ? "Thrown by the tool" : "As returned"}</h3>

@@ -3,7 +3,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { BLOCKS_IN_PAGE, type StepView } from "../queries/views/view-step.ts";
 import { plural } from "../text.ts";
-import { Legend, ShareBar } from "./chart.tsx";
+import { Legend, ShareBar, total } from "./chart.tsx";
 import { duration, heading, money, percent, score, whole, words } from "./figures.ts";
 import { FindingItem, Snippets } from "./findings.tsx";
 import { type TraceLinks, withQuery } from "./links.ts";
@@ -99,7 +99,7 @@ const Quality = ({ quality }: { quality: NonNullable<StepView["quality"]> }): JS
 function Bytes({ step: { details, has_response }, links }: Shown): JSX.Element {
   const parts = [!details.request_omitted && "request", has_response && "response"].filter((part) => part !== false);
   return (
-    <p class="actions">
+    <p class="actions downloads">
       {parts.map((part) =>
         links.under ? (
           <a class="button" href={links.under(details.step_id!, `/${part}`)} download="">
@@ -152,12 +152,12 @@ export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: bo
       <p class="crumbs">
         <a rel="up" href={links.trace}>
           {step.trace_id}
-        </a>
+        </a>{" "}
+        <span class="muted">{plural(step.step_count, "step")}</span>
       </p>
       <div class="title">
         <h1 tabindex={-1}>
-          Step {index} <span class="muted">of 0–{step.step_count - 1}</span>{" "}
-          {details.state !== "ok" && <Badge tone="high">{words(details.state!)}</Badge>}
+          Step {index} {details.state !== "ok" && <Badge tone="high">{words(details.state!)}</Badge>}
         </h1>
         <StepNav step={step} links={links} />
       </div>
@@ -165,12 +165,15 @@ export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: bo
         layout="stats"
         items={[
           ["Model", call.model],
-          ["Input tokens", whole(input)],
+          [
+            "Input tokens",
+            input === null && step.shares.length > 0 ? `about ${whole(total(step.shares))}` : whole(input),
+          ],
           ["Cached", cached !== null && whole(cached)],
           ["Of the window", input !== null && call.context_window && percent(input / call.context_window)],
-          ["Output tokens", whole(output)],
-          ["Time", duration(call.latency_ms)],
-          ["Cost", money(call.cost_usd)],
+          ["Output tokens", output !== null && whole(output)],
+          ["Time", call.latency_ms !== undefined && duration(call.latency_ms)],
+          ["Cost", call.cost_usd != null && money(call.cost_usd)],
         ]}
       />
       <Notes notes={step.notes} />
@@ -262,7 +265,7 @@ export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: bo
             </div>
           </Section>
           <p class="muted wide">
-            <kbd>←</kbd> <kbd>→</kbd> move between steps. <kbd>Esc</kbd> goes to the trace.
+            <kbd>←</kbd> <kbd>→</kbd> steps, <kbd>Esc</kbd> the trace
           </p>
         </div>
       </div>

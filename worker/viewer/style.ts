@@ -15,10 +15,10 @@ export const STYLE = `
   --green: light-dark(#17672f, #74d68c);
   --mono: ui-monospace, "SF Mono", Menlo, Consolas, monospace;
 }
-.high, .removed, .before, del { --tone: var(--red); }
+.high, .removed, del { --tone: var(--red); }
 .medium, .changed { --tone: var(--amber); }
 .low, .moved { --tone: var(--accent); }
-.good, .added, .after, ins { --tone: var(--green); }
+.good, .added, ins { --tone: var(--green); }
 .info, .badge:not(.high, .medium, .low, .good, .added, .removed, .changed, .moved) { --tone: var(--muted); }
 .label-tool_schema { --label: light-dark(#9a86d1, #8f7cc4); }
 .label-system { --label: light-dark(#3f5c9c, #6584cc); }
@@ -45,8 +45,7 @@ ol, ul { margin: 0; padding: 0; list-style: none; }
 code, kbd { font: 0.9em var(--mono); }
 kbd { padding: 0 0.3em; border: 1px solid var(--line); border-radius: 0.25rem; background: var(--card); }
 pre { margin: 0.4rem 0 0; padding: 0.55rem 0.7rem; font: 0.8rem/1.5 var(--mono); white-space: pre-wrap; background: var(--well); border-radius: 0.35rem; unicode-bidi: isolate; }
-ins, del, .before, .after { background: color-mix(in srgb, var(--tone) 15%, var(--card)); }
-ins, del { color: var(--tone); text-decoration-thickness: 1px; }
+ins, del { color: var(--tone); background: color-mix(in srgb, var(--tone) 12%, var(--card)); text-decoration-thickness: 1px; }
 .sides del { text-decoration: none; }
 .brand, .muted, .absent, dt, th { color: var(--muted); }
 .brand { margin: 0 0 0.5rem; font-weight: 700; text-decoration: none; }
@@ -70,6 +69,7 @@ button, .button { display: inline-block; padding: 0.38rem 0.9rem; font: inherit;
 .filters label { flex: 0 1 10.5rem; margin: 0; font-size: 0.85rem; color: var(--muted); }
 .filters .grow { flex: 1 1 16rem; }
 .filters :is(input, select) { font-size: 0.9375rem; }
+.downloads > * { flex: 1; padding-inline: 0.4rem; font-size: 0.85rem; text-align: center; }
 .jump { display: flex; gap: 0.3rem; }
 .jump input { width: 5.5rem; }
 
@@ -82,6 +82,8 @@ button, .button { display: inline-block; padding: 0.38rem 0.9rem; font: inherit;
 .tabs a { padding: 0.75rem 0 calc(0.75rem - 2px); color: var(--muted); text-decoration: none; white-space: nowrap; border-bottom: 2px solid transparent; }
 .tabs [aria-current] { color: var(--text); border-color: var(--accent); }
 .menu { position: relative; }
+.menu summary { list-style: none; }
+.menu summary::after { content: " ▾" / ""; color: var(--muted); }
 .menu .panel { position: absolute; z-index: 1; display: grid; gap: 0.4rem; width: max-content; max-width: 60vw; }
 summary { cursor: pointer; }
 .page { max-width: 82.5rem; margin: auto; padding: 1.5rem 1.25rem 3rem; }
@@ -99,7 +101,7 @@ section { min-width: 0; margin-top: 1.5rem; }
 .panel > :last-child { margin-bottom: 0; }
 .flush, .scroll { padding: 0; overflow: hidden; }
 .scroll { overflow-x: auto; }
-.empty { max-width: 46rem; padding: 1.5rem; }
+.empty { padding: 1.5rem; }
 .stack { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.75rem; }
 .note { padding: 0.5rem 0.8rem; background: color-mix(in srgb, var(--amber) 12%, var(--card)); border-radius: 0.4rem; }
 .split, .columns { display: grid; gap: 0 1.5rem; grid-template-columns: minmax(0, 1fr); }
@@ -119,8 +121,9 @@ th { font-size: 0.8rem; font-weight: 500; white-space: nowrap; }
 td { border-top: 1px solid var(--line); }
 tbody tr:hover { background: var(--well); }
 td > .line { contain: inline-size; font-size: 0.85rem; }
-td:has(> .line) { width: 36%; }
-td:has(> .said) { width: 55%; }
+td:has(> .line) { width: 40%; }
+td:has(> .said) { width: 100%; }
+td:first-child:not(:has(+ td > .said)) { min-width: 7rem; }
 td:has(+ td > .said) { white-space: nowrap; }
 .said { display: block; contain: inline-size; color: inherit; text-decoration: none; }
 .said b { display: inline-block; width: 2.9rem; font-size: 0.8rem; font-weight: 400; color: var(--muted); }
@@ -133,7 +136,7 @@ td:has(+ td > .said) { white-space: nowrap; }
 .remedy { color: var(--muted); }
 .remedy strong { margin-right: 0.2rem; color: var(--text); }
 .snippets pre { display: grid; grid-template-columns: 3.2rem minmax(0, 1fr); margin-top: 0.25rem; padding-block: 0.3rem; }
-.sign { font-family: system-ui, sans-serif; color: var(--tone); }
+.sign { font-family: system-ui, sans-serif; color: var(--muted); }
 .flush > details > summary, .spot { padding: 0.5rem 1rem; color: var(--muted); }
 .verdict { margin: 0; padding: 0.75rem 1rem; color: var(--tone, var(--muted)); font-weight: 600; }
 
@@ -172,12 +175,11 @@ line.limit { stroke: var(--red); stroke-dasharray: 6 4; }
 .sides { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 17rem), 1fr)); gap: 0.6rem 0.9rem; margin-top: 0.5rem; }
 .sides h3 { font-size: 0.8rem; font-weight: 500; color: var(--muted); }
 .blocks > li { padding-block: 0.3rem; }
-.blocks summary { display: grid; grid-template-columns: auto auto 6.3rem minmax(0, 1fr) auto; gap: 0.5rem; align-items: center; }
+.blocks summary { display: grid; grid-template-columns: auto auto 7rem minmax(0, 1fr) auto; gap: 0.5rem; align-items: center; white-space: nowrap; }
 .blocks [open] { padding-bottom: 0.4rem; }
 
 @media (min-width: 62rem) {
-  .split { grid-template-columns: minmax(0, 1fr) minmax(0, 1fr); align-items: start; }
-  .split > :last-child { position: sticky; top: 1rem; }
+  .split { grid-template-columns: minmax(0, 5fr) minmax(0, 7fr); }
   .columns { grid-template-columns: minmax(0, 1fr) 23rem; }
 }
 @media (max-width: 44rem) {
@@ -192,5 +194,7 @@ line.limit { stroke: var(--red); stroke-dasharray: 6 4; }
   .stepper { width: 100%; }
   .stepper > * { flex: 1; min-width: 0; padding-inline: 0; }
   th, td { padding-inline: 0.5rem; }
+  td:has(> .line) { width: 60%; }
+  .blocks summary { font-size: 0.85rem; grid-template-columns: auto auto auto minmax(0, 1fr) auto; }
 }
 `;

@@ -81,28 +81,26 @@ function Steps({ outline, view, links }: { outline: Outline; view: TraceView; li
       )}
       {step.tools && step.tools.length > 0 && (
         <span class="line">
-          <b>Calls</b> <code>{step.tools.join(", ")}</code>
+          <b>Calls</b> <code>{step.tools.join(", ")}</code> <code class="muted">{step.tool_args}</code>
         </span>
       )}
       {step.not_analysed && <span class="muted">Not analysed: {step.not_analysed}</span>}
       {!(step.user_text || step.reply || step.tools?.length || step.not_analysed) && (
         <span class="muted">{step.model ?? "A model call"}</span>
       )}
+      <span class="badges">
+        {step.state !== "ok" && <Badge tone={step.state === "no_response" ? "" : "high"}>{words(step.state)}</Badge>}
+        {step.findings?.map((type) => {
+          const starting = view.findings.find((each) => each.type === type && each.step_index === step.step_index);
+          return <Badge tone={starting?.severity}>{words(type)}</Badge>;
+        })}
+      </span>
     </a>,
-    <div class="badges">
-      {step.state !== "ok" && <Badge tone={step.state === "no_response" ? "" : "high"}>{words(step.state)}</Badge>}
-      {step.findings?.map((type) => {
-        const starting = view.findings.find((each) => each.type === type && each.step_index === step.step_index);
-        return <Badge tone={starting?.severity}>{words(type)}</Badge>;
-      })}
-    </div>,
     whole(step.prompt_tokens),
     whole(step.completion_tokens),
     duration(step.latency_ms),
   ]);
-  return (
-    <Table name="Steps" columns={["Step", "What happened", "Findings", "~#Input", "~#Output", "~#Time"]} rows={rows} />
-  );
+  return <Table name="Steps" columns={["Step", "What happened", "~#Input", "~#Output", "~#Time"]} rows={rows} />;
 }
 
 interface Shown {
@@ -142,8 +140,8 @@ export function TraceBody({ outline, view, links, actions, pages }: Shown): JSX.
             clip(agents.map(({ name, version }) => (version ? `${name} ${version}` : name)).join(", "), 120),
           ],
           ["Steps", whole(step_count)],
-          ["Tokens", whole(outline.total_tokens)],
-          ["Cost", money(outline.total_cost_usd)],
+          ["Tokens", outline.total_tokens !== null && whole(outline.total_tokens)],
+          ["Cost", outline.total_cost_usd !== null && money(outline.total_cost_usd)],
           ["Started", <Time at={outline.created_at} />],
         ]}
       />
@@ -160,25 +158,25 @@ export function TraceBody({ outline, view, links, actions, pages }: Shown): JSX.
           </p>
         </Empty>
       ) : (
-        <>
-          <div class={hasTokens && view.cause_count > 0 ? "split" : undefined}>
-            <Section
-              title="Findings"
-              aside={view.cause_count > 0 && `${plural(view.cause_count, "cause")}, the most harmful first`}
-            >
-              <Findings view={view} links={links} />
-            </Section>
+        <div class={view.cause_count > 0 ? "split" : undefined}>
+          <Section
+            title="Findings"
+            aside={view.cause_count > 0 && `${plural(view.cause_count, "cause")}, the most harmful first`}
+          >
+            <Findings view={view} links={links} />
+          </Section>
+          <div>
             {hasTokens && (
               <Section title="Context per step" aside="Input tokens">
                 <Chart view={view} stepCount={step_count} links={links} />
               </Section>
             )}
+            <Section title="Steps" id="steps">
+              <Steps outline={outline} view={view} links={links} />
+              {pages}
+            </Section>
           </div>
-          <Section title="Steps" id="steps">
-            <Steps outline={outline} view={view} links={links} />
-            {pages}
-          </Section>
-        </>
+        </div>
       )}
       {about.length > 0 && (
         <Section title="About this trace">

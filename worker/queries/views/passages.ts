@@ -39,3 +39,15 @@ export function diffPassage(before: string, after: string, length: number): Pass
       : ends(part, share, share),
   );
 }
+
+/** A text beside what was left of it. A plain cut shows at its exact place, where a diff would go by words. */
+export function cutPassage(whole: string, kept: string, length: number): Passage {
+  const [isHead, isTail] = [whole.startsWith(kept), whole.endsWith(kept)];
+  if (!isHead && !isTail) return diffPassage(whole, kept, length);
+  const lost = isHead ? whole.slice(kept.length) : whole.slice(0, whole.length - kept.length);
+  const parts = [
+    ends({ change: "same", text: kept }, length / 8, length / 8),
+    ends({ change: "removed", text: lost }, length / 2, length / 4),
+  ];
+  return (isHead ? parts : parts.reverse()).flat();
+}

@@ -4,7 +4,7 @@ import { asText } from "../../formats/json.ts";
 import { toolCallSchema } from "../step-tool-calls.ts";
 import type { Section } from "../support/pager.ts";
 import { count } from "../support/results.ts";
-import { diffPassage, type Passage, passageOf, passageSchema } from "./passages.ts";
+import { cutPassage, type Passage, passageOf, passageSchema } from "./passages.ts";
 
 const LISTED = 60;
 
@@ -33,7 +33,7 @@ export async function toolsOf(
     const { result_as_returned: returned, result_as_inserted: inserted } = call;
     // It is shown at the step that it entered.
     if (call.phase === "requested" && comparison !== "not_inserted") continue;
-    const cut = comparison === "cut" && diffPassage(asText(returned), asText(inserted), length);
+    const cut = comparison === "cut" && cutPassage(asText(returned), asText(inserted), length);
     items.push({
       id,
       tool_name,

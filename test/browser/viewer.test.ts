@@ -1,0 +1,184 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import axe from "axe-core";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { runSampleAgent } from "../../cli/sample/agent.ts";
+import { screenshot, useBrowser } from "../support/browser.ts";
+import { assistant, calls, result, Run, schema, system, user } from "../support/chat.ts";
+import { OWNER_KEY, useService } from "../support/service.ts";
+import { htmlParts } from "../support/viewer.ts";
+
+const service = useService();
+const newPage = useBrowser();
+const folder = mkdtempSync(join(tmpdir(), "ctxtrail-viewer-"));
+const SAMPLE = "/projects/default/traces/sample-refund";
+const HTML = `</script></pre></title>"'><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;`;
+
+beforeAll(() => runSampleAgent({ url: service.url, key: OWNER_KEY, id: "sample-refund" }));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+/** A page whose errors, broken policies and requests are kept in `page.faults` and `page.hosts`. */
+async function watched(options) {
+  const page = Object.assign(await newPage(options), { faults: [], hosts: new Set() });
+  page.on("console", (message) => message.type() === "error" && page.faults.push(message.text()));
+  page.on("pageerror", (error) => page.faults.push(error.message));
+  page.on("request", (request) => page.hosts.add(new URL(request.url()).host));
+  return page;
+}
+
+async function signedIn(path, options) {
+  const page = await watched(options);
+  await page.goto(service.url + path);
+  await page.getByLabel("Paste a key that can read").fill(OWNER_KEY);
+  await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "Sign out" }).waitFor();
+  return page;
+}
+
+async function exported(id) {
+  const file = join(folder, `${crypto.randomUUID()}.html`);
+  writeFileSync(file, (await htmlParts(service, id, { max_bytes: 20_000 })).join(""));
+  const page = await watched({ offline: true });
+  await page.goto(pathToFileURL(file).href);
+  return page;
+}
+
+async function atStep(page, index) {
+  await page.getByRole("heading", { name: `Step ${index}`, exact: true }).waitFor();
+  await page.waitForLoadState();
+}
+
+const section = (page, name) => page.locator("section:visible", { has: page.getByRole("heading", { name, level: 2 }) });
+
+async function download(page, part) {
+  const [file] = await Promise.all([
+    page.waitForEvent("download"),
+    page.locator(`:text("Download ${part}"):visible`).click(),
+  ]);
+  return readFileSync(await file.path());
+}
+
+/** Goes through the sample by keyboard, from its trace's page. Gives each step's blocks. */
+async function stepThrough(page) {
+  expect(await section(page, "Findings").locator("h3:visible").allInnerTexts()).toEqual([
+    "Truncation",
+    "Dropped message",
+    "Cache break",
+  ]);
+  await page.locator(".marker", { hasText: "truncation at step 3" }).click();
+  await atStep(page, 3);
+  const [returned, inserted] = await section(page, "Tool results").locator(".sides > div").allInnerTexts();
+  expect([returned.includes("arrived damaged"), inserted.includes("arrived damaged")]).toEqual([true, false]);
+  expect(await section(page, "Prompt cache").innerText()).toContain("The system prompt changed");
+  expect(await section(page, "Quality").innerText()).toMatch(/Continuity\s+1.00/);
+  expect(await section(page, "Response").innerText()).toContain("Refunds end after 30 days");
+  await page.keyboard.press("ArrowRight");
+  await atStep(page, 4);
+  expect(await section(page, "Changes from step 3").locator(".change.removed").first().innerText()).toContain("A-1042");
+
+  const blocks = [];
+  for (let index = 4; index >= 0; index--) {
+    await atStep(page, index);
+    await page.waitForFunction(() => !document.querySelector(":target [data-repeats]"));
+    blocks.push(await section(page, "Context").locator(".blocks > li :is(summary, .path)").allTextContents());
+    for (const part of ["request", "response"])
+      expect(await download(page, part)).toEqual(await service.bytes("sample-refund", index, part));
+    await page.keyboard.press(index > 0 ? "ArrowLeft" : "Escape");
+  }
+  await page.getByRole("heading", { name: "sample-refund" }).waitFor();
+  expect(page.faults).toEqual([]);
+  return blocks;
+}
+
+test("a person signs in and steps through the sample, and its export shows the same with no network", async () => {
+  const page = await signedIn("/");
+  await page.getByRole("link", { name: "support", exact: true }).click();
+  await page.getByLabel("Trace id or metadata value").fill("c_81");
+  await page.keyboard.press("Enter");
+  await page.waitForURL(/query=c_81/);
+  await page.getByRole("link", { name: "sample-refund" }).click();
+  await page.waitForURL(`**${SAMPLE}`);
+  const served = await stepThrough(page);
+  expect([...page.hosts]).toEqual([new URL(service.url).host]);
+
+  const file = await exported("sample-refund");
+  expect(await stepThrough(file)).toEqual(served);
+  expect([...file.hosts]).toEqual([""]);
+
+  await page.getByRole("link", { name: "Search this trace" }).click();
+  await page.getByLabel("Text in a request").fill("ARRIVED damaged");
+  await page.keyboard.press("Enter");
+  await page.getByRole("link", { name: "Not passed on: step 3" }).click();
+  await atStep(page, 3);
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await page.waitForURL("**/sign-in");
+  await page.goto(service.url + SAMPLE);
+  expect(await page.locator("h1").innerText()).toBe("Sign in");
+});
+
+test("HTML in any captured field stays text", async () => {
+  const record = {
+    agent_name: HTML,
+    mark: HTML,
+    metadata: { [HTML]: HTML },
+    params: { model: HTML, tools: [schema(HTML, HTML)] },
+  };
+  const call = calls([HTML, HTML, { q: HTML }]);
+  const run = new Run(HTML)
+    .step([system(HTML), user(HTML)], call, { ...record, step_id: HTML })
+    .tool(HTML, { q: HTML }, HTML.repeat(9), { tool_call_id: HTML })
+    .step([system(`${HTML} edited`), user(HTML), call, result(HTML, HTML)], assistant(HTML), record);
+  await service.store(run.batch);
+
+  const trace = `/projects/default/traces/${encodeURIComponent(HTML)}`;
+  const [page, file] = [await signedIn("/"), await exported(HTML)];
+  const paths = [
+    "/projects/default",
+    "/projects/default/traces",
+    `/projects/default/search?query=${encodeURIComponent(HTML)}`,
+    trace,
+    `${trace}/steps?index=0`,
+    `${trace}/steps/s1`,
+    `${trace}/steps/s1/text?path=messages[1]`,
+  ];
+  const visits = [
+    ...paths.map((path) => [page, service.url + path]),
+    ...["", "#step-0", "#step-1"].map((hash) => [file, file.url() + hash]),
+  ];
+  for (const [tab, url] of visits) {
+    await tab.goto(url);
+    expect(await tab.locator("main").innerText(), url).toContain(HTML);
+    expect([await tab.locator("img").count(), await tab.locator("script").count(), tab.faults]).toEqual([0, 1, []]);
+  }
+  expect((await download(file, "request")).toString()).toBe(run.steps[1].request);
+});
+
+test.each([
+  ["light", { viewport: { width: 1280, height: 800 } }],
+  ["dark", { viewport: { width: 1280, height: 800 }, colorScheme: "dark" }],
+  ["narrow", { viewport: { width: 360, height: 700 } }],
+])("every page fits its window and passes axe: %s", async (look, options) => {
+  const page = await signedIn(SAMPLE, options);
+  expect(new URL(page.url()).pathname).toBe(SAMPLE);
+  const pages = {
+    agents: "/projects/default",
+    traces: "/projects/default/traces",
+    search: "/projects/default/search?query=damaged",
+    trace: SAMPLE,
+    step: `${SAMPLE}/steps?index=3`,
+    text: `${SAMPLE}/steps/latest/text?path=response`,
+    missing: `${SAMPLE}-2`,
+  };
+  for (const [name, path] of Object.entries(pages)) {
+    await page.goto(service.url + path);
+    await screenshot(page, `${name}-${look}`);
+    await page.evaluate(axe.source);
+    const found = await page.evaluate(async () => ({
+      overflow: document.documentElement.scrollWidth > innerWidth,
+      violations: (await window.axe.run()).violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+    }));
+    expect(found, name).toEqual({ overflow: false, violations: [] });
+  }
+});

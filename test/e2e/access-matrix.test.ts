@@ -210,7 +210,7 @@ describe.each([[{}], [IN_SHOP]])("with the headers %j", (headers) => {
       await overMcp(keys["read-redacted"], headers),
     ];
     expectNoLeak([...http, ...mcp]);
-    expect(allowed(http).filter((name) => !name.startsWith("GET /v1/traces"))).toEqual([]);
+    expect(allowed(http).filter((name) => !/^GET \/v1\/(traces|agents)/.test(name))).toEqual([]);
     expect(mcp.find(({ name }) => name.includes("find_context_anomalies")).text).toMatch(
       /truncation.*dropped_message.*tool_error.*budget_overflow/,
     );

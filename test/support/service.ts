@@ -1,4 +1,4 @@
-// The real Worker in workerd, with local D1 and R2.
+// The real Worker in workerd, with local D1 and R2 held to the limits of the real ones.
 import { readdirSync, readFileSync } from "node:fs";
 import { Client as Client2026, StreamableHTTPClientTransport as Transport2026 } from "@modelcontextprotocol/client";
 import { Client as Client2025 } from "@modelcontextprotocol/sdk/client/index.js";
@@ -38,11 +38,14 @@ export class Service {
   mcp;
   #clients = [];
 
-  async start({ bindings = {}, workers = [], databases = ["DB"], migrated = databases, ...more } = {}) {
+  async start({ bindings = {}, workers = [], databases = ["DB"], migrated = databases, shared = {}, ...more } = {}) {
+    const modules = {
+      "strict.js": "test/support/strict-worker.js",
+      "index.js": inject("workerBundle"),
+      ...more.modules,
+    };
     const worker = {
       name: "ctxtrail",
-      modules: true,
-      script: readFileSync(inject("workerBundle"), "utf8"),
       compatibilityDate: config.compatibility_date,
       compatibilityFlags: config.compatibility_flags,
       d1Databases: databases,
@@ -50,8 +53,15 @@ export class Service {
       r2Buckets: ["CONTENT"],
       bindings: { CTXTRAIL_ADMIN_KEY: OWNER_KEY, ...bindings },
       ...more,
+      modules: Object.entries(modules).map(([path, file]) => ({
+        type: "ESModule",
+        path,
+        contents: readFileSync(file, "utf8"),
+      })),
     };
-    this.mf = new Miniflare(convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", workers: [worker, ...workers] }));
+    this.mf = new Miniflare(
+      convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", ...shared, workers: [worker, ...workers] }),
+    );
     this.url = (await this.mf.ready).origin;
     this.db = await this.mf.getD1Database("DB");
     this.bucket = await this.mf.getR2Bucket("CONTENT");
@@ -61,7 +71,18 @@ export class Service {
 
   async stop() {
     for (const client of this.#clients) await client.close();
-    await this.mf.dispose();
+    const { violations } = await this.counts().finally(() => this.mf.dispose());
+    if (violations.length > 0) throw new Error(`Cloudflare's limits were passed: ${violations.join("; ")}`);
+  }
+
+  /** The operations since this was last asked. */
+  async counts() {
+    return (await fetch(`${this.url}/__bindings`)).json();
+  }
+
+  /** Makes D1 and R2 calls fail at `rate`. Gives the counts until now. */
+  async setFaults(rate, seed = 1) {
+    return (await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify({ rate, seed }) })).json();
   }
 
   fetch(path, { key = OWNER_KEY, headers = {}, ...init } = {}) {

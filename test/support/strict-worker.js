@@ -1,0 +1,130 @@
+// Runs the Worker with bindings that count its operations, keep to Cloudflare's limits for the paid plan, and can fail.
+// Local D1 and R2 enforce none of these. `/__bindings` reads and resets the counts, and sets the faults.
+import worker from "./index.js";
+
+const MOST = { rowBytes: 2_000_000, queries: 1000, subrequests: 10_000 };
+const R2_CLASS = { put: "r2ClassA", list: "r2ClassA", get: "r2ClassB", head: "r2ClassB", delete: "r2Deletes" };
+
+const newCounts = () => ({
+  invocations: 0,
+  queries: 0,
+  rowsRead: 0,
+  rowsWritten: 0,
+  r2ClassA: 0,
+  r2ClassB: 0,
+  r2Deletes: 0,
+  kv: 0,
+  faults: 0,
+  mostQueries: 0,
+  mostSubrequests: 0,
+});
+let counts = newCounts();
+/** Kept apart from what is thrown, since the Worker may catch that. */
+const violations = [];
+const writtenAt = new Map();
+let faults = { rate: 0, seed: 1 };
+
+function refuse(message) {
+  violations.push(message);
+  throw new Error(message);
+}
+
+/** Fails at the rate set, half the time after the call has taken effect. */
+async function unreliably(message, call) {
+  faults.seed = (Math.imul(faults.seed, 1_103_515_245) + 12_345) >>> 0;
+  const draw = faults.seed / 2 ** 32;
+  if (draw >= faults.rate) return call();
+  counts.faults++;
+  if (draw < faults.rate / 2) await call();
+  throw new Error(message);
+}
+
+const sizeOf = (value) =>
+  typeof value === "string" ? Buffer.byteLength(value) : (value?.byteLength ?? value?.length ?? 8);
+
+function checkRow(values, what) {
+  const lengths = values.reduce((sum, value) => sum + (value?.length ?? value?.byteLength ?? 8), 0);
+  if (3 * lengths > MOST.rowBytes && values.reduce((sum, value) => sum + sizeOf(value), 0) > MOST.rowBytes)
+    refuse(`D1_ERROR: string or blob too big: ${what}`);
+}
+
+/** Has only what the Worker uses, so that any other call fails instead of going uncounted. */
+const strictDatabase = (db, spend) => ({
+  constructor: db.constructor,
+  prepare: (sql) => ({
+    bind(...values) {
+      checkRow(values, sql.slice(0, 80));
+      return db.prepare(sql).bind(...values);
+    },
+  }),
+  async batch(statements) {
+    spend(1);
+    return unreliably("D1_ERROR: Network connection lost.", async () => {
+      const results = await db.batch(statements);
+      for (const { meta, results: rows } of results) {
+        counts.rowsRead += meta.rows_read;
+        counts.rowsWritten += meta.rows_written;
+        for (const row of rows) checkRow(Object.values(row), Object.keys(row).join());
+      }
+      return results;
+    });
+  },
+});
+
+const strictBucket = (bucket, spend) =>
+  Object.fromEntries(
+    Object.entries(R2_CLASS).map(([method, kind]) => [
+      method,
+      async (...args) => {
+        spend(0);
+        counts[kind]++;
+        if (method === "put") {
+          if (Date.now() - writtenAt.get(args[0]) < 1000) refuse(`R2 429: a second write in one second to ${args[0]}`);
+          writtenAt.set(args[0], Date.now());
+        }
+        return unreliably("We encountered an internal error. Please try again. (10001)", () => bucket[method](...args));
+      },
+    ]),
+  );
+
+const strictNamespace = (namespace, spend) =>
+  Object.fromEntries(
+    ["get", "getWithMetadata", "put", "delete", "list"].map((method) => [
+      method,
+      async (...args) => {
+        spend(0);
+        counts.kv++;
+        return namespace[method](...args);
+      },
+    ]),
+  );
+
+function strictEnv(env) {
+  let [queries, subrequests] = [0, 0];
+  counts.invocations++;
+  function spend(query) {
+    counts.queries += query;
+    counts.mostQueries = Math.max(counts.mostQueries, (queries += query));
+    counts.mostSubrequests = Math.max(counts.mostSubrequests, ++subrequests);
+    if (queries > MOST.queries) refuse("Too many API requests by single worker invocation.");
+    if (subrequests > MOST.subrequests) refuse("Too many subrequests.");
+  }
+  const strict = (binding) => {
+    const wrap = { D1Database: strictDatabase, R2Bucket: strictBucket, KvNamespace: strictNamespace };
+    return wrap[binding?.constructor.name]?.(binding, spend) ?? binding;
+  };
+  return Object.fromEntries(Object.entries(env).map(([name, binding]) => [name, strict(binding)]));
+}
+
+async function control(request) {
+  if (request.method === "PUT") faults = await request.json();
+  const answer = Response.json({ ...counts, violations });
+  counts = newCounts();
+  return answer;
+}
+
+export default {
+  fetch: (request, env, context) =>
+    request.url.endsWith("/__bindings") ? control(request) : worker.fetch(request, strictEnv(env), context),
+  scheduled: (event, env, context) => worker.scheduled(event, strictEnv(env), context),
+};

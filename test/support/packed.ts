@@ -50,7 +50,7 @@ export function usePacked(source) {
         );
       }),
 
-    async lint() {
+    lint: async () => {
       const { messages, pkg } = await publint({ pack: { tarball: new Uint8Array(readFileSync(tarball)).buffer } });
       return messages.map((message) => formatMessage(message, pkg));
     },

@@ -8,7 +8,7 @@ export async function signIn(service, key = OWNER_KEY) {
 }
 
 /** The parts of a trace's HTML export. */
-export async function htmlParts(service, id, query = {}, between = () => {}) {
+export async function htmlParts(service, id, query = {}, between = async () => {}) {
   const parts = [];
   let cursor;
   do {

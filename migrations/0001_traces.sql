@@ -19,6 +19,10 @@ CREATE TABLE traces (
   -- Ingest raises the revision, and lowers changed_from to the time of the earliest step that it affects.
   revision INTEGER NOT NULL DEFAULT 0,
   changed_from INTEGER,
+  -- How often analysis has saved, and the same time for the changes since it last did. With these, a long analysis
+  -- keeps its work while the trace grows.
+  saves INTEGER NOT NULL DEFAULT 0,
+  unsaved_from INTEGER,
   -- Derived by analysis.
   analysis_version TEXT,
   has_anomalies INTEGER,
@@ -26,6 +30,8 @@ CREATE TABLE traces (
   total_cost_usd REAL,
   -- Each agent's figures, as JSON.
   health TEXT,
+  -- A copy of its agent and metadata labels, if they are short, so that a listing reads no row for each.
+  listed TEXT,
   UNIQUE (project, trace_id)
 ) STRICT;
 

@@ -7,12 +7,10 @@ const TRACES = 2000;
 
 test("a listing reads at most 10 rows for each that it returns", async () => {
   await storeMany(service, TRACES);
-  let t = performance.now(),
-    n = 0;
-  while ((await service.call("list_traces", { has_anomalies: true })).analysis) n++;
-  console.log(n, performance.now() - t, await service.counts());
+  await service.counts();
+  while ((await service.call("list_traces", { has_anomalies: true })).analysis);
+  expect((await service.counts()).queries, "small traces share the queries of their analysis").toBeLessThan(TRACES / 4);
   const ratios = {};
   for (const [name, filter] of Object.entries(filtersFor(TRACES))) ratios[name] = await rowsReadPerRow(service, filter);
-  console.log(ratios);
   expect(Object.entries(ratios).filter(([, ratio]) => ratio > 10)).toEqual([]);
 });

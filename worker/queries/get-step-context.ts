@@ -3,6 +3,7 @@ import * as z from "zod";
 import { labelOf } from "../analysis/tokens.ts";
 import type { ContextBlock } from "../analysis/context.ts";
 import { BLOCK_KINDS, type ParsedRequest, ROLES } from "../formats/types.ts";
+import { hasUntimedCalls } from "../store/events.ts";
 import { clip } from "../text.ts";
 import { analysisOf } from "./catch-up/catch-up.ts";
 import { StepReader } from "./catch-up/step-reader.ts";
@@ -150,11 +151,10 @@ export const getStepContextQuery = defineQuery({
     const step = await locate.step(trace, args.step_index, args.step_id);
     const pager = locate.pager("get_step_context", view);
     const reader = new StepReader(store, trace);
-    // The last step lists the tool calls that no step has claimed, which takes every summary.
-    const range: [number, number] = [
-      step.index === trace.step_count - 1 && trace.event_count > 0 ? 0 : Math.max(0, step.index - 1),
-      step.index + FOLLOWING_STEPS,
-    ];
+    // The last step lists the tool calls without a time that no step has claimed, which takes every summary.
+    const listsUntimed =
+      view === "messages" && step.index === trace.step_count - 1 && (await hasUntimedCalls(store, trace));
+    const range: [number, number] = [listsUntimed ? 0 : Math.max(0, step.index - 1), step.index + FOLLOWING_STEPS];
     const analysis = await analysisOf(store, trace, context.budget, range);
     const summary = analysis.summaries[step.index]?.id === step.step_id ? analysis.summaries[step.index] : undefined;
     const request = await reader.request(step);

@@ -101,7 +101,7 @@ export const getTraceQuery = defineQuery({
     const analysis = await analysisOf(store, await locate.trace(args.trace_id), context.budget);
     const { trace, summaries } = analysis;
     const pager = locate.pager("get_trace");
-    const labels = (await labelsOf(store, [trace.id], LIMITS.traceSteps)).get(trace.id);
+    const labels = (await labelsOf(store, [trace], LIMITS.traceSteps)).get(trace.id);
     const [tags, gaps] = await Promise.all([eventsOf(store, trace, "tag"), eventsOf(store, trace, "gap")]);
     const packs = new PackReader(store, trace);
 

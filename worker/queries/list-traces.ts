@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { FINDING_TYPES } from "../analysis/findings.ts";
+import type { AgentHealth } from "../analysis/health.ts";
 import { asText } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { healthLabel, type Label, labelsOf, type TraceLabels } from "../store/labels.ts";
@@ -15,7 +17,8 @@ import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { clip, formatNumber } from "../text.ts";
 import { isoTime } from "../time.ts";
-import { analyseWaiting, isAnalysed, tryAnalysis } from "./catch-up/catch-up.ts";
+import { analyseWaiting } from "./catch-up/backlog.ts";
+import { isAnalysed, tryAnalysis } from "./catch-up/catch-up.ts";
 import { flag, integer, jsonObject, pageArguments, text, time } from "./support/arguments.ts";
 import { LIST_START, Locator } from "./support/locate.ts";
 import type { Forms } from "./support/pager.ts";
@@ -61,6 +64,7 @@ export const metadataSchema = z.record(own, z.unknown());
 const itemSchema = z.object({
   ...traceFields,
   analysis: z.literal("pending").optional(),
+  findings: z.array(z.enum(FINDING_TYPES)).optional(),
   agents: z.array(own).optional(),
   metadata: metadataSchema,
   shortened: own.optional(),
@@ -70,6 +74,7 @@ type Item = z.output<typeof itemSchema>;
 function itemForms(trace: TraceRow, pending: boolean, labels: TraceLabels | undefined): Forms<Item> {
   const agents = labels?.agents.map((agent) => agent.name) ?? [];
   const metadata = [...(labels?.metadata ?? [])];
+  const types = new Set((JSON.parse(trace.health ?? "[]") as AgentHealth[]).flatMap(({ findings }) => findings));
   const head = { ...describeTrace(trace, labels), analysis: pending ? ("pending" as const) : undefined };
   const shortened = "get_trace has all agents and metadata";
   const isLong = agents.length > LISTED_AGENTS || metadata.length > LIMITS.metadataKeys;
@@ -78,6 +83,7 @@ function itemForms(trace: TraceRow, pending: boolean, labels: TraceLabels | unde
   return [
     () => ({
       ...head,
+      findings: types.size > 0 ? [...types] : undefined,
       agents: listed,
       metadata: Object.fromEntries(metadata),
       shortened: isLong ? shortened : undefined,
@@ -184,11 +190,7 @@ export const listTracesQuery = defineQuery({
 
     const frame = pager.frame({ ...head, traces: [] });
     const shown = found.slice(0, limit);
-    const labelsByTrace = await labelsOf(
-      store,
-      shown.map((trace) => trace.id),
-      LIMITS.metadataKeys + 1,
-    );
+    const labelsByTrace = await labelsOf(store, shown, LIMITS.metadataKeys + 1);
     const traces: Item[] = [];
     for (const trace of shown) {
       const analysis = (await isAnalysed(store, trace))

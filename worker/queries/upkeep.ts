@@ -13,7 +13,7 @@ import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { quote } from "../text.ts";
 import { isValidId } from "../validation.ts";
-import { analyseWaiting } from "./catch-up/catch-up.ts";
+import { analyseWaiting } from "./catch-up/backlog.ts";
 import { Budget } from "./support/budget.ts";
 import type { QueryContext } from "./support/query.ts";
 
@@ -65,7 +65,7 @@ export async function clearProject(store: Store, budget: Budget): Promise<boolea
 
 export async function runUpkeep(env: Env, now: number): Promise<void> {
   const directory = openDirectory(env);
-  const budget = new Budget(4);
+  const budget = new Budget(2.5);
   await deleteExpiredSessions(directory, now);
   const projects = await allProjects(directory);
   // Each run starts at another project, so that one with a backlog cannot starve the others.

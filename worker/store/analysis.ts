@@ -4,7 +4,7 @@ import type { TraceReport } from "../analysis/report.ts";
 import type { StepSummary } from "../analysis/summary.ts";
 import { LIMITS } from "../limits.ts";
 import { compress, decompress } from "./compression.ts";
-import { healthLabel, termOf } from "./labels.ts";
+import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
 import { forRows, ID_SPAN, select, type Statement, type Store, transact } from "./store.ts";
 import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
 
@@ -49,7 +49,10 @@ export interface AnalysisResult {
   finished: boolean;
 }
 
-/** Stores a result, unless the trace has changed since `trace` was read. */
+/**
+ * Stores a result, unless another was stored since `trace` was read. If the trace has changed since then, it stays marked
+ * as changed from the earliest step that any change since the last save affects.
+ */
 export async function saveAnalysis(store: Store, trace: TraceRow, result: AnalysisResult): Promise<void> {
   const { summaries, report, finished } = result;
   const first = trace.id * ID_SPAN;
@@ -58,9 +61,9 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
     pages.push([first + page, pack(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
   }
 
-  const unchanged = "t.id = ?2 AND t.prefix = ?3 AND t.revision = ?4 AND t.erased_at IS NULL";
-  const guard = `EXISTS (SELECT 1 FROM traces t WHERE ${unchanged})`;
-  const same = [trace.id, trace.prefix, trace.revision] as const;
+  const unsaved = "t.id = ?2 AND t.prefix = ?3 AND t.saves = ?4 AND t.erased_at IS NULL";
+  const guard = `EXISTS (SELECT 1 FROM traces t WHERE ${unsaved})`;
+  const same = [trace.id, trace.prefix, trace.saves] as const;
   const health = healthLabel(report.hasAnomalies);
   const statements: Statement[] = [
     ...forRows(
@@ -74,8 +77,27 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       ...same,
     ],
     [
-      `UPDATE traces AS t SET (changed_from, analysis_version, has_anomalies, total_tokens, total_cost_usd, health) =
-         (?1, ?5, ?6, ?7, ?8, ?9) WHERE ${unchanged}`,
+      `INSERT INTO labels (trace, kind, key, value, project, term, active_at)
+       SELECT t.id, 'health', '""', ?1, t.project, ?5, ${ACTIVE_AT} FROM traces t WHERE ${unsaved}
+       ON CONFLICT DO UPDATE SET value = ?1, term = ?5 WHERE term <> ?5`,
+      JSON.stringify(health.value),
+      ...same,
+      termOf(health),
+    ],
+    [
+      finished
+        ? `DELETE FROM chores WHERE task = 'analyse' AND project = ?1 AND trace = ?2
+           AND EXISTS (SELECT 1 FROM traces t WHERE ${unsaved} AND t.revision = ?5)`
+        : `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', ?1, ?2 WHERE ${guard}`,
+      store.project,
+      ...same,
+      ...(finished ? [trace.revision] : []),
+    ],
+    // Last, since it ends what the others test.
+    [
+      `UPDATE traces AS t SET changed_from = iif(revision = ?10, ?1, unsaved_from),
+         saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
+         (analysis_version, has_anomalies, total_tokens, total_cost_usd, health) = (?5, ?6, ?7, ?8, ?9) WHERE ${unsaved}`,
       // Unfinished work resumes after the summaries that are stored, whatever their time.
       finished ? null : Number.MAX_SAFE_INTEGER,
       ...same,
@@ -84,33 +106,20 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       report.totalTokens,
       report.totalCost,
       JSON.stringify(result.health),
-    ],
-    [
-      `INSERT INTO labels (trace, kind, key, value, project, term, active_at)
-       SELECT t.id, 'health', '""', ?1, t.project, ?5, ${ACTIVE_AT} FROM traces t WHERE ${unchanged}
-       ON CONFLICT DO UPDATE SET value = ?1, term = ?5 WHERE term <> ?5`,
-      JSON.stringify(health.value),
-      ...same,
-      termOf(health),
-    ],
-    [
-      finished
-        ? `DELETE FROM chores WHERE task = 'analyse' AND project = ?1 AND trace = ?2 AND ${guard}`
-        : `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', ?1, ?2 WHERE ${guard}`,
-      store.project,
-      ...same,
+      trace.revision,
     ],
   ];
   await transact(store, statements);
 }
 
-/** The project's traces that wait for analysis, the newest first. */
-export function tracesToAnalyse(store: Store, limit: number): Promise<TraceRow[]> {
+/** The project's traces that wait for analysis, from the row `before` backwards. */
+export function tracesToAnalyse(store: Store, before: number, limit: number): Promise<TraceRow[]> {
   return select<TraceRow>(
     store,
     `SELECT t.* FROM chores c CROSS JOIN traces t ON t.id = c.trace
-     WHERE c.task = 'analyse' AND c.project = ? AND ${VISIBLE} ORDER BY c.trace DESC LIMIT ?`,
+     WHERE c.task = 'analyse' AND c.project = ? AND c.trace < ? AND ${VISIBLE} ORDER BY c.trace DESC LIMIT ?`,
     store.project,
+    before,
     limit,
   );
 }

@@ -61,6 +61,7 @@ const UPDATE_TRACES = `UPDATE traces SET
     revision = t.revision + 1,
     updated_at = ${fields("now")},
     changed_from = min(coalesce(t.changed_from, ${fields("from")}), ${fields("from")}),
+    unsaved_from = min(coalesce(t.unsaved_from, ${fields("from")}), ${fields("from")}),
     first_step_at = coalesce(min(t.first_step_at, ${fields("first")}), t.first_step_at, ${fields("first")}),
     last_step_at = coalesce(max(t.last_step_at, ${fields("last")}), t.last_step_at, ${fields("last")}),
     step_count = t.step_count + (${fields("steps")}),

@@ -56,3 +56,8 @@ export function toolCallsDuring(
     until ?? null,
   );
 }
+
+export async function hasUntimedCalls(store: Store, trace: TraceRow): Promise<boolean> {
+  const sql = "SELECT 1 FROM events WHERE trace = ? AND kind = 'tool_call' AND started_at IS NULL LIMIT 1";
+  return trace.event_count > 0 && (await select(store, sql, trace.id)).length > 0;
+}

@@ -2,6 +2,7 @@
 import { asText } from "../formats/json.ts";
 import { sha256 } from "../text.ts";
 import { select, type Store } from "./store.ts";
+import type { TraceRow } from "./traces.ts";
 
 export interface Label {
   kind: "trace" | "id" | "agent" | "metadata" | "health";
@@ -32,30 +33,47 @@ export interface TraceLabels {
   metadata: Map<string, unknown>;
 }
 
-interface LabelRow {
-  trace: number;
-  kind: string;
-  key: string;
-  value: string;
+type LabelRow = [kind: string, key: string, value: string];
+
+const IN_ORDER = "ORDER BY l.step_at, l.step_seq, l.step_id, l.key";
+const LISTED_LENGTH = 2048;
+
+/** The value of `listed` for a row `t` of traces. A label takes over 16 characters, so the limit cuts no list that fits. */
+export const LISTED_LABELS = `(SELECT iif(length(list) <= ${LISTED_LENGTH}, list, NULL) FROM (
+  SELECT json_group_array(json_array(kind, key, value)) AS list FROM (
+    SELECT * FROM labels l WHERE l.trace = t.id AND l.kind IN ('agent', 'metadata') ${IN_ORDER} LIMIT ${LISTED_LENGTH / 16})))`;
+
+function toLabels(rows: LabelRow[]): TraceLabels {
+  const labels: TraceLabels = { agents: [], metadata: new Map() };
+  for (const [kind, ...texts] of rows) {
+    const [key, value] = texts.map((text) => JSON.parse(text) as unknown) as [string, unknown];
+    if (kind === "agent") labels.agents.push({ name: key, ...(value as object) });
+    else labels.metadata.set(key, value);
+  }
+  return labels;
 }
 
 /** The agents and metadata of each of `traces`, up to `limit` of each kind a trace. */
-export async function labelsOf(store: Store, traces: number[], limit: number): Promise<Map<number, TraceLabels>> {
-  const labels = new Map<number, TraceLabels>(traces.map((id) => [id, { agents: [], metadata: new Map() }]));
-  if (traces.length === 0) return labels;
-  const rows = await select<LabelRow>(
-    store,
-    `SELECT trace, kind, key, value FROM (
-       SELECT l.*, row_number() OVER (PARTITION BY l.trace, l.kind ORDER BY l.step_at, l.step_seq, l.step_id, l.key) AS place
-       FROM json_each(?1) j CROSS JOIN labels l ON l.trace = j.value AND l.kind IN ('agent', 'metadata')
-     ) WHERE place <= ?2 ORDER BY place`,
-    JSON.stringify(traces),
-    limit,
+export async function labelsOf(store: Store, traces: TraceRow[], limit: number): Promise<Map<number, TraceLabels>> {
+  const copyOf = ({ changed_from, listed }: TraceRow): string | null => (changed_from === null ? listed : null);
+  const others = traces.flatMap((trace) => (copyOf(trace) === null ? trace.id : []));
+  const rows =
+    others.length === 0
+      ? []
+      : await select<{ trace: number; label: string }>(
+          store,
+          `SELECT trace, json_array(kind, key, value) AS label FROM (
+             SELECT l.*, row_number() OVER (PARTITION BY l.trace, l.kind ${IN_ORDER}) AS place
+             FROM json_each(?1) j CROSS JOIN labels l ON l.trace = j.value AND l.kind IN ('agent', 'metadata')
+           ) WHERE place <= ?2 ORDER BY place`,
+          JSON.stringify(others),
+          limit,
+        );
+  const read = Map.groupBy(rows, (row) => row.trace);
+  return new Map(
+    traces.map((trace) => {
+      const list = copyOf(trace) ?? `[${(read.get(trace.id) ?? []).map(({ label }) => label).join()}]`;
+      return [trace.id, toLabels(JSON.parse(list) as LabelRow[])];
+    }),
   );
-  for (const row of rows) {
-    const [key, value] = [JSON.parse(row.key) as string, JSON.parse(row.value) as unknown];
-    if (row.kind === "agent") labels.get(row.trace)?.agents.push({ name: key, ...(value as object) });
-    else labels.get(row.trace)?.metadata.set(key, value);
-  }
-  return labels;
 }

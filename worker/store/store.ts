@@ -8,11 +8,13 @@ export interface Store {
   project: string;
   /** Calls made so far in this invocation. Cloudflare limits them, so long work watches these. */
   calls: { d1: number; r2: number };
+  /** Set if statements wait to be sent together with those of other work. */
+  gather?(this: void, statements: Statement[]): Promise<D1Result[]>;
   /** The project's own prices and context windows, read once. */
   overrides(): Promise<ModelOverrides>;
 }
 
-export type Database = Pick<Store, "db" | "calls">;
+export type Database = Pick<Store, "db" | "calls" | "gather">;
 
 export type Statement = [sql: string, ...parameters: (string | number | null)[]];
 
@@ -37,7 +39,8 @@ function storageError(service: string, cause: unknown): Error {
 }
 
 /** Runs statements as one transaction, which Cloudflare counts as one query. */
-export async function execute({ db, calls }: Database, statements: Statement[]): Promise<D1Result[]> {
+export async function execute({ db, calls, gather }: Database, statements: Statement[]): Promise<D1Result[]> {
+  if (gather) return gather(statements);
   calls.d1++;
   try {
     return await db.batch(statements.map(([sql, ...parameters]) => db.prepare(sql).bind(...parameters)));

@@ -15,11 +15,13 @@ export interface TraceRow {
   stored_bytes: number;
   revision: number;
   changed_from: number | null;
+  saves: number;
   analysis_version: string | null;
   has_anomalies: 0 | 1 | null;
   total_tokens: number | null;
   total_cost_usd: number | null;
   health: string | null;
+  listed: string | null;
 }
 
 /** For a row `t` of traces. Its row is made before its first record is stored, and outlives its erasure. */

@@ -208,7 +208,11 @@ export function tracesPage(
     </>,
     trace.agents?.join(", ") ?? trace.agent_name ?? "–",
     trace.has_anomalies ? (
-      <Badge tone="medium">findings</Badge>
+      <div class="badges">
+        {(trace.findings ?? ["findings"]).slice(0, 3).map((type) => (
+          <Badge tone="medium">{words(type)}</Badge>
+        ))}
+      </div>
     ) : trace.analysis || trace.has_anomalies === null ? (
       <Badge>{trace.analysis ? "analysing" : "not checked"}</Badge>
     ) : (

@@ -11,13 +11,7 @@ import { ServiceError, toServiceError } from "../../errors.ts";
 import { canonicalJson } from "../../formats/json.ts";
 import { sha256 } from "../../text.ts";
 import type { ModelOverrides } from "../../analysis/pricing.ts";
-import {
-  loadAnalysis,
-  queueOutdated,
-  saveAnalysis,
-  type StoredAnalysis,
-  tracesToAnalyse,
-} from "../../store/analysis.ts";
+import { loadAnalysis, saveAnalysis, type StoredAnalysis } from "../../store/analysis.ts";
 import type { StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
@@ -31,7 +25,7 @@ export interface Analysis extends StoredAnalysis {
 }
 
 /** A project's own prices are part of what analysis says. */
-async function versionOf(store: Store): Promise<string> {
+export async function versionOf(store: Store): Promise<string> {
   return `${ANALYSIS_VERSION} ${sha256(canonicalJson(await store.overrides())).slice(0, 8)}`;
 }
 
@@ -127,6 +121,7 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
     has_anomalies: report.hasAnomalies ? 1 : 0,
     total_tokens: report.totalTokens,
     total_cost_usd: report.totalCost,
+    health: JSON.stringify(health),
   } as const;
   return { trace: { ...trace, ...totals }, summaries: history.summaries, pending };
 }
@@ -149,14 +144,4 @@ export async function analysisOf(
 export async function tryAnalysis(store: Store, trace: TraceRow, budget: Budget): Promise<Analysis | undefined> {
   if (budget.isSpent(store)) return undefined;
   return analysisOf(store, trace, budget).catch((error: unknown) => void toServiceError(error));
-}
-
-/** Analyses the project's traces that wait for it. Returns whether none is left. */
-export async function analyseWaiting(store: Store, budget: Budget): Promise<boolean> {
-  const limit = 200;
-  const isSwept = await queueOutdated(store, await versionOf(store));
-  const waiting = await tracesToAnalyse(store, limit);
-  let isDone = isSwept && waiting.length < limit;
-  for (const trace of waiting) if ((await tryAnalysis(store, trace, budget))?.pending !== false) isDone = false;
-  return isDone;
 }

@@ -7,7 +7,7 @@ import { ServiceError } from "../../errors.ts";
 import { listTraces, relist } from "../../store/listing.ts";
 import { formatNumber } from "../../text.ts";
 import { isoTime } from "../../time.ts";
-import { analyseWaiting } from "../catch-up/catch-up.ts";
+import { analyseWaiting } from "../catch-up/backlog.ts";
 import { choice, pageArguments, time } from "../support/arguments.ts";
 import { LIST_START, Locator } from "../support/locate.ts";
 import { defineQuery } from "../support/query.ts";

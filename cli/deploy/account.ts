@@ -4,7 +4,7 @@ import { OWNER_SECRET } from "../owner-key.ts";
 import { UserError } from "../terminal.ts";
 import { startWrangler, type WranglerOptions } from "../wrangler.ts";
 
-export interface Step extends Pick<WranglerOptions, "env" | "input" | "attached"> {
+interface Step extends Pick<WranglerOptions, "env" | "input" | "attached"> {
   args: string[];
   /** What to tell the user if it fails, with the remedy. */
   failure: string;

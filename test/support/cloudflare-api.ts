@@ -18,7 +18,7 @@ interface Binding {
   bucket_name?: string;
 }
 
-export interface CloudflareState {
+interface CloudflareState {
   databases: { uuid: string; name: string; sql: DatabaseSync }[];
   buckets: string[];
   namespaces: { id: string; title: string }[];

@@ -9,7 +9,7 @@ export interface Price {
 }
 
 /** A project's own figures for a model. Prices are in US dollars for a million tokens. */
-export interface ModelOverride {
+interface ModelOverride {
   input?: number;
   output?: number;
   cache_read?: number;

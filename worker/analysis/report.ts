@@ -16,7 +16,7 @@ export function sumKnown(values: (number | null | undefined)[]): number | null {
   return known.length > 0 ? known.reduce((a, b) => a + b) : null;
 }
 
-export const tokensOf = ({ usage }: StepSummary): number | null =>
+const tokensOf = ({ usage }: StepSummary): number | null =>
   sumKnown([usage.prompt, outputTokens(usage)]) ?? usage.total;
 
 export const costOf = ({ cost }: Price): number | null => (cost ? cost.input + cost.output : null);

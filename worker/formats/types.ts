@@ -14,7 +14,7 @@ export const ROLES = ["system", "user", "assistant", "tool", "other"] as const;
 export type Role = (typeof ROLES)[number];
 
 export const BLOCK_KINDS = ["text", "tool_schema", "tool_call", "tool_result", "reasoning", "media", "other"] as const;
-export type BlockKind = (typeof BLOCK_KINDS)[number];
+type BlockKind = (typeof BLOCK_KINDS)[number];
 
 export interface Media {
   /** A MIME type, or `image` or `file` where the request gives none. */
@@ -96,7 +96,7 @@ export interface ProviderError {
 }
 
 /** What a format reads from a whole or folded response. */
-export interface ReplyContent {
+interface ReplyContent {
   /** Given by formats that do not keep them in the fields `id` and `model`. */
   id?: string;
   model?: string;

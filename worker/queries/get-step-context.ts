@@ -72,7 +72,7 @@ export const messagesOf = ({ body, messagesKey }: ParsedRequest): unknown[] => [
 export const messagePath = ({ body, messagesKey }: ParsedRequest, index: number): string =>
   Array.isArray(body[messagesKey]) ? `${messagesKey}[${index}]` : messagesKey;
 
-export const stepUri = (traceId: string, step: string | number): string =>
+const stepUri = (traceId: string, step: string | number): string =>
   `trace://${encodeURIComponent(traceId)}/step/${encodeURIComponent(step)}`;
 
 function blockForms(block: ContextBlock, index: number): Forms<z.output<typeof blockSchema>> {

@@ -8,7 +8,7 @@ export interface Layer {
   body: Uint8Array;
 }
 
-export type LayerLoader = () => Layer | Promise<Layer>;
+type LayerLoader = () => Layer | Promise<Layer>;
 
 /** Bytes still to find: `length` of them, at `from` in the layer below, wanted at `to` in the result. */
 type Hole = [from: number, length: number, to: number];

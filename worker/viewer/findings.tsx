@@ -6,7 +6,7 @@ import { heading, money, whole, words } from "./figures.ts";
 import type { TraceLinks } from "./links.ts";
 import { Badge } from "./parts.tsx";
 
-export type Finding = TraceView["findings"][number];
+type Finding = TraceView["findings"][number];
 
 export const Snippets = ({ before, after }: { before?: string; after?: string }): JSX.Element | null =>
   before || after ? (

@@ -98,7 +98,7 @@ export function Table({ name, ...all }: { name: string; columns: string[]; rows:
   );
 }
 
-export const isWithheld = (passage: Passage): boolean => passage.length > 0 && passage.every(({ text }) => text === "");
+const isWithheld = (passage: Passage): boolean => passage.length > 0 && passage.every(({ text }) => text === "");
 
 /** Captured text. `more` is where to read what is left out. */
 export function Text({ passage, more }: { passage: Passage; more?: string }): JSX.Element {

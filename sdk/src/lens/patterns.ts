@@ -49,7 +49,7 @@ const COMPOUNDS: [name: string, needs: (PatternName | "any")[], Strategy][] = [
   ["triplePressure", ["saturation", "erosion", "gap"], "gap"],
 ];
 
-export interface Tracked {
+interface Tracked {
   /** 0 for absent, then the severities. `base` is before any escalation, and is what hysteresis holds. */
   level: number;
   base: number;

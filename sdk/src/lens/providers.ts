@@ -10,7 +10,7 @@ function weightOf(code: number): number {
   return code >= 0x2e80 && code < 0xd800 ? 1 : 0.35;
 }
 
-export const APPROXIMATE: Tokenizer = {
+const APPROXIMATE: Tokenizer = {
   name: "approximate",
   count(text) {
     let tokens = 0;

@@ -4,7 +4,7 @@ import { type ContextBlock, sumTokens } from "../context.ts";
 import type { Detector } from "../facts.ts";
 import { type Observation, SNIPPET_LENGTH } from "../findings.ts";
 
-export function orphansOf(blocks: ContextBlock[]): { calls: ContextBlock[]; results: ContextBlock[] } {
+function orphansOf(blocks: ContextBlock[]): { calls: ContextBlock[]; results: ContextBlock[] } {
   const answered = new Set(blocks.map((block) => block.call));
   return {
     calls: blocks.filter((block, at) => block.kind === "tool_call" && !answered.has(at)),

@@ -11,7 +11,7 @@ const BRIEF_ITEM_BYTES = 800;
 const FARTHEST = [9_999_999_999_999, 99_999_999, 99_999_999];
 
 /** What a value adds to an MCP result, which holds it as JSON and again as JSON text. */
-export function costOf(value: unknown, room = Infinity): number {
+function costOf(value: unknown, room = Infinity): number {
   const json = JSON.stringify(value);
   return json.length > room ? 2 * json.length : byteLength(json) + byteLength(JSON.stringify(json));
 }

@@ -14,7 +14,7 @@ const HIDDEN = "__REDACTED__";
 const LENGTH_REMEDY = "Raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT.";
 
 /** A span's texts, those of its events too, each with its key. */
-export const textsOf = ({ attributes, events }: Span): [key: string, text: string][] =>
+const textsOf = ({ attributes, events }: Span): [key: string, text: string][] =>
   [attributes, ...events.map((event) => event.attributes)].flatMap((each) =>
     [...each].flatMap(([key, value]) =>
       [value].flat().flatMap((text): [string, string][] => (typeof text === "string" ? [[key, text]] : [])),
@@ -53,7 +53,7 @@ export const longestText = (spans: Span[]): number =>
     .reduce((most, [, text]) => (text.length > most ? Math.max(most, lengthsOf(text)[1]!) : most), 0);
 
 /** Cut texts that a step is built from. A dialect's second copy of the request may be cut with no harm. */
-export const cutContent = (cuts: [string, string][]): [string, string][] =>
+const cutContent = (cuts: [string, string][]): [string, string][] =>
   cuts.filter(([key]) => ALWAYS_JSON.test(key) || CONTENT.test(key));
 
 export const cutJson = (cuts: [string, string][]): [string, string][] => cuts.filter(([key]) => ALWAYS_JSON.test(key));

@@ -13,20 +13,6 @@ beforeAll(async () => {
 
 const importFile = (body, init = elsewhere) => service.json("/v1/import", { method: "POST", body, ...init });
 
-async function exportParts(id, query = {}, init = {}, between = async () => {}) {
-  const parts = [];
-  let cursor;
-  do {
-    const search = new URLSearchParams({ ...query, ...(cursor && { cursor }) });
-    const response = await service.fetch(`/v1/traces/${id}/export?${search}`, init);
-    parts.push(await response.text());
-    if (!response.ok) throw new Error(parts.at(-1));
-    cursor = response.headers.get("ctxtrail-next-cursor");
-    await between();
-  } while (cursor);
-  return parts;
-}
-
 /** Everything that can be read of a trace, but for the link that names its project. */
 async function readAll(id, steps, init = {}) {
   const paths = ["", "/anomalies", "/tokens", "/explanation"].concat(
@@ -78,11 +64,11 @@ test("a trace imports into another project with the same bytes, records and find
     gaps: [{ trace_id: id, started_at: START + 7500, count: 2, reason: "full" }],
   });
 
-  const [file] = await exportParts(id);
+  const [file] = await service.exportParts(id);
   const reply = { status: 200, format: "ctxtrail", trace_ids: [id], accepted: 12, rejected: [], warnings: [] };
   expect([await importFile(file), await importFile(file)]).toEqual([reply, reply]);
   expect(await readAll(id, 7, elsewhere)).toEqual(await readAll(id, 7));
-  expect(await exportParts(id, {}, elsewhere)).toEqual([file]);
+  expect(await service.exportParts(id, {}, elsewhere)).toEqual([file]);
   expect(JSON.stringify(await service.findings(id))).toMatch(/truncation.*tagged_eviction/);
 });
 
@@ -97,7 +83,7 @@ test("however a trace was delivered and its export is paged, it imports the same
           steps: [steps[at]],
           tool_calls: new Run(id).tool("t", at, at, { id: `t${at}` }).tool_calls,
         });
-      const parts = await exportParts(id, { max_bytes });
+      const parts = await service.exportParts(id, { max_bytes });
       for (const file of isJoined ? [parts.join("")] : parts) expect((await importFile(file)).rejected).toEqual([]);
       expect(await readAll(id, 6, elsewhere)).toEqual(await readAll(id, 6));
     }),
@@ -110,7 +96,7 @@ test("an export grows with what is new, and leaves out what arrives while it is 
   const { steps } = growingRun(id, 200);
   const late = [steps.pop(), ...steps.splice(3, 1)];
   for (let at = 0; at < steps.length; at += 50) await service.store({ steps: steps.slice(at, at + 50) });
-  const parts = await exportParts(id, { max_bytes: 100_000 }, {}, () => service.store({ steps: late }));
+  const parts = await service.exportParts(id, { max_bytes: 100_000 }, {}, () => service.store({ steps: late }));
   expect(parts.join("").length).toBeLessThan(steps.reduce((sum, step) => sum + step.request.length, 0) / 20);
   expect((await importFile(parts[0])).warnings).toEqual([expect.stringMatching(/goes on after line \d+/)]);
   expect(await importFile(parts.join(""))).toMatchObject({ accepted: 198, rejected: [], warnings: [] });
@@ -132,7 +118,7 @@ test("a step too large for one post is sent as two", async () => {
       },
     ],
   });
-  const { posts, warnings } = readImport((await exportParts(id)).join(""));
+  const { posts, warnings } = readImport((await service.exportParts(id)).join(""));
   for (const { batch } of posts) await service.store(batch, elsewhere);
   const read = async (part) => String(await service.bytes(id, 0, part, elsewhere));
   expect([posts.length, warnings, (await read("request")) === request, (await read("response")) === response]).toEqual([
@@ -146,7 +132,7 @@ test("a step too large for one post is sent as two", async () => {
 test("a rejected record is named by its line", async () => {
   const id = newId();
   await service.store(growingRun(id, 2).batch);
-  const [file] = await exportParts(id);
+  const [file] = await service.exportParts(id);
   const reply = await importFile(`\n${file.replace('"step_id":"s1"', '"step_id":""')}`);
   expect(reply).toMatchObject({ accepted: 1, rejected: [{ path: "line 4", code: "invalid_record" }] });
 });

@@ -69,6 +69,8 @@ describe.each([2025, 2026])("the %i client", (year) => {
 
 test("tool definitions stay small, and their inputs are plain enough for every model API", async () => {
   const { tools } = await (await service.connect()).listTools();
+  const definitions = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+  expect(Buffer.byteLength(JSON.stringify(definitions))).toBeLessThan(16_000);
   for (const { name, description, inputSchema } of tools) {
     expect(JSON.stringify({ name, description, inputSchema }).length, name).toBeLessThan(1400);
     expect(JSON.stringify(inputSchema)).not.toMatch(/"(anyOf|oneOf|allOf|\$ref)"/);

@@ -13,8 +13,10 @@ export const config = parse(readFileSync("wrangler.toml", "utf8"));
 
 export const newId = (name = "trace") => `${name}-${crypto.randomUUID().slice(0, 8)}`;
 
-async function migrate(db) {
-  for (const file of readdirSync("migrations").sort()) {
+export const MIGRATIONS = readdirSync("migrations").sort();
+
+export async function migrate(db, files = MIGRATIONS) {
+  for (const file of files) {
     const statements = readFileSync(`migrations/${file}`, "utf8").replaceAll(/--.*/g, "").split(";");
     await db.batch(statements.filter((sql) => sql.trim()).map((sql) => db.prepare(sql)));
   }
@@ -152,6 +154,21 @@ export class Service {
 
   async findings(traceId) {
     return (await this.pages("find_context_anomalies", { trace_id: traceId })).flatMap((page) => page.anomalies);
+  }
+
+  /** The parts of a trace's export. `between` runs after each. */
+  async exportParts(id, query = {}, init = {}, between = async () => {}) {
+    const parts = [];
+    let cursor;
+    do {
+      const search = new URLSearchParams({ ...query, ...(cursor && { cursor }) });
+      const response = await this.fetch(`/v1/traces/${encodeURIComponent(id)}/export?${search}`, init);
+      parts.push(await response.text());
+      if (!response.ok) throw new Error(parts.at(-1));
+      cursor = response.headers.get("ctxtrail-next-cursor");
+      await between();
+    } while (cursor);
+    return parts;
   }
 
   /** Fires the cron trigger, as if `later` ms had passed. */

@@ -8,16 +8,5 @@ export async function signIn(service, key = OWNER_KEY) {
 }
 
 /** The parts of a trace's HTML export. */
-export async function htmlParts(service, id, query = {}, between = async () => {}) {
-  const parts = [];
-  let cursor;
-  do {
-    const search = new URLSearchParams({ format: "html", ...query, ...(cursor && { cursor }) });
-    const response = await service.fetch(`/v1/traces/${encodeURIComponent(id)}/export?${search}`);
-    parts.push(await response.text());
-    if (!response.ok) throw new Error(parts.at(-1));
-    cursor = response.headers.get("ctxtrail-next-cursor");
-    await between();
-  } while (cursor);
-  return parts;
-}
+export const htmlParts = (service, id, query = {}, between = async () => {}) =>
+  service.exportParts(id, { format: "html", ...query }, {}, between);

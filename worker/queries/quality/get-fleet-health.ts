@@ -41,7 +41,7 @@ const agentSchema = z.object({
   ),
 });
 type Agent = z.output<typeof agentSchema>;
-type Run = AgentHealth & { id: string; at: number };
+type Run = AgentHealth & { id: string; startedAt: number; at: number };
 
 /** Higher is worse. What is unknown comes last. */
 const BADNESS: Record<(typeof RANKINGS)[number], (agent: Agent) => number> = {
@@ -76,7 +76,7 @@ function describeAgent(runs: Run[]): Agent {
     agent_name: runs[0]!.agent,
     traces: runs.length,
     steps: sumKnown(runs.map(({ steps }) => steps))!,
-    first_active_at: isoTime(runs.at(-1)!.at),
+    first_active_at: isoTime(Math.min(...runs.map(({ startedAt }) => startedAt))),
     last_active_at: isoTime(runs[0]!.at),
     quality: qualities.length > 0 ? rounded(sumKnown(qualities)! / qualities.length) : null,
     traces_with_findings: runs.filter(({ findings }) => findings.length > 0).length,
@@ -131,8 +131,8 @@ export const getFleetHealthQuery = defineQuery({
       { labels: [], since, after: until === undefined ? LIST_START : [until + 1, 0] },
       MAX_TRACES,
     );
-    const runs = traces.flatMap(({ trace_id: id, active_at: at, health }) =>
-      (JSON.parse(health ?? "[]") as AgentHealth[]).map((each): Run => ({ ...each, id, at })),
+    const runs = traces.flatMap(({ trace_id: id, first_step_at: first, active_at: at, health }) =>
+      (JSON.parse(health ?? "[]") as AgentHealth[]).map((each): Run => ({ ...each, id, startedAt: first ?? at, at })),
     );
     const agents = [...Map.groupBy(runs, ({ agent }) => agent?.toLowerCase()).values()].map(describeAgent);
     const notes = [

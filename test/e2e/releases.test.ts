@@ -1,0 +1,89 @@
+// RECORD_RELEASE=NAME adds this version to test/releases. A file there never changes once it is released.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { IN_SHOP, migrationHash, recordRelease, restoreRelease, sha256, surfaceOf } from "../support/release.ts";
+import { migrate, MIGRATIONS, Service } from "../support/service.ts";
+
+const FOLDER = "test/releases";
+
+if (process.env.RECORD_RELEASE) {
+  const service = await new Service().start();
+  const lines = Object.entries(await recordRelease(service)).map(
+    ([name, value]) => `"${name}": ${JSON.stringify(value)}`,
+  );
+  writeFileSync(`${FOLDER}/${process.env.RECORD_RELEASE}.json`, `{\n${lines.join(",\n")}\n}\n`, { flag: "wx" });
+  await service.stop();
+}
+
+const releases = readdirSync(FOLDER).map((file) => [file, JSON.parse(readFileSync(`${FOLDER}/${file}`, "utf8"))]);
+
+test("a release holds the newest migration", () => {
+  expect(releases.flatMap(([, { migrations }]) => Object.keys(migrations))).toContain(MIGRATIONS.at(-1));
+});
+
+describe.each(releases)("%s", (_, release) => {
+  const service = new Service();
+  const reader = { key: release.key };
+  const findings = async (init) =>
+    (await service.json("/v1/traces/faulty/anomalies", init)).anomalies.map(
+      ({ type, step_index }) => `${type} ${step_index}`,
+    );
+
+  beforeAll(async () => {
+    await service.start({ migrated: [] });
+    const applied = Object.keys(release.migrations);
+    await migrate(service.db, applied);
+    await restoreRelease(service, release);
+    await migrate(
+      service.db,
+      MIGRATIONS.filter((file) => !applied.includes(file)),
+    );
+    await service.cron(2 * 86_400_000);
+  });
+  afterAll(() => service.stop());
+
+  async function expectBytes(steps, init) {
+    for (const [trace, step, ...hashes] of steps)
+      for (const [at, part] of ["request", "response"].entries())
+        if (hashes[at])
+          expect(sha256(await service.bytes(trace, step, part, init)).slice(0, 16), `${trace} ${step}`).toBe(
+            hashes[at],
+          );
+  }
+
+  test("its migrations are unchanged, and all that it offered is still offered", async () => {
+    for (const [file, hash] of Object.entries(release.migrations)) expect(migrationHash(file), file).toBe(hash);
+    const surface = await surfaceOf(service);
+    expect(release.surface.filter((line) => !surface.includes(line))).toEqual([]);
+  });
+
+  test("its store opens whole, with its key", async () => {
+    await expectBytes(release.steps, reader);
+    expect(await findings(reader)).toEqual(expect.arrayContaining(["truncation 2", "tagged_eviction 3"]));
+    const { traces } = await service.json("/v1/traces?query=c_81&has_anomalies=true", reader);
+    expect(traces).toMatchObject([{ trace_id: "faulty", agent_name: "support", metadata: { customer: "c_81" } }]);
+    expect(await service.json("/v1/traces/faulty", reader)).toMatchObject({
+      step_count: 6,
+      tags: [{ label: "task" }],
+      gaps: [{ reason: "offline" }],
+    });
+    expect((await service.json("/v1/traces/odd 語/steps/omitted", reader)).request_omitted.size).toBe(5e7);
+    expect((await service.json("/v1/members", IN_SHOP)).members).toMatchObject([{ role: "read-redacted" }]);
+    expect((await service.json("/v1/projects", IN_SHOP)).projects).toContainEqual(
+      expect.objectContaining({ retention_days: 3650 }),
+    );
+  });
+
+  test("its traces take more steps, and its erased one takes none", async () => {
+    const request = `${await service.bytes("long", "s65", "request", reader)} `;
+    const steps = ["long", "erased"].map((trace_id) => ({ trace_id, step_id: "more", request }));
+    expect(await service.post({ steps }, IN_SHOP)).toMatchObject({ accepted: 1, rejected: [{ code: "erased" }] });
+    expect(String(await service.bytes("long", "more", "request", reader))).toBe(request);
+  });
+
+  test("its export imports", async () => {
+    expect((await service.json("/v1/import", { method: "POST", body: release.exported })).rejected).toEqual([]);
+    await expectBytes(release.steps.filter(([trace]) => trace === "faulty"));
+    expect(await findings()).toEqual(await findings(reader));
+  });
+});

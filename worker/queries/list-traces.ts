@@ -95,6 +95,7 @@ function itemForms(trace: TraceRow, pending: boolean, labels: TraceLabels | unde
 
 const input = z.object({
   query: text.optional().describe("A trace id or any metadata value, or part of one."),
+  id_prefix: text.optional(),
   agent_name: text.optional().describe("Any agent in the trace."),
   metadata: jsonObject.optional().describe('Keys and values that must all match, as in {"customer":"c_81"}.'),
   tags: jsonObject.optional().describe("The same as metadata."),
@@ -158,19 +159,19 @@ export const listTracesQuery = defineQuery({
 
   async run(context, args) {
     const { store, budget } = context;
-    const { query, since = 0, until } = args;
+    const { query, id_prefix: idPrefix, since = 0, until } = args;
     if (until !== undefined && since > until)
       throw new ServiceError("invalid_argument", "since is after until. Swap them.");
     const labels = labelsFor(args);
     const limit = Math.min(Math.max(args.limit ?? 20, 1), MAX_LIMIT);
-    const pager = new Locator(context, args).pager("list_traces", labels, query, since, until);
+    const pager = new Locator(context, args).pager("list_traces", labels, query, since, until, idPrefix);
     const isComplete = args.has_anomalies === undefined || (await analyseWaiting(store, budget));
     await relist(store);
 
     const [activeAt, id = 0, mode] = pager.start;
     const after: ListPosition =
       activeAt === undefined ? (until === undefined ? LIST_START : [until + 1, 0]) : [activeAt, id];
-    const { found, partial, next } = await match(store, { labels, since, after }, query, limit + 1, mode);
+    const { found, partial, next } = await match(store, { labels, idPrefix, since, after }, query, limit + 1, mode);
     const isEmpty = found.length === 0 && activeAt === undefined;
     const head = resultHead({ pending: !isComplete }, [
       partial && found.length > 0 && "No id or value equals the query. These contain it.",

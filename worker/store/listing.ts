@@ -10,6 +10,8 @@ export type ListedTrace = TraceRow & { active_at: number };
 export interface ListFilter {
   /** Labels that a trace must have, the most telling first. A label of kind `id` matches metadata values too. */
   labels: Label[];
+  /** The start of the trace's id. Letter case counts. */
+  idPrefix?: string;
   since: number;
   /** Only traces after this position in the list. */
   after: ListPosition;
@@ -44,19 +46,36 @@ function matching(alias: string, label: Label): Statement {
   return [`${term} AND ${alias}.kind = 'metadata' AND ${alias}.key = ?`, termOf(label), JSON.stringify(label.key)];
 }
 
-/** Walks the first label's part of the index, and looks the other labels up by trace. */
-function scan(store: Store, { labels, since, after }: ListFilter, columns: Statement, limit: number): Statement {
+/** Traces `t` with their row `l` for `label`: from the index of ids if there is a prefix, or else from the label's. */
+function candidates({ project }: Store, label: Label, idPrefix: string | undefined): Statement {
+  const [sql, ...values] = matching("l", label);
+  if (idPrefix === undefined) {
+    const walk = "labels l INDEXED BY labels_by_activity CROSS JOIN traces t ON t.id = l.trace";
+    return [`${walk} WHERE l.project = ? AND ${sql}`, project, ...values];
+  }
+  // No UTF-8 text holds the byte ff, so it ends the range.
+  return [
+    `traces t CROSS JOIN labels l ON l.trace = t.id
+     WHERE t.project = ? AND t.trace_id >= ? AND t.trace_id < ? || x'ff' AND +${sql}`,
+    project,
+    idPrefix,
+    idPrefix,
+    ...values,
+  ];
+}
+
+/** Walks one index, and looks the other labels up by trace. */
+function scan(store: Store, filter: ListFilter, columns: Statement, limit: number): Statement {
+  const { labels, idPrefix, since, after } = filter;
   const [first = EVERY_TRACE, ...others] = labels;
-  const [firstSql, ...firstValues] = matching("l", first);
+  const [firstSql, ...firstValues] = candidates(store, first, idPrefix);
   const checks = others.map((label) => matching("o", label));
   return [
     `SELECT t.*, l.active_at ${columns[0]}
-     FROM labels l INDEXED BY labels_by_activity CROSS JOIN traces t ON t.id = l.trace
-     WHERE l.project = ? AND ${firstSql} AND l.active_at >= ? AND (l.active_at, l.trace) < (?, ?) AND ${VISIBLE}
+     FROM ${firstSql} AND l.active_at >= ? AND (l.active_at, l.trace) < (?, ?) AND ${VISIBLE}
        ${checks.map(([sql]) => `AND EXISTS (SELECT 1 FROM labels o WHERE o.trace = l.trace AND +${sql})`).join(" ")}
      GROUP BY l.active_at, l.trace ORDER BY l.active_at DESC, l.trace DESC LIMIT ?`,
     ...columns.slice(1),
-    store.project,
     ...firstValues,
     since,
     ...after,

@@ -2,6 +2,7 @@
 import type { Rejection } from "../../../sdk/src/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { type JsonObject, object } from "../../formats/json.ts";
+import { readCtrace, type Select } from "./ctrace/runs.ts";
 import { isCtxCapture, readCtxCapture } from "./ctx-capture.ts";
 import { readDocuments } from "./documents.ts";
 import { isExportLine, readExport } from "./export-file.ts";
@@ -10,8 +11,8 @@ import { isOtlp, readSpans } from "./otlp/spans.ts";
 import { toPosts } from "./posts.ts";
 import type { Document, Post, Reading } from "./types.ts";
 
-export interface ImportFile {
-  format: "ctxtrail" | "ctx-capture" | "otlp";
+export interface ImportFile<Format extends string = "ctxtrail" | "ctx-capture" | "otlp"> {
+  format: Format;
   /** To be sent to `POST /v1/steps` one after another, since a delta needs its base. */
   posts: Post[];
   traceIds: string[];
@@ -37,8 +38,22 @@ const READERS: Reader[] = [
   { format: "ctx-capture", owns: isCtxCapture, read: readCtxCapture },
 ];
 
+function toFile<Format extends string>(
+  format: Format,
+  { items, rejected, warnings }: Reading,
+  postRecords?: number,
+): ImportFile<Format> {
+  if (items.length === 0) warnings.push("The file holds no model call or tool call.");
+  const traceIds = [...new Set(items.map(({ record }) => record.trace_id))].filter((id) => typeof id === "string");
+  return { format, posts: toPosts(items, warnings, postRecords), traceIds, rejected, warnings };
+}
+
+/** Reads ctxdiff's database, which the caller has opened. */
+export const readCtraceImport = (select: Select, postRecords?: number): ImportFile<"ctrace"> =>
+  toFile("ctrace", readCtrace(select), postRecords);
+
 /** Tells what kind of file `text` is, and reads it. Throws a ServiceError if it is broken. */
-export function readImport(text: string): ImportFile {
+export function readImport(text: string, postRecords?: number): ImportFile {
   const documents = readDocuments(text);
   const reader = READERS.find((each) => each.owns(object(documents[0]?.value)));
   if (!reader) {
@@ -47,8 +62,5 @@ export function readImport(text: string): ImportFile {
       `The file is ${documents.length === 0 ? "empty" : "in no known format"}. Give a ctxtrail export, ctx-capture trace JSON, or OTLP JSON with resourceSpans.`,
     );
   }
-  const { items, rejected, warnings } = reader.read(documents);
-  if (items.length === 0) warnings.push("The file holds no model call or tool call.");
-  const traceIds = [...new Set(items.map(({ record }) => record.trace_id))].filter((id) => typeof id === "string");
-  return { format: reader.format, posts: toPosts(items, warnings), traceIds, rejected, warnings };
+  return toFile(reader.format, reader.read(documents), postRecords);
 }

@@ -50,12 +50,12 @@ function shrink(item: Item, warnings: string[]): Item[] {
 }
 
 /** Adds to `warnings` for each body that fits no post. */
-export function toPosts(items: Item[], warnings: string[]): Post[] {
+export function toPosts(items: Item[], warnings: string[], postRecords: number = LIMITS.postRecords): Post[] {
   const posts: Post[] = [];
   let used = 0;
   const add = ({ list, record, origin }: Item, size: number): void => {
     let post = posts.at(-1);
-    if (!post || used + size > ROOM || post.origins.size === LIMITS.postRecords) {
+    if (!post || used + size > ROOM || post.origins.size === postRecords) {
       posts.push((post = { batch: {}, origins: new Map() }));
       used = 0;
     }

@@ -1,0 +1,164 @@
+// ctxdiff's .ctrace, schema versions 1 and 2. Each run becomes a trace, and each call a step.
+import * as z from "zod";
+import { findPieces, weigh } from "../../../../sdk/src/delta.ts";
+import type { StepRecord } from "../../../../sdk/src/wire.ts";
+import { ServiceError } from "../../../errors.ts";
+import { count, type JsonObject, object, parseJson, string } from "../../../formats/json.ts";
+import { plural, quote, sha256 } from "../../../text.ts";
+import { isoTime, readTime } from "../../../time.ts";
+import { validate } from "../../../validation.ts";
+import type { Reading } from "../types.ts";
+import { type CtraceBlock, hasHiddenCalls, requestOf, textOf } from "./request.ts";
+
+/** Runs a query on the file. */
+export type Select = (sql: string, ...values: string[]) => JsonObject[];
+
+const NEWEST_VERSION = 2;
+const HIDDEN = "redaction replaced parts that may be tool calls";
+
+const text = z.string().nullish();
+const json = text.transform((value) => object(parseJson(value ?? "")));
+
+const runSchema = z.object({
+  id: z.string(),
+  project: text,
+  started_at: z.string().transform((value, context) => readTime(value, context)),
+});
+/** Version 1 has no agent or step. */
+const callSchema = z.object({
+  id: z.string(),
+  seq: z.int().nonnegative(),
+  params: json,
+  usage: json,
+  latency_ms: z.number().min(0).max(1e10).nullish(),
+  error: text,
+  agent: text,
+  step: text,
+});
+const blockSchema = z.object({
+  role: z.string(),
+  kind: z.string(),
+  text: z.string(),
+  token_count: z.number().nullish(),
+});
+
+type Placed = CtraceBlock & { tag: string | undefined };
+
+/** Blocks are read once, and shared by the calls that hold them. */
+function blockReader(select: Select): (callId: string) => Placed[] {
+  const known = new Map<string, CtraceBlock>();
+  const read = (hash: string): CtraceBlock => {
+    const [row] = select("SELECT * FROM block WHERE content_hash = ?", hash);
+    if (!row)
+      throw new ServiceError("invalid_argument", `A call names the block ${quote(hash)}, which the file lacks.`);
+    const { token_count: tokens, ...block } = validate(
+      blockSchema,
+      row,
+      "invalid_argument",
+      `The block ${quote(hash)}`,
+    );
+    const isAltered = sha256([block.role, block.kind, block.text].join("\0")) !== hash;
+    return known.set(hash, { ...block, hash, tokens: tokens ?? 0, isAltered }).get(hash)!;
+  };
+  return (callId) =>
+    select("SELECT * FROM call_block WHERE call_id = ? ORDER BY position", callId).map((row) => ({
+      ...(known.get(String(row.block_id)) ?? read(String(row.block_id))),
+      tag: row.label_source === "tagged" ? string(row.label) : undefined,
+    }));
+}
+
+function usageOf(usage: JsonObject, blocks: CtraceBlock[]): JsonObject | undefined {
+  const apart = count(usage.input_tokens ?? usage.inputTokens);
+  const output = count(
+    usage.completion_tokens ?? usage.output_tokens ?? usage.outputTokens ?? usage.candidates_token_count,
+  );
+  // Anthropic and Bedrock count cached input apart, and ctxdiff does not keep that count. What is left is not the input.
+  const isPartial = apart !== undefined && apart < blocks.reduce((sum, { tokens }) => sum + tokens, 0) / 2;
+  const input = isPartial ? undefined : (apart ?? count(usage.prompt_tokens ?? usage.prompt_token_count));
+  return (input ?? output) === undefined ? undefined : { usage: { prompt_tokens: input, completion_tokens: output } };
+}
+
+/** History repeats in every call, so whole requests would grow with the square of a run. */
+function encode(request: Uint8Array, base: Uint8Array | undefined): Pick<StepRecord, "request" | "request_delta"> {
+  const decoder = new TextDecoder("utf-8", { ignoreBOM: true, fatal: false });
+  const pieces = base && findPieces(base, request);
+  if (!pieces || weigh(pieces) > request.length / 2) return { request: decoder.decode(request) };
+  const ops = pieces.map((piece) => (Array.isArray(piece) ? piece : decoder.decode(piece)));
+  return { request_delta: { base: sha256(base), sha256: sha256(request), size: request.length, ops } };
+}
+
+/** The file marks the block that held a tagged text, not the text. A block that was then edited may well still hold it. */
+function wasEdited(at: number, before: Placed[], after: Placed[]): boolean {
+  const [was, now] = [before[at]!, after[at]];
+  if (now?.role !== was.role || now.kind !== was.kind) return false;
+  return !after.some(({ hash }) => hash === was.hash) && !before.some(({ hash }) => hash === now.hash);
+}
+
+function readRun(row: JsonObject, select: Select, reading: Reading): void {
+  const run = validate(runSchema, row, "invalid_argument", `The run ${quote(String(row.id))}`);
+  const blocksOf = blockReader(select);
+  const latest = new Map<unknown, { request: Uint8Array; blocks: Placed[] }>();
+  const [tagged, edited] = [new Map<string, Placed>(), new Set<string>()];
+  let [clock, hidden] = [run.started_at, 0];
+
+  for (const given of select("SELECT * FROM call WHERE run_id = ? ORDER BY seq", run.id)) {
+    const origin = `run ${quote(run.id)}, call ${String(given.seq)}`;
+    const call = validate(callSchema, given, "invalid_argument", `In ${origin}, the row`);
+    const blocks = blocksOf(call.id);
+    const request = new TextEncoder().encode(JSON.stringify(requestOf(call.params, blocks)));
+    const before = latest.get(call.agent);
+    const isHidden = hasHiddenCalls(blocks);
+    const record: StepRecord = {
+      trace_id: run.id,
+      step_id: call.id,
+      seq: call.seq,
+      // Calls have no times of their own, so they are laid end to end.
+      started_at: isoTime(clock),
+      ended_at: call.latency_ms == null ? undefined : isoTime((clock += Math.round(call.latency_ms))),
+      agent_name: call.agent ?? run.project,
+      mark: call.step,
+      metadata: { ctxdiff_project: run.project },
+      fidelity: "imported",
+      // Says which format this is, whatever provider's fields the request has kept.
+      url: "/chat/completions",
+      partial: isHidden ? HIDDEN : undefined,
+      ...encode(request, before?.request),
+      response: call.error ? undefined : usageOf(call.usage, blocks),
+      outcome: call.error ? "failed" : "complete",
+      error: call.error,
+    };
+    reading.items.push({ origin, list: "steps", record });
+    hidden += Number(isHidden);
+    for (const block of blocks) if (block.tag !== undefined) tagged.set(block.hash, block);
+    before?.blocks.forEach(
+      ({ hash }, at) => tagged.has(hash) && wasEdited(at, before.blocks, blocks) && edited.add(hash),
+    );
+    latest.set(call.agent, { request, blocks });
+  }
+
+  for (const block of tagged.values()) {
+    if (edited.has(block.hash)) continue;
+    const part = object(block.kind === "content_part" ? parseJson(block.text) : undefined);
+    const texts = [string(part.text ?? part.content ?? part.output) ?? textOf(block)];
+    const record = { trace_id: run.id, label: block.tag!, texts };
+    reading.items.push({ origin: `run ${quote(run.id)}, tag ${quote(block.tag!)}`, list: "tags", record });
+  }
+  if (hidden > 0)
+    reading.warnings.push(`In run ${quote(run.id)}, ${plural(hidden, "call")} will not be analysed: ${HIDDEN}.`);
+}
+
+export function readCtrace(select: Select): Reading {
+  const runs = select("SELECT * FROM run ORDER BY rowid");
+  const stranger = runs.find(
+    ({ schema_version: version }) => !(Number(version) >= 1 && Number(version) <= NEWEST_VERSION),
+  );
+  if (stranger) {
+    throw new ServiceError(
+      "unsupported_version",
+      `Its schema_version is ${quote(String(stranger.schema_version))}. ctxtrail reads .ctrace versions 1 to ${NEWEST_VERSION}.`,
+    );
+  }
+  const reading: Reading = { items: [], rejected: [], warnings: [] };
+  for (const run of runs) readRun(run, select, reading);
+  return reading;
+}

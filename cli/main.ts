@@ -1,43 +1,68 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
-import { deploy } from "./deploy/deploy.ts";
-import { serve } from "./serve.ts";
-import { UserError } from "./terminal.ts";
+import { addAgents } from "./commands/agents.ts";
+import { addCache } from "./commands/cache.ts";
+import { addCheck } from "./commands/check.ts";
+import { addKeys, addMembers } from "./commands/credentials.ts";
+import { addDelete } from "./commands/delete.ts";
+import { addDiff } from "./commands/diff.ts";
+import { addExplain } from "./commands/explain.ts";
+import { addExport } from "./commands/export.ts";
+import { addImport } from "./commands/import.ts";
+import { addProjects, addUsage } from "./commands/projects.ts";
+import { addQuality } from "./commands/quality.ts";
+import { addSearch } from "./commands/search.ts";
+import { addDeploy, addMcp, addServe } from "./commands/service.ts";
+import { addShow } from "./commands/show.ts";
+import { addSnapshot } from "./commands/snapshot.ts";
+import { addTokens } from "./commands/tokens.ts";
+import { addTraces } from "./commands/traces.ts";
+import { addView } from "./commands/view.ts";
+import { inertLines, UsageError, UserError } from "./terminal.ts";
 
-function port(text: string): number {
-  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError("Give a number up to 65535, or 0 for any free port.");
-}
-
-const config = new Option("--config <file>", "your own copy of wrangler.toml");
+const GROUPS = {
+  "Run the service:": [addServe, addDeploy, addMcp],
+  "Find a run:": [addTraces, addAgents, addSearch],
+  "Look into it:": [addExplain, addShow, addDiff, addTokens, addCache, addQuality, addView],
+  "Test it:": [addCheck, addSnapshot],
+  "Move or erase it:": [addExport, addImport, addDelete],
+  "Manage access:": [addProjects, addKeys, addMembers, addUsage],
+};
 
 const program = new Command("ctxtrail")
   .description(manifest.description)
   .version(manifest.version)
+  .configureHelp({
+    subcommandTerm: (command) => command.name(),
+    visibleCommands: (command) => [...command.commands],
+  })
+  .addHelpText(
+    "after",
+    `
+"ctxtrail COMMAND --help" has each command's options.
+Set CTXTRAIL_URL and CTXTRAIL_KEY, or give --url and --key.
+A trace is its id, the start of its id, or "latest". Steps count from 0.`,
+  )
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
 
-program
-  .command("serve")
-  .description("run the service on this machine")
-  .addOption(config)
-  .option("--port <number>", "the port on 127.0.0.1", port, 8742)
-  .option("--data <folder>", "where all local state is kept", ".ctxtrail")
-  .option("--no-sample", "do not run the sample agent on a new store")
-  .option("--once", "exit after the sample")
-  .action(serve);
+for (const [heading, commands] of Object.entries(GROUPS)) {
+  program.commandsGroup(heading);
+  for (const add of commands) add(program);
+}
 
-program
-  .command("deploy")
-  .description("deploy or upgrade the service in your Cloudflare account")
-  .addOption(config)
-  .option("--dry-run", "check the configuration and build the Worker, offline")
-  .option("--replace-owner-key", "replace the owner's key if the service has one")
-  .action(deploy);
+// A reader such as `head` has seen enough. The exit code stays what the command has set.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+    if (stream === process.stdout) process.exit();
+  });
+}
 
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof UserError)) throw error;
-  console.error(`ctxtrail: ${error.message}`);
-  process.exitCode = 1;
+  // The system's own errors, such as for a missing file, name their cause and their path.
+  if (!(error instanceof UserError || (error instanceof Error && "syscall" in error))) throw error;
+  console.error(`ctxtrail: ${inertLines(error.message)}`);
+  process.exitCode = error instanceof UsageError ? 2 : 1;
 }

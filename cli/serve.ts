@@ -25,6 +25,9 @@ Point your agent's SDK at it:
   export CTXTRAIL_URL=${url}
   export CTXTRAIL_KEY="${key}"
 
+Read traces in the viewer at ${url}/, signed in with that key. Or, with those variables set:
+  ${process.env.npm_lifecycle_event ? "npx " : ""}ctxtrail explain latest
+
 Connect an MCP client to ${url}/mcp, with the header "Authorization: Bearer KEY". In Claude Code:
   claude mcp add --transport http ctxtrail ${url}/mcp --header "Authorization: Bearer $CTXTRAIL_KEY"
 Or give the client just ${url}/mcp, and sign in by pasting the key on the page that it opens.`);

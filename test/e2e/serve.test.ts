@@ -31,6 +31,7 @@ test("the sample's bugs are found, a restart keeps the data, and Ctrl-C leaves n
   const first = start([...args, "--once"]);
   expect(await first.exit, first.output).toBe(0);
   expect(first.output).toMatch(/step 3 +truncation .* in read_policy/);
+  expect(first.output).toMatch(/viewer at http:\S+[^]*npx ctxtrail explain latest/);
   expect(first.output).toMatch(/step 4 +dropped_message/);
   expect(first.output).toMatch(/step 1 +cache_break[^]*time is 20/);
   await vi.waitFor(() => expect(living(first.group)).toEqual([]), 10_000);

@@ -1,0 +1,43 @@
+// The results of the service's queries, as their own schemas describe them.
+import type * as z from "zod";
+import type { analyzePromptCacheQuery } from "../../worker/queries/analyze-prompt-cache.ts";
+import type { checkTraceQuery } from "../../worker/queries/check-trace.ts";
+import type { diffStepContextsQuery } from "../../worker/queries/diff-step-contexts.ts";
+import type { explainTraceQuery } from "../../worker/queries/explain-trace.ts";
+import type { getStepContextQuery } from "../../worker/queries/get-step-context.ts";
+import type { getTokenAccountingQuery } from "../../worker/queries/get-token-accounting.ts";
+import type { getTraceQuery } from "../../worker/queries/get-trace.ts";
+import type { listTracesQuery } from "../../worker/queries/list-traces.ts";
+import type { assessContextQuery } from "../../worker/queries/quality/assess-context.ts";
+import type { getFleetHealthQuery } from "../../worker/queries/quality/get-fleet-health.ts";
+import type { planEvictionQuery } from "../../worker/queries/quality/plan-eviction.ts";
+import type { searchContextQuery } from "../../worker/queries/search-context.ts";
+import type { diffTracesQuery } from "../../worker/queries/snapshots/diff-traces.ts";
+import type { normalizeTraceQuery } from "../../worker/queries/snapshots/normalize-trace.ts";
+
+type ResultOf<Query extends { output: z.ZodType }> = z.output<Query["output"]>;
+
+export type Assessment = ResultOf<typeof assessContextQuery>;
+export type CacheReport = ResultOf<typeof analyzePromptCacheQuery>;
+export type CheckReport = ResultOf<typeof checkTraceQuery>;
+export type EvictionPlan = ResultOf<typeof planEvictionQuery>;
+export type Explanation = ResultOf<typeof explainTraceQuery>;
+export type FleetHealth = ResultOf<typeof getFleetHealthQuery>;
+export type NormalizedTrace = ResultOf<typeof normalizeTraceQuery>;
+export type SearchResult = ResultOf<typeof searchContextQuery>;
+export type StepContext = ResultOf<typeof getStepContextQuery>;
+export type StepDiff = ResultOf<typeof diffStepContextsQuery>;
+export type TokenAccounting = ResultOf<typeof getTokenAccountingQuery>;
+export type Trace = ResultOf<typeof getTraceQuery>;
+export type TraceDiff = ResultOf<typeof diffTracesQuery>;
+export type TraceList = ResultOf<typeof listTracesQuery>;
+
+/** What every result can have. */
+export interface Page {
+  notes?: string[];
+  analysis?: "pending";
+  truncated?: boolean;
+  next_cursor?: string | null;
+  continuation_cursor?: string | null;
+  viewer_url?: string;
+}

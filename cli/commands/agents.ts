@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { Api } from "../api/client.ts";
+import { readAll } from "../api/pages.ts";
+import type { FleetHealth } from "../api/results.ts";
+import { dim, type Lines, table } from "../output/layout.ts";
+import { present } from "../output/present.ts";
+import { dollars, number, percent, score } from "../output/values.ts";
+import { type Period, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
+
+const render = ({ agents }: FleetHealth): Lines =>
+  table(agents, [
+    { title: "agent", cell: (agent) => agent.agent_name ?? dim("(unnamed)") },
+    { title: "traces", cell: (agent) => number(agent.traces), right: true },
+    { title: "flagged", cell: (agent) => number(agent.traces_with_findings), right: true },
+    { title: "quality", cell: (agent) => score(agent.quality), right: true },
+    { title: "cached", cell: (agent) => percent(agent.cache_hit_rate), right: true },
+    { title: "cost", cell: (agent) => dollars(agent.cost_usd), right: true },
+    { title: "worst trace", cell: (agent) => agent.worst_traces[0]?.trace_id },
+    {
+      title: "findings (traces)",
+      cell: ({ findings, patterns }) =>
+        [...findings.map(({ type, traces }) => ({ name: type, traces })), ...patterns]
+          .map(({ name, traces }) => `${name} (${number(traces)})`)
+          .join(", "),
+    },
+  ]);
+
+export function addAgents(program: Command): void {
+  withPeriod(queryCommand(program, "agents", "list agents and their health, the worst first"))
+    .option("--rank-by <measure>", "overall, quality, findings, cache or cost")
+    .action(async (options: QueryOptions & Period & { rankBy?: string }) => {
+      const args = { since: options.since, until: options.until, rank_by: options.rankBy };
+      present(options, await readAll<FleetHealth>(new Api(options), { path: "/agents", args }, "agents"), render);
+    });
+}

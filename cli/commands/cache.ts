@@ -1,0 +1,60 @@
+import type { Command } from "commander";
+import { Api } from "../api/client.ts";
+import { readAll } from "../api/pages.ts";
+import type { CacheReport } from "../api/results.ts";
+import { traceRoute } from "../api/trace-name.ts";
+import { bold, dim, facts, hanging, type Lines } from "../output/layout.ts";
+import { present } from "../output/present.ts";
+import { dollars, number, percent, plural } from "../output/values.ts";
+import { inert } from "../terminal.ts";
+import { beforeAndAfter } from "./explain.ts";
+import { queryCommand, type QueryOptions, TRACE } from "./options.ts";
+
+const bill = ({
+  rebilled_tokens: tokens,
+  rebilled_cost_usd: cost,
+}: Pick<CacheReport, "rebilled_tokens" | "rebilled_cost_usd">): Lines =>
+  tokens > 0 && `${plural(tokens, "token")} billed again${cost === null ? "" : ` (${dollars(cost)})`}`;
+
+const renderBreak = (each: CacheReport["breaks"][number]): Lines => [
+  "",
+  facts(
+    bold(`step ${each.compared_with_step} → ${each.step_index}`),
+    `${number(each.stable_tokens)} tokens held`,
+    bill(each),
+    each.harmless_because && dim(`harmless: ${each.harmless_because.replaceAll("_", " ")}`),
+  ),
+  each.causes.map((cause) => [
+    hanging("  ", `${cause.detail} ${dim(inert(cause.path ?? ""))}`.trim()),
+    beforeAndAfter("  ", cause),
+  ]),
+  each.more_causes !== undefined && dim(`  and ${plural(each.more_causes, "more change")}`),
+];
+
+function render(report: CacheReport): Lines {
+  const { reported_hit_rate: rate, remedies } = report;
+  return [
+    hanging("", `${bold(report.trace_id)}: ${report.summary}`),
+    facts(
+      rate === null ? "The provider reported no cached tokens" : `${percent(rate)} of the input was cached`,
+      Boolean(report.rebilled_cost_usd) && `${dollars(report.rebilled_cost_usd)} lost`,
+    ),
+    report.breaks.map(renderBreak),
+    report.misses.map((miss) => [
+      "",
+      facts(bold(`${plural(miss.count, "step")} from step ${miss.step_index}`), bill(miss)),
+      hanging("  ", miss.detail),
+    ]),
+    remedies.length > 0 && ["", remedies.map((remedy) => hanging(`${dim("fix")}  `, remedy))],
+  ];
+}
+
+export function addCache(program: Command): void {
+  queryCommand(program, "cache", "show what broke the prompt cache, and what that cost")
+    .argument("[trace]", TRACE, "latest")
+    .action(async (name: string, options: QueryOptions) => {
+      const api = new Api(options);
+      const query = { path: `${await traceRoute(api, name)}/cache` };
+      present(options, await readAll<CacheReport>(api, query, "misses", "breaks"), render);
+    });
+}

@@ -1,0 +1,89 @@
+import { appendFileSync } from "node:fs";
+import type { Command } from "commander";
+import { Api, type Arguments } from "../api/client.ts";
+import { readAll } from "../api/pages.ts";
+import type { CheckReport } from "../api/results.ts";
+import { traceRoute } from "../api/trace-name.ts";
+import { jobSummary, renderCheck } from "../output/check.ts";
+import { defuse, present } from "../output/present.ts";
+import { SOURCE, sourceArgument } from "../snapshot-source.ts";
+import { UsageError } from "../terminal.ts";
+import { filled, listed, queryCommand, type QueryOptions, repeated, TRACE } from "./options.ts";
+
+interface Options extends QueryOptions {
+  session?: string;
+  agent?: string;
+  maxContext?: string;
+  maxContextPct?: string;
+  contextWindow?: string;
+  maxGrowth?: string;
+  maxGrowthPct?: string;
+  maxCostUsd?: string;
+  requireStablePrefix?: boolean;
+  // Commander reads --no-x as x, which is true unless the flag is given.
+  deadSchemas: boolean;
+  taggedEviction: boolean;
+  findings: true | string[];
+  failOnSeverity?: string;
+  baseline?: string;
+  failOn?: string[];
+  ignore?: string[];
+}
+
+const rulesOf = (options: Options): Arguments => ({
+  max_context: options.maxContext,
+  max_context_pct: options.maxContextPct,
+  context_window: options.contextWindow,
+  max_growth: options.maxGrowth,
+  max_growth_pct: options.maxGrowthPct,
+  max_cost_usd: options.maxCostUsd,
+  require_stable_prefix: options.requireStablePrefix,
+  no_dead_schemas: !options.deadSchemas || undefined,
+  no_tagged_eviction: !options.taggedEviction || undefined,
+  no_findings: options.findings === true ? undefined : options.findings,
+  fail_on_severity: options.failOnSeverity,
+  fail_on: options.failOn,
+  ignore_paths: options.ignore,
+});
+
+async function check(name: string | undefined, options: Options): Promise<void> {
+  const { session, baseline, agent } = options;
+  const rules = rulesOf(options);
+  if (name !== undefined && session !== undefined)
+    throw new UsageError("The trace is named twice. Leave --session out.");
+  if ([...Object.values(rules), baseline].every((rule) => rule === undefined))
+    throw new UsageError("No rule was given. Give one, such as --max-context 50000 or --fail-on-severity medium.");
+
+  const api = new Api(options);
+  const path = `${await traceRoute(api, name ?? session ?? "latest")}/check`;
+  const args = { ...rules, agent_name: agent, ...(baseline && (await sourceArgument(api, "baseline", baseline))) };
+  const report = await readAll<CheckReport>(api, { path, args, post: true }, "assertions");
+  if (!report.passed) process.exitCode = 1;
+  const summary = process.env.GITHUB_STEP_SUMMARY;
+  present(options, report, renderCheck);
+  if (summary) appendFileSync(summary, jobSummary(defuse(report)));
+}
+
+export function addCheck(program: Command): void {
+  queryCommand(program, "check", "hold a run to budgets and a baseline, for CI")
+    .argument("[trace]", `${TRACE}, which is the default`)
+    .option("--session <trace>", "ctxdiff's way to name the trace")
+    .option("--agent <name>", "only this agent's steps")
+    .optionsGroup("Rules:")
+    .option("--max-context <tokens>", "in any step's input")
+    .option("--max-context-pct <percent>", "of the model's window")
+    .option("--context-window <tokens>", "for --max-context-pct, in place of the model's")
+    .option("--max-growth <tokens>", "from a step to the one that continues it")
+    .option("--max-growth-pct <percent>", "likewise")
+    .option("--max-cost-usd <dollars>", "for the whole run")
+    .option("--require-stable-prefix", "the cacheable prefix never changes")
+    .option("--no-dead-schemas", "every tool that is offered is called")
+    .option("--no-tagged-eviction", "tagged content stays in the context")
+    .option("--no-findings <types>", "none of these, such as truncation,dropped_message", listed)
+    .option("--fail-on-severity <severity>", "no finding is this grave: high, medium, low or info")
+    .option("--baseline <source>", `the tool calls match ${SOURCE}`, filled)
+    .option("--fail-on <statuses>", "which differences from the baseline fail", listed)
+    .option("--ignore <path>", "leave a part out of that comparison (repeatable)", repeated)
+    .addHelpText("after", "\nIt exits with 0 if every rule passes, 2 if it is called wrongly, and otherwise 1.")
+    .action(check);
+}

@@ -1,0 +1,75 @@
+import { createReadStream, createWriteStream, mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
+import { appendFile, rename } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { Command } from "commander";
+import { Api, type Connection, route } from "../api/client.ts";
+import { findTrace, type NamedTrace } from "../api/trace-name.ts";
+import { fileError } from "../files.ts";
+import { note } from "../output/present.ts";
+import { progress } from "../output/progress.ts";
+import { bytes, number, plural } from "../output/values.ts";
+import { UsageError } from "../terminal.ts";
+import { filled, remoteCommand, TRACE } from "./options.ts";
+
+interface Options extends Connection {
+  html?: boolean;
+  output?: string;
+}
+
+/** Returns the size. */
+async function download(api: Api, trace: NamedTrace, isHtml: boolean, file: string): Promise<number> {
+  let [size, steps] = [0, 0];
+  let cursor: string | undefined;
+  do {
+    if (isHtml) progress.show(`Exporting: ${bytes(size)}`);
+    else progress.show(`${number(steps)} of ${plural(trace.step_count, "step")}`, steps / trace.step_count);
+    const query = { format: isHtml ? "html" : undefined, cursor };
+    const { body, headers } = await api.bytes(route`/traces/${trace.trace_id}/export`, { query });
+    await appendFile(file, body);
+    size += body.length;
+    steps += new TextDecoder().decode(body).match(/^\{"type":"step"/gm)?.length ?? 0;
+    cursor = headers.get("ctxtrail-next-cursor") ?? undefined;
+  } while (cursor);
+  return size;
+}
+
+/** A folder that goes when the process does, however that ends. */
+function scratchFolder(parent: string): string {
+  const folder = mkdtempSync(join(parent, ".ctxtrail-export-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  for (const [signal, code] of Object.entries({ SIGHUP: 129, SIGINT: 130, SIGTERM: 143 }))
+    process.on(signal, () => process.exit(code));
+  return folder;
+}
+
+/** Nothing reaches the file or the pipe until all of it has arrived, so a failure leaves no part that looks whole. */
+async function exportTrace(name: string, options: Options): Promise<void> {
+  const output = options.output === "-" ? undefined : options.output;
+  if (output === undefined && process.stdout.isTTY)
+    throw new UsageError("Name a file with -o, such as trace.jsonl or trace.html, or redirect the output.");
+  const api = new Api(options);
+  const trace = await findTrace(api, name);
+  const isHtml = options.html ?? /\.html?$/i.test(output ?? "");
+  try {
+    const existing = output === undefined ? undefined : statSync(output, { throwIfNoEntry: false });
+    // A device or a named pipe is written to, not replaced.
+    const target = existing ? existing.isFile() && realpathSync(output!) : output;
+    const draft = join(scratchFolder(target ? dirname(target) : tmpdir()), "draft");
+    const size = await download(api, trace, isHtml, draft).finally(() => progress.clear());
+    if (target) await rename(draft, target);
+    else await pipeline(createReadStream(draft), output === undefined ? process.stdout : createWriteStream(output));
+    if (output !== undefined) note(`Exported ${trace.trace_id} to ${output} (${bytes(size)}).`);
+  } catch (error) {
+    throw fileError(error, `${output ?? "The export"} cannot be written`);
+  }
+}
+
+export function addExport(program: Command): void {
+  remoteCommand(program, "export", "save a trace as JSON Lines, or as one HTML page")
+    .argument("<trace>", TRACE)
+    .option("-o, --output <file>", "where to (default: standard output)", filled)
+    .option("--html", "the viewer's page, to read offline (default for a name that ends in .html)")
+    .action(exportTrace);
+}

@@ -1,0 +1,117 @@
+import { type Command, Option } from "commander";
+import { Api, route } from "../api/client.ts";
+import { readAll } from "../api/pages.ts";
+import type { Assessment, EvictionPlan } from "../api/results.ts";
+import { traceRoute } from "../api/trace-name.ts";
+import { bar, bold, dim, facts, hanging, type Lines, paint, table } from "../output/layout.ts";
+import { present } from "../output/present.ts";
+import { bySeverity, number, percent, plural, score } from "../output/values.ts";
+import { inert } from "../terminal.ts";
+import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
+
+interface Options extends QueryOptions {
+  capacity?: string;
+  task?: string;
+  plan?: boolean;
+  targetTokens?: string;
+  targetUtilization?: string;
+  strategy?: string;
+}
+
+const heading = ({
+  trace_id: id,
+  step_index: step,
+  tokens,
+  capacity,
+  utilization,
+}: Assessment | EvictionPlan): string =>
+  facts(
+    bold(`${id} step ${step}`),
+    plural(tokens, "token"),
+    capacity !== null && `${percent(utilization)} of ${number(capacity)}`,
+  );
+
+const renderAssessment = (result: Assessment): Lines => [
+  heading(result),
+  result.task !== undefined && dim(hanging("Task: ", inert(result.task))),
+  "",
+  Object.entries({ ...result.scores, composite: result.composite }).map(
+    ([name, value]) => `${name.padEnd(10)}  ${score(value)}  ${paint("cyan", bar(value))}`,
+  ),
+  result.patterns.map(({ name, severity, explanation, remedies = [] }) => [
+    "",
+    `${bySeverity(severity)} ${bold(name)}`,
+    explanation && hanging("  ", explanation),
+    remedies.map(({ description, paths }) =>
+      hanging(`  ${dim("fix")}  `, `${description} ${dim(paths.join(", "))}`.trim()),
+    ),
+  ]),
+  result.weakest.length > 0 && "",
+  table(result.weakest, [
+    { title: "weakest", cell: (each) => each.path },
+    { title: "tokens", cell: (each) => number(each.tokens), right: true },
+    ...(["coherence", "density", "relevance"] as const).map((title) => ({
+      title,
+      cell: (each: Assessment["weakest"][number]) => score(each[title]),
+      right: true as const,
+    })),
+    { title: "text", cell: (each) => each.preview },
+  ]),
+];
+
+function renderPlan(plan: EvictionPlan): Lines {
+  const { scores_before: before, scores_after: after } = plan;
+  if (plan.target_tokens === 0) return heading(plan);
+  return [
+    heading(plan),
+    facts(
+      `The plan frees ${number(plan.reclaimable_tokens)} tokens, for a target of ${number(plan.target_tokens)}`,
+      !plan.target_met && paint("yellow", `${number(plan.shortfall)} short`),
+      `strategy ${plan.strategy}`,
+    ),
+    facts(
+      Object.entries(before).map(
+        ([name, was]) => `${name} ${score(was)} → ${score(after[name as keyof typeof after])}`,
+      ),
+    ),
+    plan.candidates.map(({ recommendation, paths, tokens, compact_to_tokens: left, reason, preview }) => [
+      "",
+      facts(
+        `${bold(recommendation)} ${paths.join(", ")}`,
+        plural(tokens, "token") + (left === undefined ? "" : ` to ${number(left)}`),
+      ),
+      hanging("  ", reason),
+      preview && hanging("  ", dim(inert(preview))),
+    ]),
+  ];
+}
+
+async function quality(name: string, step: string, options: Options): Promise<void> {
+  const api = new Api(options);
+  const path = (await traceRoute(api, name)) + route`/steps/${step}`;
+  const { capacity, task, targetTokens: target_tokens, targetUtilization: target_utilization, strategy } = options;
+  if (!options.plan) {
+    const query = { path: `${path}/quality`, args: { capacity, task } };
+    return present(options, await readAll<Assessment>(api, query, "patterns", "weakest"), renderAssessment);
+  }
+  const query = {
+    path: `${path}/eviction-plan`,
+    args: { capacity, task, target_tokens, target_utilization, strategy },
+  };
+  present(options, await readAll<EvictionPlan>(api, query, "candidates"), renderPlan);
+}
+
+export function addQuality(program: Command): void {
+  const planning = (flags: string, description: string): Option =>
+    new Option(flags, description).implies({ plan: true });
+  queryCommand(program, "quality", "score a step's context, or plan what to evict from it")
+    .argument("[trace]", TRACE, "latest")
+    .argument("[step]", STEP, filled, "latest")
+    .option("--capacity <tokens>", "the window (default: the model's)")
+    .option("--task <text>", "what relevance is judged by (default: the first user request)")
+    .option("--plan", "list what to evict or compact, in order")
+    .addOption(planning("--target-tokens <number>", "plan to free this many"))
+    .addOption(planning("--target-utilization <share>", "or to fill this share of the window (default: 0.75)"))
+    .addOption(planning("--strategy <name>", "auto, default, saturation, erosion, gap or collapse"))
+    .action(quality);
+}

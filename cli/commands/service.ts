@@ -1,0 +1,41 @@
+// The commands that need wrangler or the MCP library, which are loaded only when one of them runs.
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { Api, type Connection } from "../api/client.ts";
+import type { DeployOptions } from "../deploy/deploy.ts";
+import type { ServeOptions } from "../serve.ts";
+import { remoteCommand } from "./options.ts";
+
+function port(text: string): number {
+  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a number up to 65535, or 0 for any free port.");
+}
+
+const config = new Option("--config <file>", "your own copy of wrangler.toml");
+
+export function addServe(program: Command): void {
+  program
+    .command("serve")
+    .description("run the service on this machine")
+    .addOption(config)
+    .option("--port <number>", "the port on 127.0.0.1", port, 8742)
+    .option("--data <folder>", "where all local state is kept", ".ctxtrail")
+    .option("--no-sample", "do not run the sample agent on a new store")
+    .option("--once", "exit after the sample")
+    .action(async (options: ServeOptions) => (await import("../serve.ts")).serve(options));
+}
+
+export function addDeploy(program: Command): void {
+  program
+    .command("deploy")
+    .description("deploy or upgrade the service in your Cloudflare account")
+    .addOption(config)
+    .option("--dry-run", "check the configuration and build the Worker, offline")
+    .option("--replace-owner-key", "replace the owner's key if the service has one")
+    .action(async (options: DeployOptions) => (await import("../deploy/deploy.ts")).deploy(options));
+}
+
+export function addMcp(program: Command): void {
+  remoteCommand(program, "mcp", "offer a service's MCP tools on standard input and output").action(
+    async (options: Connection) => (await import("../mcp-bridge.ts")).bridge(new Api(options)),
+  );
+}

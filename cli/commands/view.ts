@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { Api, route } from "../api/client.ts";
+import type { Page } from "../api/results.ts";
+import { traceRoute } from "../api/trace-name.ts";
+import { note, printJson } from "../output/present.ts";
+import { inert, UserError } from "../terminal.ts";
+import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
+
+async function addressOf(api: Api, name: string | undefined, step: string | undefined): Promise<string> {
+  if (name === undefined) return `${api.url}/`;
+  const trace = await traceRoute(api, name);
+  const { viewer_url: url } = await (step === undefined
+    ? api.json<Page>(trace)
+    : api.json<Page>(trace + route`/steps/${step}`, { query: { view: "outline" } }));
+  if (!url || !/^https?:\/\//.test(url)) throw new UserError(`${api.url} named no page for it. Upgrade the service.`);
+  return url;
+}
+
+export function addView(program: Command): void {
+  queryCommand(program, "view", "open the viewer, at a trace or a step")
+    .argument("[trace]", TRACE)
+    .argument("[step]", STEP, filled)
+    .option("--no-open", "only print the address")
+    .action(async (name: string | undefined, step: string | undefined, options: QueryOptions & { open: boolean }) => {
+      const url = await addressOf(new Api(options), name, step);
+      if (options.json) return printJson({ viewer_url: url });
+      console.log(inert(url));
+      if (!options.open || !process.stdout.isTTY) return;
+      const { default: open } = await import("open");
+      await open(url).catch(() => note("No browser could be opened."));
+    });
+}

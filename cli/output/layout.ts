@@ -1,0 +1,75 @@
+// Colour, columns and wrapping. Only a terminal has a width: what goes to a pipe is neither wrapped nor cut.
+import { styleText } from "node:util";
+import stringWidth from "string-width";
+import wrapAnsi from "wrap-ansi";
+
+export type Style = Parameters<typeof styleText>[0];
+
+/** A line, or several. What is false or undefined is left out. */
+export type Lines = string | false | undefined | Lines[];
+
+const NARROWEST_TEXT = 20;
+
+const width = (): number => Number(process.env.COLUMNS) || process.stdout.columns || Infinity;
+
+export const paint = (style: Style, text: string): string => text && styleText(style, text);
+export const bold = (text: string): string => paint("bold", text);
+export const dim = (text: string): string => paint("dim", text);
+
+export const flatten = (lines: Lines): string[] =>
+  Array.isArray(lines) ? lines.flatMap(flatten) : typeof lines === "string" ? [lines] : [];
+
+export const facts = (...parts: Lines[]): string => flatten(parts).join(dim(" · "));
+
+/** `text` after `lead`, with its further lines beneath its first. */
+export function hanging(lead: string, text: string): string {
+  const indent = stringWidth(lead);
+  const room = Math.max(width() - indent, NARROWEST_TEXT);
+  const wrapped =
+    room === Infinity
+      ? text
+      : text
+          .split("\n")
+          .map((line) => (stringWidth(line) > room ? wrapAnsi(line, room, { hard: true }) : line))
+          .join("\n");
+  return lead + wrapped.replaceAll("\n", `\n${" ".repeat(indent)}`);
+}
+
+function cut(text: string, room: number): string {
+  if (room === Infinity || stringWidth(text) <= room) return text;
+  return `${wrapAnsi(text, room - 1, { hard: true, wordWrap: false, trim: false }).split("\n")[0]}…`;
+}
+
+export interface Column<Row> {
+  title: string;
+  cell(row: Row): string | undefined;
+  right?: true;
+}
+
+/** A column that no row fills is left out. The last is cut to fit. */
+export function table<Row>(rows: Row[], columns: Column<Row>[]): string[] {
+  const filled = columns.flatMap((column) => {
+    const texts = rows.map((row) => (column.cell(row) ?? "").replaceAll(/\s*[\n\t]\s*/g, " "));
+    if (texts.every((text) => text === "")) return [];
+    const cells = [dim(column.title.toUpperCase()), ...texts].map((text) => ({ text, size: stringWidth(text) }));
+    return { right: column.right, cells, size: cells.reduce((most, { size }) => Math.max(most, size), 0) };
+  });
+  const used = filled.slice(0, -1).reduce((sum, { size }) => sum + size + 2, 0);
+  const room = Math.max(width() - used, NARROWEST_TEXT);
+  return (filled[0]?.cells ?? []).map((_, line) =>
+    filled
+      .map(({ right, cells, size }, at) => {
+        const cell = cells[line]!;
+        const gap = " ".repeat(size - cell.size);
+        return right ? gap + cell.text : at === filled.length - 1 ? cut(cell.text, room) : cell.text + gap;
+      })
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** `share` of `length` cells, to an eighth of one. */
+export function bar(share: number, length = 24): string {
+  const eighths = share > 0 ? Math.max(1, Math.round(Math.min(share, 1) * length * 8)) : 0;
+  return "█".repeat(eighths >> 3) + " ▏▎▍▌▋▊▉"[eighths % 8]!.trim();
+}

@@ -1,0 +1,63 @@
+// A run at a glance.
+import type { Trace } from "../api/results.ts";
+import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
+import { dollars, duration, number, pairs, plural, time } from "./values.ts";
+
+type Step = Trace["steps"][number];
+
+/** A row of the table: a step, or a line that goes with one. */
+type Row = { step?: Step; text: string };
+
+function outcome({ state, status, reply, tools, not_analysed: unread }: Step): string {
+  const failure = state !== "ok" && paint("red", `${state.replace("_", " ")}${status ? ` ${status}` : ""}`);
+  const calls = tools?.length ? paint("cyan", `→ ${tools.join(", ")}`) : undefined;
+  return [failure, calls, reply, unread && dim(`(not analysed: ${unread})`)].filter(Boolean).join(" ");
+}
+
+function rowsOf(step: Step): Row[] {
+  const { user_text: user, findings } = step;
+  return [
+    ...(user ? [{ text: bold(`> ${user}`) }] : []),
+    { step, text: outcome(step) },
+    ...(findings ? [{ text: paint("yellow", `! ${findings.join(", ")}`) }] : []),
+  ];
+}
+
+export function renderTrace(trace: Trace): Lines {
+  const { steps, metadata, finding_count: findings } = trace;
+  const models = [...new Set(steps.flatMap(({ model }) => model ?? []))];
+  const column = (title: string, cell: (step: Step) => string | false | undefined, right?: true) => ({
+    title,
+    cell: ({ step }: Row) => (step && cell(step)) || undefined,
+    right,
+  });
+  return [
+    facts(
+      bold(trace.trace_id),
+      trace.agents.map(({ name }) => name).join(", ") || undefined,
+      models,
+      time(trace.created_at),
+    ),
+    facts(
+      plural(trace.step_count, "step"),
+      trace.total_tokens === null ? "no usage reported" : plural(trace.total_tokens, "token"),
+      trace.total_cost_usd !== null && dollars(trace.total_cost_usd),
+      findings > 0 ? paint("yellow", plural(findings, "finding")) : "no findings",
+    ),
+    Object.keys(metadata).length > 0 && dim(hanging("", pairs(metadata))),
+    trace.tags.length > 0 && dim(`Tagged: ${[...new Set(trace.tags.map(({ label }) => label))].join(", ")}`),
+    trace.gaps.map(({ started_at: from, lost_records: lost }) =>
+      paint("yellow", `Lost from ${time(from)}: ${lost === undefined ? "some records" : plural(lost, "record")}`),
+    ),
+    steps.length > 0 && "",
+    table(steps.flatMap(rowsOf), [
+      column("step", (step) => String(step.step_index), true),
+      column("agent", (step) => trace.agents.length > 1 && step.agent_name),
+      column("mark", (step) => step.mark),
+      column("in", (step) => number(step.prompt_tokens), true),
+      column("out", (step) => number(step.completion_tokens), true),
+      column("took", (step) => step.latency_ms !== undefined && duration(step.latency_ms), true),
+      { title: "turn", cell: ({ text }) => text },
+    ]),
+  ];
+}

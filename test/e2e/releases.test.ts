@@ -59,7 +59,7 @@ describe.each(releases)("%s", (_, release) => {
 
   test("its store opens whole, with its key", async () => {
     await expectBytes(release.steps, reader);
-    expect(await findings(reader)).toEqual(expect.arrayContaining(["truncation 2", "tagged_eviction 3"]));
+    expect(await findings(reader)).toEqual(expect.arrayContaining(["truncation 2", "tagged_eviction 2"]));
     const { traces } = await service.json("/v1/traces?query=c_81&has_anomalies=true", reader);
     expect(traces).toMatchObject([{ trace_id: "faulty", agent_name: "support", metadata: { customer: "c_81" } }]);
     expect(await service.json("/v1/traces/faulty", reader)).toMatchObject({

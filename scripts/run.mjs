@@ -56,7 +56,14 @@ const tasks = {
     }
     await tool("vitest", ["run", "--project", "corpus", ...rest], { CORPUS_DIR: resolve(typedIn, folder) });
   },
-  bench: () => tool("vitest", ["run", "--project", "bench", "--maxWorkers", "1", "--disableConsoleIntercept", ...args]),
+  async bench() {
+    const folder = resolve(typedIn, args[0] ?? "corpus");
+    const hasCorpus = existsSync(join(folder, "runs.jsonl"));
+    const alone = ["run", "--maxWorkers", "1", "--disableConsoleIntercept", "--project"];
+    if (hasCorpus) await tool("vitest", [...alone, "corpus", "cost", "runs"], { CORPUS_DIR: folder });
+    await tool("vitest", [...alone, "bench", ...args.slice(hasCorpus ? 1 : 0)]);
+    if (args.length === 0 && !hasCorpus) console.error("For the cost of recorded runs too: npm run bench -- DIR");
+  },
   async check() {
     await tool("oxfmt", ["--check"]);
     await tool("oxlint", ["--type-aware", "--deny-warnings"]);

@@ -1,6 +1,7 @@
 // RECORD_RELEASE=NAME adds this version to test/releases. A file there never changes once it is released.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ContextLens } from "../../sdk/src/lens/index.ts";
 import { IN_SHOP, migrationHash, recordRelease, restoreRelease, sha256, surfaceOf } from "../support/release.ts";
 import { migrate, MIGRATIONS, Service } from "../support/service.ts";
 
@@ -79,6 +80,13 @@ describe.each(releases)("%s", (_, release) => {
     const steps = ["long", "erased"].map((trace_id) => ({ trace_id, step_id: "more", request }));
     expect(await service.post({ steps }, IN_SHOP)).toMatchObject({ accepted: 1, rejected: [{ code: "erased" }] });
     expect(String(await service.bytes("long", "more", "request", reader))).toBe(request);
+  });
+
+  test("its lens is restored", () => {
+    const lens = ContextLens.fromSnapshot(release.lens);
+    expect(lens.assess().windowScores.continuity).toBeLessThan(1);
+    lens.restore("evicted");
+    expect(lens.assess().segmentCount).toBe(2);
   });
 
   test("its export imports", async () => {

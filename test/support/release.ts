@@ -1,6 +1,7 @@
 // What a release stored and offered, kept in test/releases so that every later version is held to it.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { ContextLens } from "../../sdk/src/lens/index.ts";
 import { assistant, CHAT_URL, prose, Run, START, system, user } from "./chat.ts";
 import { deltaEncoder } from "./deltas.ts";
 import { loop, task, window } from "./loop.ts";
@@ -84,6 +85,15 @@ export async function surfaceOf(service) {
   ];
 }
 
+function lensSnapshot() {
+  const lens = new ContextLens({ capacity: 1000 });
+  lens.setTask(prose("task"));
+  for (const id of ["kept", "evicted"]) lens.add(prose(id), { id });
+  lens.evict("evicted");
+  lens.assess();
+  return lens.snapshot({ includeContent: true });
+}
+
 export async function recordRelease(service) {
   const { key } = await service.newKey("read", "shop");
   await service.send("PATCH", "/v1/projects/shop", { retention_days: 3650 });
@@ -101,6 +111,7 @@ export async function recordRelease(service) {
     key,
     steps: steps.map((step) => [step.trace_id, step.step_id, hashOf(step, "request"), hashOf(step, "response")]),
     exported: (await service.exportParts("faulty", {}, IN_SHOP)).join(""),
+    lens: lensSnapshot(),
     surface: await surfaceOf(service),
     tables: await dumpTables(service.db),
     objects,

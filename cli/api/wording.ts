@@ -19,6 +19,8 @@ const PHRASES: [RegExp, string][] = [
   [/Call list_traces/g, "Run list_traces"],
   [/\blist_traces\b/g, "`ctxtrail traces`"],
   [/\bget_(trace|step_context)\b/g, "`ctxtrail show`"],
+  [/\bget_token_accounting\b/g, "`ctxtrail tokens`"],
+  [/\bsteps_without_cost, which\b/g, "the steps that"],
   [/GET \/v1\/(keys|members|projects)/g, "`ctxtrail $1`"],
   [/\?erase=true/g, "--erase"],
   [/\bGive step_a\b/g, "Name both steps"],
@@ -34,7 +36,7 @@ const PHRASES: [RegExp, string][] = [
 /** What a message quotes is the user's own text, and stays. */
 export const reword = (message: string): string =>
   message
-    .replace(/get_step_context(?:,| with) view "(raw|outline)"/, "`ctxtrail show --$1`")
+    .replace(/(?:get_step_context(?:,| with) |(?<=Try ))view "(raw|outline)"/, "`ctxtrail show --$1`")
     .split(/("(?:[^"\\]|\\.)*")/)
     .map((piece, at) => (at % 2 === 1 ? piece : PHRASES.reduce((text, [from, to]) => text.replace(from, to), piece)))
     .join("");

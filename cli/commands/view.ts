@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { projectPath } from "../../worker/links.ts";
 import { Api, route } from "../api/client.ts";
 import type { Page } from "../api/results.ts";
 import { traceRoute } from "../api/trace-name.ts";
@@ -7,7 +8,7 @@ import { inert, UserError } from "../terminal.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
 
 async function addressOf(api: Api, name: string | undefined, step: string | undefined): Promise<string> {
-  if (name === undefined) return `${api.url}/`;
+  if (name === undefined) return api.url + (api.project === undefined ? "/" : projectPath(api.project));
   const trace = await traceRoute(api, name);
   const { viewer_url: url } = await (step === undefined
     ? api.json<Page>(trace)

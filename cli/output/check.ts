@@ -8,8 +8,9 @@ type Assertion = CheckReport["assertions"][number];
 
 const flagOf = ({ name }: Assertion): string => name.replaceAll("_", "-");
 
-const detailsOf = ({ details, more_details: more }: Assertion): string[] => [
-  ...details.flatMap((detail) => detail.split("\n")),
+const detailsOf = ({ details, result, more_details: more }: Assertion): string[] => [
+  // Other details quote captured text, which stays as it is.
+  ...details.flatMap((detail) => (result === "unmeasured" ? reword(detail) : detail).split("\n")),
   ...(more ? [`and ${number(more)} more`] : []),
 ];
 
@@ -24,14 +25,15 @@ function assertionLines(assertion: Assertion, widest: number): Lines {
   // What the summary takes from the details is not said twice.
   const isFirstDetail = details[0] !== undefined && summary.startsWith(details[0]);
   const said = isFirstDetail ? plural(details.length + more, "violation") : reword(summary);
-  const listed = detailsOf(assertion).filter((line) => isFirstDetail || !summary.endsWith(line));
+  const listed = detailsOf(assertion).filter((line) => isFirstDetail || !said.endsWith(line));
+  const gutter = `      ${dim("│")} `;
   return [
     hanging(
       `${passed ? paint("green", "PASS") : paint("red", "FAIL")}  ${bold(flagOf(assertion).padEnd(widest))}  `,
       said,
     ),
     // The rule also keeps captured text from starting a line, where a CI runner would take `::` for a command.
-    listed.map((line) => hanging(`      ${dim("│")} `, line)),
+    listed.map((line) => hanging(gutter, line, gutter)),
   ];
 }
 

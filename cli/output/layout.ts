@@ -19,10 +19,11 @@ export const dim = (text: string): string => paint("dim", text);
 export const flatten = (lines: Lines): string[] =>
   Array.isArray(lines) ? lines.flatMap(flatten) : typeof lines === "string" ? [lines] : [];
 
-export const facts = (...parts: Lines[]): string => flatten(parts).join(dim(" · "));
+/** One line, even if a captured name holds a line break. */
+export const facts = (...parts: Lines[]): string => flatten(parts).join(dim(" · ")).replaceAll("\n", "\\n");
 
-/** `text` after `lead`, with its further lines beneath its first. */
-export function hanging(lead: string, text: string): string {
+/** `text` after `lead`, with its further lines beneath its first, after spaces or `gutter`. */
+export function hanging(lead: string, text: string, gutter?: string): string {
   const indent = stringWidth(lead);
   const room = Math.max(width() - indent, NARROWEST_TEXT);
   const wrapped =
@@ -32,7 +33,7 @@ export function hanging(lead: string, text: string): string {
           .split("\n")
           .map((line) => (stringWidth(line) > room ? wrapAnsi(line, room, { hard: true }) : line))
           .join("\n");
-  return lead + wrapped.replaceAll("\n", `\n${" ".repeat(indent)}`);
+  return lead + wrapped.replaceAll("\n", `\n${gutter ?? " ".repeat(indent)}`);
 }
 
 function cut(text: string, room: number): string {

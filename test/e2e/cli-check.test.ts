@@ -200,3 +200,16 @@ describe("snapshot", () => {
     });
   });
 });
+
+test("a wrapped detail keeps its rule, so captured text starts no line", async () => {
+  await service.store(lookUp("wrapped", "::error::no ".repeat(20)));
+  const { out } = await cli.run(["check", "wrapped", "--baseline", "trace:good"], { env: { COLUMNS: "50" } });
+  expect(out).toContain("│ ::error::no");
+  expect(out).not.toMatch(/^\s*::/m);
+});
+
+test("the job summary names flags as the terminal does", async () => {
+  await service.store(new Run("unknown").step([user("Hi")], assistant("Yes"), { params: { model: "mine" } }).batch);
+  await cli.run(["check", "unknown", "--max-context-pct", "50"], { env: { GITHUB_STEP_SUMMARY: "flags.md" } });
+  expect(read("flags.md")).toContain("Give --context-window.\n```");
+});

@@ -1,18 +1,37 @@
 // A provider's message as text to read and to diff. What has no plainer form is shown as its JSON.
-import { asText } from "./values.ts";
+import { asText, plural } from "./values.ts";
 
 type Fields = Record<string, unknown>;
 
 const fieldsOf = (value: unknown): Fields | undefined =>
   typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Fields) : undefined;
 
+/** Fields that only the provider can read. They are often longer than the text beside them. */
+const OPAQUE = /^(signature|thought_?signature|encrypted_content)$/i;
+
 const labelled = (fields: Fields): string[] =>
-  Object.entries(fields).flatMap(([key, value]) => (value == null ? [] : `${key}: ${asText(value)}`));
+  Object.entries(fields).flatMap(([key, value]) => {
+    if (value == null || (Array.isArray(value) && value.length === 0)) return [];
+    return `${key}: ${typeof value === "string" && OPAQUE.test(key) ? `[${plural(value.length, "character")}]` : asText(value)}`;
+  });
+
+/** Anthropic's thinking, Bedrock's reasoning, and the Responses API's reasoning and compaction items. */
+function reasoningLines(fields: Fields): string[] | undefined {
+  const converse = fieldsOf(fieldsOf(fields.reasoningContent)?.reasoningText);
+  const { type = "reasoning", thinking, text, summary, content, ...rest } = converse ?? fields;
+  if (!converse && !["thinking", "reasoning", "compaction"].includes(asText(fields.type))) return undefined;
+  return [
+    `${asText(type)}:`,
+    ...[...partLines([thinking, text, summary, content]), ...labelled(rest)].map((line) => `  ${line}`),
+  ];
+}
 
 function partLines(part: unknown): string[] {
   if (Array.isArray(part)) return part.flatMap(partLines);
   const fields = fieldsOf(part);
   if (!fields) return part == null ? [] : asText(part).split("\n");
+  const reasoning = reasoningLines(fields);
+  if (reasoning) return reasoning;
   const { type: _, text, ...rest } = fields;
   if (typeof text === "string") return [...text.split("\n"), ...labelled(rest)];
 
@@ -47,6 +66,8 @@ export function replyLines(response: unknown): string[] {
   const options = [choices ?? candidates ?? []]
     .flat()
     .map((each) => fieldsOf(each)?.message ?? fieldsOf(each)?.content);
+  if (options.length > 1)
+    return options.flatMap((each, at) => [`choice ${at}:`, ...messageLines(each).map((line) => `  ${line}`)]);
   const said = options.length > 0 ? options : (fieldsOf(output)?.message ?? output ?? content ?? response);
   return [said].flat().flatMap(messageLines);
 }

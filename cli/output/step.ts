@@ -1,5 +1,6 @@
 // What the model saw at one step, and what it answered.
 import type { StepContext } from "../api/results.ts";
+import { inert } from "../terminal.ts";
 import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
 import { messageLines, replyLines, roleOf } from "./messages.ts";
 import { asText, dollars, duration, number, pairs, percent, plural } from "./values.ts";
@@ -67,6 +68,22 @@ const alteredResults = ({ tool_calls: calls = [] }: StepContext): Lines =>
         .map((line) => `  ${line}`),
     ]);
 
+/** No message shows these: what a tool threw, and a result that no request took. */
+const lostResults = ({ tool_calls: calls = [] }: StepContext): Lines =>
+  calls.map(({ tool_name: name = "The tool", phase, comparison, error, result_as_returned: result }) => {
+    const isLost = comparison === "not_inserted";
+    if (!isLost && (phase !== "received" || error == null)) return false;
+    const lines = asText(error ?? result).split("\n");
+    return [
+      "",
+      paint(
+        "yellow",
+        `${inert(name)} ${error == null ? "returned" : "threw"} this${isLost ? ", and no request holds it" : ""}:`,
+      ),
+      lines.map((line) => `  ${line}`),
+    ];
+  });
+
 export function renderStep(step: StepContext): Lines {
   const { params = {}, messages = [], response, stop_reason: stop = "" } = step.model_call ?? {};
   if (step.blocks) {
@@ -86,5 +103,6 @@ export function renderStep(step: StepContext): Lines {
     messages.map((message, at) => section(roleOf(message), `message ${at}`, messageLines(message))),
     response != null && section("response", stop, replyLines(response)),
     alteredResults(step),
+    lostResults(step),
   ];
 }

@@ -5,11 +5,10 @@ import type { DatabaseSync } from "node:sqlite";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
 import { ServiceError } from "../worker/errors.ts";
-import { type ImportFile, readCtraceImport, readImport } from "../worker/ingest/readers/index.ts";
+import { type ImportFile, isSqlite, readCtraceImport, readImport } from "../worker/ingest/readers/index.ts";
 import { fileError } from "./files.ts";
 import { UserError } from "./terminal.ts";
 
-const SQLITE_START = "SQLite format 3\0";
 /** Fewer than a post can hold, so that the progress bar moves and a retry repeats little. */
 const POST_RECORDS = 200;
 
@@ -49,7 +48,7 @@ function reasonFor({ code = "", message }: NodeJS.ErrnoException): string | unde
 export async function readImportFile(path: string): Promise<ImportFile<string>> {
   try {
     const bytes: Uint8Array = await (path === "-" ? buffer(process.stdin) : readFile(path));
-    if (new TextDecoder().decode(bytes.subarray(0, SQLITE_START.length)) === SQLITE_START) return readCtraceFile(path);
+    if (isSqlite(bytes)) return readCtraceFile(path);
     return readImport(decode(path.endsWith(".gz") ? gunzipSync(bytes) : bytes), POST_RECORDS);
   } catch (error) {
     const reason = error instanceof ServiceError ? error.message : reasonFor(error as NodeJS.ErrnoException);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
@@ -161,4 +162,11 @@ test("version 1 is read, and a newer one or another database is refused", async 
     code: 1,
     err: expect.stringContaining("not a .ctrace that can be read (no such table: run)"),
   });
+});
+
+test("a .ctrace that is posted to the service is pointed to the command", async () => {
+  const file = join(cli.folder, "posted.ctrace");
+  writeCtrace(file, [{ id: "posted", calls: [{ blocks: [PROMPT] }] }]);
+  const reply = await service.fetch("/v1/import", { method: "POST", body: readFileSync(file) });
+  expect([reply.status, await reply.text()]).toEqual([400, expect.stringContaining("`ctxtrail import FILE`")]);
 });

@@ -2,8 +2,10 @@
 import type { Context } from "hono";
 import * as z from "zod";
 import type { BatchReply, RecordList } from "../../../sdk/src/wire.ts";
+import { ServiceError } from "../../errors.ts";
 import { ingestBatch } from "../../ingest/batch.ts";
 import { type ImportReply, ingestFile } from "../../ingest/file.ts";
+import { isSqlite } from "../../ingest/readers/index.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../ingest/records.ts";
 import { LIMITS } from "../../limits.ts";
 import { demand } from "../../roles.ts";
@@ -66,6 +68,12 @@ const storing = <Schema extends z.ZodType<BatchReply>>(
   },
 });
 
+function fileText(body: Uint8Array): string {
+  if (isSqlite(body))
+    throw new ServiceError("invalid_argument", "This is a SQLite file. Load a .ctrace with `ctxtrail import FILE`.");
+  return bodyText(body);
+}
+
 export const SENDING: Route[] = [
   {
     method: "post",
@@ -99,6 +107,6 @@ export const SENDING: Route[] = [
     summary: "Import a file",
     description: `Takes a ctxtrail export, ctx-capture trace JSON or OTLP JSON, and tells which by itself. Importing a file again changes nothing. ${SIZE}`,
     body: { "application/octet-stream": null },
-    ...storing(importReplySchema, (store, body) => ingestFile(store, bodyText(body))),
+    ...storing(importReplySchema, (store, body) => ingestFile(store, fileText(body))),
   },
 ];

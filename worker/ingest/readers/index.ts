@@ -48,6 +48,11 @@ function toFile<Format extends string>(
   return { format, posts: toPosts(items, warnings, postRecords), traceIds, rejected, warnings };
 }
 
+const SQLITE_START = "SQLite format 3\0";
+
+export const isSqlite = (bytes: Uint8Array): boolean =>
+  new TextDecoder().decode(bytes.subarray(0, SQLITE_START.length)) === SQLITE_START;
+
 /** Reads ctxdiff's database, which the caller has opened. */
 export const readCtraceImport = (select: Select, postRecords?: number): ImportFile<"ctrace"> =>
   toFile("ctrace", readCtrace(select), postRecords);

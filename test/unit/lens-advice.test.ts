@@ -112,3 +112,12 @@ test.each([{ tags: null }, { toolCallIds: null }, { origin: 5 }, { role: "develo
     expect(lens.assess().segmentCount).toBe(1);
   },
 );
+
+test("a candidate's reason gives its own relevance, which is not the window's", () => {
+  const lens = new ContextLens({ capacity: 1e6 });
+  lens.setTask({ description: about("work", "task") });
+  lens.add(prose("aside", 300), { id: "aside" });
+  lens.add(about("work", 1));
+  const { reason, scores } = lens.planEviction({ targetUtilization: 0 }).candidates.find(({ id }) => id === "aside");
+  expect(reason).toContain(`Its own relevance is ${scores.relevance.toFixed(2)}`);
+});

@@ -52,7 +52,7 @@ const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
 function reasonFor({ density, relevance, recency }: Candidate["scores"]): string {
   if (density < 0.5) return `${Math.round(100 * (1 - density))}% of it is also in newer or better protected content.`;
   return relevance < 0.5
-    ? "It has little to do with the task."
+    ? `Its own relevance is ${relevance.toFixed(2)}, by its age and its likeness to the task.`
     : recency < 0.5
       ? "It is old, and little else leans on it."
       : "It is the least needed of what is left.";

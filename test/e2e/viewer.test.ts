@@ -125,3 +125,57 @@ test("an export grows with what is new, and its parts join to one file", async (
     /renumbered/,
   );
 });
+
+const textOf = async (url) => (await html(url)).replaceAll(/<[^>]+>/g, " ").replaceAll(/\s+/g, " ");
+async function lastStepOf(run) {
+  await service.store(run.batch);
+  return textOf(`${pathOf(run.id)}/steps/${run.steps.at(-1).step_id}`);
+}
+
+test("what a list leaves out is counted, at the place where it is missing", async () => {
+  const turns = Array.from({ length: 71 }, (_, at) => (at % 2 ? assistant : user)(`Turn ${at}.`));
+  const reply = assistant(Array.from({ length: 203 }, (_, at) => ({ type: "text", text: `Part ${at}.` })));
+  const page = await lastStepOf(new Run(newId()).step(turns.slice(0, 1), turns[1]).step(turns, reply));
+  expect(page).toMatch(/Turn 50\. 10 more changes here\. ctxtrail diff lists them all\. added \w+ \S+ Turn 61\./);
+  expect(page).toContain("Part 199. 3 more blocks.");
+});
+
+test("a message with the results of several tools names them all", async () => {
+  const url = "https://api.anthropic.com/v1/messages";
+  const names = ["add", "multiply"];
+  const messages = [
+    user("Work it out."),
+    assistant(names.map((name) => ({ type: "tool_use", id: name, name, input: {} }))),
+    user(names.map((name) => ({ type: "tool_result", tool_use_id: name, content: "4" }))),
+  ];
+  const run = new Run(newId()).step(messages.slice(0, 1), undefined, { url }).step(messages, undefined, { url });
+  expect(await lastStepOf(run)).toContain("added tool add, multiply messages[2]");
+});
+
+test("a step does not pass off what was not judged as a verdict", async () => {
+  const after = (record) => {
+    const run = chat(newId(), 2);
+    Object.assign(run.steps[1], record);
+    return lastStepOf(run);
+  };
+  expect(await after({ status: 500, response: "Down" })).toContain("Not judged: the call failed.");
+  expect(await after({ request: "not json" })).toContain("Not judged: this step is not analysed.");
+  const held = await after({
+    url: "https://api.openai.com/v1/responses",
+    request: { model: "gpt-4o", previous_response_id: "r1", input: "Go on" },
+    response: { object: "response", status: "completed", output: [], usage: { input_tokens: 40, output_tokens: 1 } },
+  });
+  expect(held).toMatch(/Of the window &lt; 1%.*Not judged: the provider holds.*relevance is not judged/);
+});
+
+test("findings are worded for a person, and a list of traces hides none", async () => {
+  const [id, usage] = [newId(), { prompt_tokens: 120_000, completion_tokens: 1 }];
+  const run = chat(`${id}-bad`, 4, 3, (turn) => ({ usage, finish: turn === 1 ? "length" : undefined }));
+  run.step([user("Else")], undefined, { status: 502, response: "Bad gateway" });
+  await service.store(run.batch);
+  await service.store(new Run(`${id}-bare`).tool("lookup", {}, 1).batch);
+  const page = await textOf(pathOf(run.id));
+  expect(page).toContain("Text Bad gateway");
+  expect(page).toContain("blocks show what is largest");
+  expect(await textOf(`/projects/default/traces?query=${id}`)).toMatch(/-bare.* not checked .*-bad.* 1 more /);
+});

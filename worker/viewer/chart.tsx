@@ -146,7 +146,7 @@ export function Chart({
         {windows.map((window) => (
           <>
             <line class="limit" x2="100%" y1={y(window)} y2={y(window)} />
-            <text class="limit" x={4} y={y(window) + 14}>
+            <text class="limit" x={4} y={y(window) - 4}>
               Window: {whole(window)} tokens
             </text>
           </>

@@ -8,7 +8,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 
 export const whole = (value: Amount): string => (value == null ? UNKNOWN : formatNumber(value));
 export const short = (value: number): string => compact.format(value);
-export const percent = (share: Amount): string => (share == null ? UNKNOWN : `${Math.round(100 * share)}%`);
+export const percent = (share: Amount): string =>
+  share == null ? UNKNOWN : share > 0 && share < 0.005 ? "< 1%" : `${Math.round(100 * share)}%`;
 export const score = (value: Amount): string => value?.toFixed(2) ?? UNKNOWN;
 
 export function money(dollars: Amount): string {

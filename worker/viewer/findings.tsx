@@ -19,7 +19,7 @@ export const Snippets = ({ before, after }: { before?: string; after?: string })
       )}
       {after && (
         <pre>
-          <span class="sign">After</span>
+          <span class="sign">{before ? "After" : "Text"}</span>
           {after}
         </pre>
       )}
@@ -88,7 +88,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
           {at === undefined && <Snippets {...evidence} />}
           {finding.remedy && (
             <p class="remedy">
-              <strong>Fix</strong> {finding.remedy}
+              <strong>Fix</strong> {finding.remedy.replace("get_token_accounting shows", "The step's blocks show")}
             </p>
           )}
         </>

@@ -83,6 +83,17 @@ const Period = ({ filters }: { filters: Filters }): JSX.Element => (
   </>
 );
 
+const BADGES = 3;
+
+const FindingTypes = ({ types }: { types: string[] }): JSX.Element => (
+  <div class="badges">
+    {types.slice(0, BADGES).map((type) => (
+      <Badge tone="medium">{words(type)}</Badge>
+    ))}
+    {types.length > BADGES && <Badge>{types.length - BADGES} more</Badge>}
+  </div>
+);
+
 const isFiltered = (filters: Filters): boolean => Object.values(filters).some(Boolean);
 
 export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Element {
@@ -103,11 +114,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Elem
           <a href={list({ has_anomalies: "true" })}>
             {whole(agent.traces_with_findings)} of {plural(agent.traces, "trace")}
           </a>
-          <div class="badges">
-            {agent.findings.slice(0, 3).map(({ type }) => (
-              <Badge tone="medium">{words(type)}</Badge>
-            ))}
-          </div>
+          <FindingTypes types={agent.findings.map(({ type }) => type)} />
         </>
       ),
       <>
@@ -208,12 +215,8 @@ export function tracesPage(
     </>,
     trace.agents?.join(", ") ?? trace.agent_name ?? "–",
     trace.has_anomalies ? (
-      <div class="badges">
-        {(trace.findings ?? ["findings"]).slice(0, 3).map((type) => (
-          <Badge tone="medium">{words(type)}</Badge>
-        ))}
-      </div>
-    ) : trace.analysis || trace.has_anomalies === null ? (
+      <FindingTypes types={trace.findings ?? ["findings"]} />
+    ) : trace.analysis || trace.has_anomalies === null || trace.step_count === 0 ? (
       <Badge>{trace.analysis ? "analysing" : "not checked"}</Badge>
     ) : (
       <Badge tone="good">none found</Badge>

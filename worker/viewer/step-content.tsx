@@ -3,6 +3,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Passage } from "../queries/views/passages.ts";
 import type { BlockView } from "../queries/views/step-blocks.ts";
+import { LAST_CHANGES } from "../queries/views/step-changes.ts";
 import type { StepView } from "../queries/views/view-step.ts";
 import { clip, plural } from "../text.ts";
 import { colourOf } from "./chart.tsx";
@@ -13,25 +14,27 @@ import { Badge, Text } from "./parts.tsx";
 export type Reader = (path: string | undefined) => string | undefined;
 
 export function Changes({ changes, read }: { changes: NonNullable<StepView["changes"]>; read: Reader }): JSX.Element {
+  const rows = changes.items.map(({ change, part, name, path, moved_from, role, text }) => (
+    <li class={`change ${change}`}>
+      <div class="row-head">
+        <Badge tone={change}>{change}</Badge>
+        <b>{part === "message" ? (role ?? part) : part === "tool" ? "tool schema" : part}</b>
+        {name && <code>{name}</code>}
+        <code class="muted">{moved_from ? `${moved_from} → ${path}` : path}</code>
+      </div>
+      {change !== "moved" && <Text passage={text} more={change === "removed" ? undefined : read(path ?? name)} />}
+    </li>
+  ));
   return (
     <ul class="panel flush rows">
-      {changes.items.length === 0 && <li class="absent">The content is the same.</li>}
-      {changes.items.map(({ change, part, name, path, moved_from, role, text }) => (
-        <li class={`change ${change}`}>
-          <div class="row-head">
-            <Badge tone={change}>{change}</Badge>
-            <b>{part === "message" ? (role ?? part) : part === "tool" ? "tool schema" : part}</b>
-            {name && <code>{name}</code>}
-            <code class="muted">{moved_from ? `${moved_from} → ${path}` : path}</code>
-          </div>
-          {change !== "moved" && <Text passage={text} more={change === "removed" ? undefined : read(path ?? name)} />}
-        </li>
-      ))}
+      {rows.length === 0 && <li class="absent">The content is the same.</li>}
+      {rows.slice(0, -LAST_CHANGES)}
       {changes.more > 0 && (
         <li class="absent">
-          {plural(changes.more, "more change")}. <code>ctxtrail diff</code> lists them all.
+          {plural(changes.more, "more change")} here. <code>ctxtrail diff</code> lists them all.
         </li>
       )}
+      {rows.slice(-LAST_CHANGES)}
     </ul>
   );
 }
@@ -94,7 +97,7 @@ export function ToolResults({ tools, read }: { tools: StepView["tools"]; read: R
       )}
       {tools.more > 0 && (
         <li class="absent">
-          There are more. <code>ctxtrail show</code> lists them all.
+          There are more. <code>ctxtrail show --json</code> lists them all.
         </li>
       )}
     </ul>

@@ -46,7 +46,7 @@ function StepNav({ step: { step_index: index, step_count, neighbours }, links }:
 }
 
 function Cache({ step: { cache }, links }: Shown): JSX.Element {
-  if (!cache) return <p class="absent">No earlier step shares a prefix with this one.</p>;
+  if ("unjudged" in cache) return <p class="absent">{cache.unjudged}</p>;
   const earlier = <a href={links.step(cache.compared_with_step)}>step {cache.compared_with_step}</a>;
   const broke = cache.break;
   return (
@@ -78,7 +78,7 @@ const Quality = ({ quality }: { quality: NonNullable<StepView["quality"]> }): JS
           <dt>{heading(name)}</dt>
           <dd>
             <svg aria-hidden="true">
-              <rect width={percent(value)} height="100%" />
+              <rect width={`${Math.round(100 * value)}%`} height="100%" />
             </svg>
             {score(value)}
           </dd>
@@ -93,6 +93,7 @@ const Quality = ({ quality }: { quality: NonNullable<StepView["quality"]> }): JS
         {explanation}
       </p>
     ))}
+    {quality.caveats.length > 0 && <p class="muted">{quality.caveats.join(" ")}</p>}
   </>
 );
 
@@ -209,6 +210,9 @@ export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: bo
             <ul class="panel flush rows">
               {call.error && <li class="problem">{call.error}</li>}
               <Reply blocks={step.reply} read={read} />
+              {step.more_reply > 0 && (
+                <li class="absent">{plural(step.more_reply, "more block")}. The download has them all.</li>
+              )}
               {step.raw_reply && (
                 <li>
                   <Text passage={step.raw_reply} more={read("response")} />

@@ -10,6 +10,8 @@ import { captured, count, own } from "../support/results.ts";
 import { diffPassage, passageOf, passageSchema } from "./passages.ts";
 
 const LISTED = 60;
+/** Of those listed, how many follow the ones that are left out. */
+export const LAST_CHANGES = 10;
 const LENGTH = 2000;
 
 const changeSchema = z.object({
@@ -34,7 +36,9 @@ export function changesOf(a: Side, b: Side, replyKeys: string[]): z.output<typeo
     const blocks = side.blocks.filter((block) => block.message === at);
     const lead: ContextBlock | undefined = blocks.find(({ role }) => role === "tool") ?? blocks[0];
     const head = { change, part: "message" as const, path: messagePath(side.request, at), role: lead?.role };
-    const name = lead?.role === "tool" ? lead.name : undefined;
+    // Some formats put the results of several tools into one message.
+    const tools = new Set(blocks.flatMap(({ role, name }) => (role === "tool" && name) || []));
+    const name = [...tools].join(", ") || undefined;
     return { ...head, name, text: change === "moved" ? [] : shown(texts, () => textOf(blocks)) };
   };
   const valueOf = ({ request }: Side, name: string): string =>
@@ -63,6 +67,7 @@ export function changesOf(a: Side, b: Side, replyKeys: string[]): z.output<typeo
     ...added.map((at) => () => message("added", b, at)),
   ];
   // The newest messages are last, and are what a reader looks for first.
-  const listed = items.length > LISTED ? [...items.slice(0, LISTED - 10), ...items.slice(-10)] : items;
+  const listed =
+    items.length > LISTED ? [...items.slice(0, LISTED - LAST_CHANGES), ...items.slice(-LAST_CHANGES)] : items;
   return { items: listed.map((item) => item()), more: items.length - listed.length, unchanged };
 }

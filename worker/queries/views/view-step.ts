@@ -6,7 +6,7 @@ import type { ContextBlock } from "../../analysis/context.ts";
 import { SEVERITIES } from "../../analysis/findings.ts";
 import { detoursOf, type Finding } from "../../analysis/fold.ts";
 import type { Side } from "../../analysis/request-diff.ts";
-import type { StepSummary } from "../../analysis/summary.ts";
+import { hasFailed, type StepSummary } from "../../analysis/summary.ts";
 import type { Tags } from "../../analysis/tags.ts";
 import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
@@ -50,17 +50,22 @@ const stepViewSchema = z.object({
   changes: changesSchema.optional(),
   tools: toolsSchema,
   reply: z.array(blockViewSchema),
+  more_reply: count,
   /** A body that has no blocks. */
   raw_reply: passageSchema.optional(),
   shares: sharesSchema,
   first_block: count,
   block_count: count,
   blocks: z.array(blockViewSchema),
-  cache: z.object({ compared_with_step: count, miss: own.optional(), break: breakSchema.optional() }).optional(),
+  cache: z.union([
+    z.object({ compared_with_step: count, miss: own.optional(), break: breakSchema.optional() }),
+    z.object({ unjudged: own }),
+  ]),
   quality: z
     .object({
       scores: scoresSchema,
       composite: count,
+      caveats: z.array(own),
       patterns: z.array(
         z.object({ name: z.enum(PATTERN_NAMES), severity: z.enum(PATTERN_SEVERITIES), explanation: own }),
       ),
@@ -68,6 +73,13 @@ const stepViewSchema = z.object({
     .optional(),
 });
 export type StepView = z.output<typeof stepViewSchema>;
+
+function whyUnjudged(step: StepSummary): string {
+  if (step.unparsed !== undefined) return "Not judged: this step is not analysed.";
+  if (step.hasHeldContext) return "Not judged: the provider holds part of this context.";
+  if (hasFailed(step)) return "Not judged: the call failed.";
+  return "No earlier call that succeeded shares a prefix with this one.";
+}
 
 /** Describes steps of one analysed trace. */
 export class StepViewer {
@@ -132,6 +144,7 @@ export class StepViewer {
         : undefined,
       tools: await toolsOf(await toolCallSection(this.#store, reader, this.#analysis, index), length),
       reply: shown(reply.slice(0, BLOCKS_IN_PAGE)),
+      more_reply: Math.max(0, reply.length - BLOCKS_IN_PAGE),
       raw_reply: read.reply && reply.length === 0 ? passageOf(asText(read.reply.body), length) : undefined,
       shares: sharesOf(summary),
       first_block: firstBlock ?? 0,
@@ -155,7 +168,8 @@ export class StepViewer {
 
   #cacheOf(step: StepSummary, index: number): StepView["cache"] {
     const { cache } = step;
-    if (!cache || this.#detours.has(index)) return undefined;
+    if (this.#detours.has(index)) return { unjudged: "Not judged: this is a side call, which no step goes on from." };
+    if (!cache) return { unjudged: whyUnjudged(step) };
     const judged = { index, step, cache };
     return {
       compared_with_step: cache.from,
@@ -167,11 +181,17 @@ export class StepViewer {
   async #qualityOf(index: number): Promise<StepView["quality"]> {
     const { trace, summaries } = this.#analysis;
     const tags = await (this.#tags ??= loadTags(this.#store, trace, this.reader.content.packs));
-    const report = (await openLens(this.reader, summaries, index, tags))?.lens.assess();
-    if (!report?.windowScores) return undefined;
+    const opened = await openLens(this.reader, summaries, index, tags);
+    const report = opened?.lens.assess();
+    if (!opened || !report?.windowScores) return undefined;
     return {
       scores: roundedScores(report.windowScores),
       composite: rounded(report.composite!),
+      caveats: [
+        opened.task === undefined && "No user request says enough to be the task, so relevance is not judged.",
+        opened.isShort && "With so few messages, coherence and relevance say little.",
+        summaries[index]!.hasHeldContext === true && "What the provider holds is not scored.",
+      ].filter((caveat) => caveat !== false),
       patterns: report.patterns.patterns.map(({ name, severity, explanation }) => ({
         name: name as PatternName,
         severity,

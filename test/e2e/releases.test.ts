@@ -76,7 +76,7 @@ describe.each(releases)("%s", (_, release) => {
   });
 
   test("its traces take more steps, and its erased one takes none", async () => {
-    const request = `${await service.bytes("long", "s65", "request", reader)} `;
+    const request = `${String(await service.bytes("long", "s65", "request", reader))} `;
     const steps = ["long", "erased"].map((trace_id) => ({ trace_id, step_id: "more", request }));
     expect(await service.post({ steps }, IN_SHOP)).toMatchObject({ accepted: 1, rejected: [{ code: "erased" }] });
     expect(String(await service.bytes("long", "more", "request", reader))).toBe(request);

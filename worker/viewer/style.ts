@@ -77,6 +77,8 @@ button, .button { display: inline-block; padding: 0.38rem 0.9rem; font: inherit;
 .card dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.5rem 1rem; margin: 1rem 0; }
 .skip:not(:focus) { position: absolute; top: -5rem; }
 .top { display: flex; flex-wrap: wrap; gap: 0 1.25rem; align-items: center; min-height: 3rem; padding: 0 max(1.25rem, 50% - 40rem); background: var(--card); border-bottom: 1px solid var(--line); }
+.top > .muted::before, .menu summary::before { content: "/" / ""; margin: 0 0.6rem 0 -0.6rem; color: var(--muted); }
+.top > .muted { color: var(--text); }
 .top .brand { margin: 0; color: var(--text); }
 .tabs { display: flex; flex: 1; gap: 1.25rem; }
 .tabs a { padding: 0.75rem 0 calc(0.75rem - 2px); color: var(--muted); text-decoration: none; white-space: nowrap; border-bottom: 2px solid transparent; }

@@ -46,13 +46,12 @@ export async function serialise(entry: Entry): Promise<string> {
   const { args_raw, result_as_returned, ...rest } = record;
   async function fit(name: string, field: object, bytes?: string | Bytes): Promise<object> {
     if (toBytes(toJson(field)).length < MAX_BODY_BYTES) return field;
-    const reason = (entry.omitted = "it is over 10 MB");
     bytes = toBytes(bytes ?? (await bytesOf(entry)));
     return {
       [`${name}_omitted`]: {
         size: bytes.length,
         sha256: await sha256(bytes),
-        reason,
+        reason: (entry.omitted = "it is over 10 MB"),
       },
     };
   }

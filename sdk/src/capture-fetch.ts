@@ -1,4 +1,4 @@
-import { type Bytes, isText, readAll } from "./bytes.ts";
+import { isText, readAll } from "./bytes.ts";
 import { describeError, OPAQUE } from "./json.ts";
 import { publicUrl } from "./model-call.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
@@ -27,7 +27,9 @@ export function captureCall(
   const ready = isText(body) ? body : readAll(new Response(body)).catch(recorder.lose);
 
   let head: Partial<StepRecord> | undefined;
-  const chunks: Bytes[] = [];
+  // One growing buffer: a stream has a chunk for each token, and a copy of each costs more than its bytes do.
+  let received = new Uint8Array();
+  let size = 0;
   let tap: Tap | undefined;
   let hurried = false;
   let delivered: Promise<void> | void;
@@ -50,10 +52,14 @@ export function captureCall(
     },
     done: ended.then(async (ending) => {
       clearTimeout(timer);
-      const response = tap && (await readAll(new Blob(chunks)));
       const request = await ready;
       if (request)
-        delivered = recorder.add({ list: "steps", record: { ...step, ...head, ...ending }, request, response });
+        delivered = recorder.add({
+          list: "steps",
+          record: { ...step, ...head, ...ending },
+          request,
+          response: tap && received.slice(0, size),
+        });
       recorder.open.delete(call);
     }),
   };
@@ -80,7 +86,10 @@ export function captureCall(
       tap = tapResponse(
         response,
         (chunk) => {
-          chunks.push(chunk);
+          const before = received;
+          if (size + chunk.length > before.length) (received = new Uint8Array((size + chunk.length) * 2)).set(before);
+          received.set(chunk, size);
+          size += chunk.length;
           call.at = Date.now();
         },
         end,

@@ -4,6 +4,7 @@ import { describeError, toJson } from "./json.ts";
 import type { Redactor } from "./redact.ts";
 import { compact, type RequestBody } from "./request-body.ts";
 import type { Upload } from "./upload.ts";
+import type { Rejection } from "./wire.ts";
 import { LARGE_RESPONSE, MAX_QUEUE_BYTES, POST_CHARACTERS, RECORD_OVERHEAD } from "./limits.ts";
 
 /** What happened to the records since the last flush. */
@@ -38,6 +39,10 @@ export function createOutbox(
   let gap: { id: string; started_at: number; ended_at: number; count: number; reason: string } | undefined;
   let reachable = true;
   let flushes = 0;
+  /** What the queue weighs, or more: records that leave are taken off only when it seems full and is weighed again. */
+  let held = 0;
+  /** The queue's length when it was found full. Until that changes, weighing it again would give the same. */
+  let fullAt: number | false;
   let sending: Promise<void> | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -87,7 +92,9 @@ export function createOutbox(
 
     let again = 0;
     for (const [path, entry] of taken) {
-      const refusal = isText(reply) ? { code: "", message: reply } : reply.find((each) => each.path === path);
+      const refusal: Partial<Rejection> | undefined = isText(reply)
+        ? { message: reply }
+        : reply.find((each) => each.path === path);
       if (refusal) entry.sent = false;
       if (refusal?.code === "missing_base" && entry.base && !entry.resent) {
         entry.resent = true;
@@ -126,8 +133,7 @@ export function createOutbox(
     return (sending ??= due() ? postAll() : undefined);
   }
 
-  const overfull = (): boolean =>
-    queue.reduce((sum, each) => sum + (each.weight ?? 0) + (each.response?.length ?? 0), 0) > MAX_QUEUE_BYTES;
+  const count = (entry: Entry): number => (held += (entry.weight ?? 0) + (entry.response?.length ?? 0));
 
   return {
     lose,
@@ -136,9 +142,17 @@ export function createOutbox(
         if (redact) scrub(entry, redact);
         entry.weight = (entry.request ?? toJson(entry.record)).length;
         // Compacting costs the caller time, so it is left to the sender unless the queue is full.
-        if (overfull()) for (const each of queue) compact(each, recent);
+        if (held > MAX_QUEUE_BYTES && fullAt !== queue.length) {
+          held = 0;
+          for (const each of queue) {
+            compact(each, recent);
+            count(each);
+          }
+          fullAt = held > MAX_QUEUE_BYTES && queue.length;
+        }
         entry.done = done;
-        if (overfull()) return lose("the upload queue was full", entry);
+        if (held > MAX_QUEUE_BYTES) return lose("the upload queue was full", entry);
+        count(entry);
         // A request and its response may each fit a post, and not fit one together.
         if ((entry.response?.length ?? 0) > LARGE_RESPONSE)
           queue.push({

@@ -27,20 +27,16 @@ export function redactor(hook: Redact): Redactor {
 
     const parts = text.split(STRING);
     /** The places of each value. A stream sends one in many pieces under one key, and a secret can span them. */
-    const values = new Map<unknown, number[]>();
+    const values: Record<string, number[]> = {};
     for (let at = 1; at < parts.length; at += 2) {
       const key = parts[at - 2]!;
       const name =
         where === "response" && /^"(.*(content|text|json)|delta|arguments|thinking|re[afs].*|transcript)"/.test(key)
           ? key
           : at;
-      if (!/^\s*:/.test(parts[at + 1]!))
-        values
-          .set(name, values.get(name) ?? [])
-          .get(name)!
-          .push(at);
+      if (!/^\s*:/.test(parts[at + 1]!)) (values[name] ??= []).push(at);
     }
-    for (const places of values.values()) {
+    for (const places of Object.values(values)) {
       const pieces = places.map((at) => JSON.parse(parts[at]!) as string);
       let rest = apply(pieces.join(""));
       // Each piece takes the redacted whole up to its own end, so the text around a secret stays where it was.

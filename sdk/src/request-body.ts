@@ -45,8 +45,8 @@ export function compact(body: RequestBody, recent: RequestBody[]): void {
 
 export async function bytesOf({ request, base, ops }: RequestBody): Promise<Bytes> {
   if (request) return request as Bytes;
-  // Waiting first keeps a long chain off the stack.
-  const from = await Promise.resolve(base!).then(bytesOf);
+  // oxlint-disable-next-line typescript/await-thenable -- waiting first keeps a long chain off the stack
+  const from = await bytesOf(await base!);
   return readAll(new Blob(ops!.map((op) => (isText(op) ? op : from.subarray(op[0], op[0] + op[1])))));
 }
 

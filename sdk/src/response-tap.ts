@@ -4,7 +4,8 @@ import type { Outcome } from "./wire.ts";
 export type Tap = [response: Response, drain: () => Promise<void>];
 
 /**
- * Passes each chunk of a response's body to `onChunk` as the caller reads it. The first call of `onEnd` counts.
+ * Passes each chunk of a response's body to `onChunk`, which must copy it, as the caller reads it. The first call of
+ * `onEnd` counts.
  *
  * `clone()` would be shorter, but a cloned stream keeps the provider generating after the caller has cancelled.
  */
@@ -27,8 +28,8 @@ export function tapResponse(
         out?.close();
         out?.byobRequest?.respond(0);
       } else if (value.length) {
+        onChunk(value);
         // A byte stream takes over the buffer that it is given, and this one may be shared.
-        onChunk(new Uint8Array(value));
         out?.enqueue(new Uint8Array(value));
       } else await read();
     } catch (error) {

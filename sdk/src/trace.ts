@@ -1,14 +1,14 @@
-import { captureCall } from "./capture-fetch.ts";
-import { captureTool } from "./capture-tool.ts";
 import { snapshot } from "./json.ts";
 import { looksLikeModelCall } from "./model-call.ts";
-import { createOutbox } from "./outbox.ts";
-import { createRecorder } from "./recorder.ts";
 import { redactor } from "./redact.ts";
-import { beginCall } from "./capture-record.ts";
-import { wrapShaped } from "./shaped-client.ts";
-import type { Trace, TraceOptions } from "./types.ts";
+import { createOutbox } from "./outbox.ts";
+import { captureCall } from "./capture-fetch.ts";
 import { uploader } from "./upload.ts";
+import { wrapShaped } from "./shaped-client.ts";
+import { captureTool } from "./capture-tool.ts";
+import { createRecorder } from "./recorder.ts";
+import { beginCall } from "./capture-record.ts";
+import type { Trace, TraceOptions } from "./types.ts";
 import type { StepRecord } from "./wire.ts";
 
 /** Leads from a recording `fetch` to the one it wraps, so that wrapping a client twice records once. */

@@ -1,4 +1,4 @@
-import { readAll } from "./bytes.ts";
+import { isText, readAll, toBytes } from "./bytes.ts";
 import { describeError } from "./json.ts";
 import type { BatchReply, Rejection } from "./wire.ts";
 import { ATTEMPTS } from "./limits.ts";
@@ -23,7 +23,14 @@ export function within<T>(ms: number, promise?: Promise<T>): Promise<T | void> {
 export const uploader =
   (url: string, key: string, timeout: number, transport: Transport = fetch): Upload =>
   async (json) => {
-    const body = await readAll(new Response(new Response(json).body!.pipeThrough(new CompressionStream("gzip"))));
+    // Piping a stream into it would cost more than the compression.
+    const gzip = new CompressionStream("gzip");
+    const writer = gzip.writable.getWriter();
+    const [body] = await Promise.all([
+      readAll(new Response(gzip.readable)),
+      writer.write(toBytes(json)),
+      writer.close(),
+    ]);
     const headers = { authorization: `Bearer ${key}`, "content-encoding": "gzip" };
     const deadline = Date.now() + timeout;
     const control = new AbortController();
@@ -51,10 +58,11 @@ export const uploader =
       const result = await within(deadline - Date.now(), attempt()).catch(
         (error) => `the upload failed: ${describeError(error)}`,
       );
-      if (!result) control.abort();
-      if (!result || Array.isArray(result) || tries === ATTEMPTS || Date.now() + wait >= deadline) {
-        return result ?? "the upload timed out";
+      if (!result) {
+        control.abort();
+        return "the upload timed out";
       }
+      if (!isText(result) || tries === ATTEMPTS || Date.now() + wait >= deadline) return result;
       await within(wait);
     }
   };

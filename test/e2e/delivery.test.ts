@@ -108,6 +108,11 @@ test("the queue holds a long backlog of one conversation, and refuses new conten
   expect(errors[0]).toContain("queue was full");
   expect((await service.call("get_trace", { trace_id: trace.id })).gaps).toMatchObject([{ lost_records: failed }]);
   expect(JSON.parse((await service.bytes(trace.id, 39)).toString()).messages[1]).toEqual(user("Turn 39"));
+  // Once it has drained it takes records again, however much has passed through it.
+  for (let turn = 0; turn < 7; turn++) {
+    trace.tool("dump", () => String(turn).repeat(6e6))();
+    expect(await trace.flush()).toEqual({ sent: 1, failed: 0 });
+  }
 });
 
 test("a Retry-After past the deadline is not tried before it", async () => {

@@ -1,0 +1,1 @@
+export const begin = (client) => ({ client, flush: async () => {} });

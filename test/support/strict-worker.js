@@ -15,6 +15,7 @@ const newCounts = () => ({
   r2Deletes: 0,
   kv: 0,
   faults: 0,
+  interruptions: 0,
   mostQueries: 0,
   mostSubrequests: 0,
 });
@@ -58,7 +59,7 @@ const strictDatabase = (db, spend) => ({
     },
   }),
   async batch(statements) {
-    spend(1);
+    await spend(1);
     return unreliably("D1_ERROR: Network connection lost.", async () => {
       const results = await db.batch(statements);
       for (const { meta, results: rows } of results) {
@@ -76,7 +77,7 @@ const strictBucket = (bucket, spend) =>
     Object.entries(R2_CLASS).map(([method, kind]) => [
       method,
       async (...args) => {
-        spend(0);
+        await spend(0);
         counts[kind]++;
         if (method === "put") {
           if (Date.now() - writtenAt.get(args[0]) < 1000) refuse(`R2 429: a second write in one second to ${args[0]}`);
@@ -92,28 +93,47 @@ const strictNamespace = (namespace, spend) =>
     ["get", "getWithMetadata", "put", "delete", "list"].map((method) => [
       method,
       async (...args) => {
-        spend(0);
+        await spend(0);
         counts.kv++;
         return namespace[method](...args);
       },
     ]),
   );
 
-function strictEnv(env) {
+function strictEnv(env, interrupt) {
   let [queries, subrequests] = [0, 0];
   counts.invocations++;
-  function spend(query) {
+  async function spend(query) {
     counts.queries += query;
     counts.mostQueries = Math.max(counts.mostQueries, (queries += query));
     counts.mostSubrequests = Math.max(counts.mostSubrequests, ++subrequests);
     if (queries > MOST.queries) refuse("Too many API requests by single worker invocation.");
     if (subrequests > MOST.subrequests) refuse("Too many subrequests.");
+    await interrupt?.(subrequests);
   }
   const strict = (binding) => {
     const wrap = { D1Database: strictDatabase, R2Bucket: strictBucket, KvNamespace: strictNamespace };
     return wrap[binding?.constructor.name]?.(binding, spend) ?? binding;
   };
   return Object.fromEntries(Object.entries(env).map(([name, binding]) => [name, strict(binding)]));
+}
+
+/**
+ * Stages a race. A request with the header `Interruption: {"before": N, "calls": […]}` waits before its Nth storage
+ * call until those calls are made. Each is "cron", or the `path`, `method` and `body` of a request.
+ */
+function interruptionOf(request, env, context) {
+  if (!request.headers.has("interruption")) return undefined;
+  const { before, calls } = JSON.parse(request.headers.get("interruption"));
+  const headers = { authorization: request.headers.get("authorization") };
+  return async (count) => {
+    if (count !== before) return;
+    counts.interruptions++;
+    for (const call of calls) {
+      if (call === "cron") await worker.scheduled({ scheduledTime: Date.now() }, env, context);
+      else await worker.fetch(new Request(new URL(call.path, request.url), { ...call, headers }), env, context);
+    }
+  };
 }
 
 async function control(request) {
@@ -125,6 +145,8 @@ async function control(request) {
 
 export default {
   fetch: (request, env, context) =>
-    request.url.endsWith("/__bindings") ? control(request) : worker.fetch(request, strictEnv(env), context),
+    request.url.endsWith("/__bindings")
+      ? control(request)
+      : worker.fetch(request, strictEnv(env, interruptionOf(request, env, context)), context),
   scheduled: (event, env, context) => worker.scheduled(event, strictEnv(env), context),
 };

@@ -6,6 +6,7 @@ import type { StepRow } from "../store/steps.ts";
 import { formatNumber } from "../text.ts";
 import { Locator } from "./support/locate.ts";
 import type { QueryContext } from "./support/query.ts";
+import { steadily } from "./support/steady.ts";
 
 const notStored = (part: string, omitted: Omitted | undefined): ServiceError =>
   new ServiceError(
@@ -18,8 +19,7 @@ export async function requestBytes(content: TraceContent, step: StepRow): Promis
   return content.request(step);
 }
 
-/** A step's request or response, exactly as it was captured. */
-export async function exactBytes(
+async function readBytes(
   context: QueryContext,
   at: { trace_id: string; step_index?: string; step_id?: string },
   part: "request" | "response",
@@ -38,3 +38,6 @@ export async function exactBytes(
     "This step has no response: the call failed before one came, or is still running. get_step_context says which.",
   );
 }
+
+/** A step's request or response, exactly as it was captured. */
+export const exactBytes: typeof readBytes = (context, at, part) => steadily(context, (own) => readBytes(own, at, part));

@@ -8,6 +8,7 @@ import { exportArguments, exportTrace } from "../../queries/export-trace.ts";
 import { QUERIES } from "../../queries/index.ts";
 import { jsonObject, stepIndex, traceId } from "../../queries/support/arguments.ts";
 import { type Query, runQuery } from "../../queries/support/query.ts";
+import { steadily } from "../../queries/support/steady.ts";
 import { filePart } from "../../queries/views/view-file.ts";
 import { demand } from "../../roles.ts";
 import { validate } from "../../validation.ts";
@@ -90,9 +91,9 @@ const exportRoute: Route = {
     demand(c.var.caller.role, "read captured text");
     const args = validate(exportArguments, { ...c.req.query(), ...c.req.param() });
     const isPage = args.format === "html";
-    const { text, cursor } = await (isPage
-      ? filePart(contextOf(c), args, FILE_WRITER)
-      : exportTrace(contextOf(c), args));
+    const { text, cursor } = await steadily(contextOf(c), (context) =>
+      isPage ? filePart(context, args, FILE_WRITER) : exportTrace(context, args),
+    );
     return c.body(text, 200, {
       "content-type": `${isPage ? "text/html" : "application/jsonl"}; charset=utf-8`,
       "content-disposition": `attachment; filename="trace.${isPage ? "html" : "jsonl"}"`,

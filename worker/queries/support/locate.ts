@@ -25,7 +25,7 @@ export class Locator {
   }
 
   async trace(traceId: string): Promise<TraceRow> {
-    const { store } = this.#context;
+    const { store, located } = this.#context;
     const id = traceId === "latest" ? (this.#cursor?.traces[0] ?? (await this.#latestId())) : traceId;
     const trace = isValidId(id) ? await findTrace(store, id) : undefined;
     if (!trace) {
@@ -36,6 +36,7 @@ export class Locator {
     }
     if (traceId === "latest") this.#pins.traces = [id];
     this.#found.push(trace.prefix);
+    if (!located?.has(trace.prefix)) located?.set(trace.prefix, trace);
     return trace;
   }
 

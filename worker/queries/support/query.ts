@@ -4,10 +4,12 @@ import { object } from "../../formats/json.ts";
 import { tracePath } from "../../links.ts";
 import { demand, may, type Role } from "../../roles.ts";
 import type { Store } from "../../store/store.ts";
+import type { TraceRow } from "../../store/traces.ts";
 import { quote } from "../../text.ts";
 import { validate } from "../../validation.ts";
 import type { Budget } from "./budget.ts";
 import { redact } from "./redaction.ts";
+import { steadily } from "./steady.ts";
 
 /** What a query runs with, for the length of one invocation. */
 export interface QueryContext {
@@ -18,6 +20,8 @@ export interface QueryContext {
   budget: Budget;
   /** The size of a result in bytes, unless `max_bytes` sets another, and the most that `max_bytes` can set. */
   cap: { usual: number; most: number };
+  /** The traces that the running read has found, by prefix, as they were when it first did. */
+  located?: Map<string, TraceRow>;
 }
 
 /** Something to read, with the schemas that check its arguments and say what in its result is captured text. */
@@ -78,12 +82,12 @@ export async function runQuery<Input extends z.ZodObject, Output extends z.ZodOb
     throw new ServiceError("invalid_argument", `${quote(stranger[0])} is not an argument. Use: ${known.join(", ")}.`);
   }
   const input = validate(query.input, Object.fromEntries(given));
-  if (may(context.role, "read captured text")) return query.run(context, input);
+  if (may(context.role, "read captured text")) return steadily(context, (own) => query.run(own, input));
   const allowed = query.redacted?.(input);
   if (!allowed)
     throw new ServiceError(
       "forbidden",
       "The role read-redacted may not read or search captured text, and this call would. Use a key with the role read.",
     );
-  return redact(query.output, await query.run(context, allowed));
+  return redact(query.output, await steadily(context, (own) => query.run(own, allowed)));
 }

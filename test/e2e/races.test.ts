@@ -1,0 +1,59 @@
+// Each race is staged at every point at which it can happen: before each storage call of the request that loses it.
+import { beforeAll, expect, test } from "vitest";
+import { assistant, calls, prose, result, Run, START, user } from "../support/chat.ts";
+import { readerOf } from "../support/readings.ts";
+import { newId, useService } from "../support/service.ts";
+
+const service = useService();
+let read;
+beforeAll(async () => {
+  read = await readerOf(service);
+});
+
+async function atEveryPoint(race) {
+  for (let before = 1; ; before++) {
+    await service.counts();
+    await race((...made) => ({ interruption: JSON.stringify({ before, calls: made }) }));
+    if ((await service.counts()).interruptions === 0) return expect(before).toBeGreaterThan(1);
+  }
+}
+
+/** Three steps in a chain, with content in R2. */
+function shortRun() {
+  const [ask, call] = [user(prose("task", 12_000)), calls(["c", "read", {}])];
+  const history = [ask, call, result("c", "cut")];
+  return new Run(newId())
+    .step([ask], call)
+    .tool("read", {}, "cut off here")
+    .step(history, assistant("Done"))
+    .step([...history, assistant("Done"), user("More")], assistant("No"));
+}
+
+const posting = (batch) => ({ method: "POST", path: "/v1/steps", body: JSON.stringify(batch) });
+const erasing = ({ id }) => ({ method: "DELETE", path: `/v1/traces/${id}` });
+
+test.each(["/v1/traces/ID/steps/2/request", "/v1/traces/ID/export", "/v1/snapshots/normalize?trace_id=ID"])(
+  "%s is answered, or not found, if the trace is erased meanwhile",
+  (path) =>
+    atEveryPoint(async (interruption) => {
+      const run = shortRun();
+      await service.store(run.batch);
+      const { status, text } = await read(path.replaceAll("ID", run.id), interruption(erasing(run)));
+      expect([200, 404], text.slice(-300)).toContain(status);
+    }),
+);
+
+test.each(["/v1/snapshots/normalize?trace_id=ID"])("%s is answered if steps arrive meanwhile", (path) =>
+  atEveryPoint(async (interruption) => {
+    const run = shortRun();
+    await service.store(run.batch);
+    const others = [START - 1000, START + 3500, START + 60_000].map((started_at) => ({
+      trace_id: run.id,
+      started_at,
+      request: { model: "gpt-4o", messages: [user("Late")] },
+      response: "{}",
+    }));
+    const { status, text } = await read(path.replaceAll("ID", run.id), interruption(posting({ steps: others })));
+    expect(status, text.slice(-300)).toBe(200);
+  }),
+);

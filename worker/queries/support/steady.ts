@@ -1,0 +1,32 @@
+// A read is many storage calls, and a late step or an erasure can come between two of them.
+import { ServiceError } from "../../errors.ts";
+import type { Store } from "../../store/store.ts";
+import { findTrace, type TraceRow } from "../../store/traces.ts";
+import type { QueryContext } from "./query.ts";
+
+const MAX_TRIES = 3;
+
+export async function hasChanged(store: Store, trace: TraceRow): Promise<boolean> {
+  const now = await findTrace(store, trace.trace_id);
+  return now?.prefix !== trace.prefix || now.revision !== trace.revision;
+}
+
+/** Runs `read`, and again if it fails on a trace that changed under it: what it saw then was no state of the trace. */
+export async function steadily<Result>(
+  context: QueryContext,
+  read: (context: QueryContext) => Promise<Result>,
+): Promise<Result> {
+  if (context.located) return read(context);
+  for (let tries = 1; ; tries++) {
+    const located = new Map<string, TraceRow>();
+    try {
+      return await read({ ...context, located });
+    } catch (error) {
+      const changes = await Promise.all([...located.values()].map((trace) => hasChanged(context.store, trace)));
+      if (!changes.includes(true)) throw error;
+      if (tries < MAX_TRIES && !context.budget.isSpent(context.store)) continue;
+      if (error instanceof ServiceError && error.status !== 500) throw error;
+      throw new ServiceError("unavailable", "The trace kept changing while it was being read. Try again.");
+    }
+  }
+}

@@ -1,6 +1,7 @@
 // Each race is staged at every point at which it can happen: before each storage call of the request that loses it.
 import { beforeAll, expect, test } from "vitest";
 import { assistant, calls, prose, result, Run, START, user } from "../support/chat.ts";
+import { deltaEncoder } from "../support/deltas.ts";
 import { readerOf } from "../support/readings.ts";
 import { newId, useService } from "../support/service.ts";
 
@@ -57,3 +58,23 @@ test.each(["/v1/snapshots/normalize?trace_id=ID"])("%s is answered if steps arri
     expect(status, text.slice(-300)).toBe(200);
   }),
 );
+
+test("a post that meets its trace's expiry starts the trace again, and one that meets its erasure is refused", async () => {
+  await service.send("POST", "/v1/projects", { name: "brief", retention_days: 1 });
+  const inBrief = { "ctxtrail-project": "brief" };
+  await atEveryPoint(async (interruption) => {
+    const run = shortRun();
+    await service.store({ steps: [run.steps[0]] }, { headers: inBrief });
+    await service.db.prepare("UPDATE traces SET received_at = 0, updated_at = 0 WHERE trace_id = ?").bind(run.id).run();
+    await service.store({ steps: [run.steps[1]] }, { headers: { ...inBrief, ...interruption("cron") } });
+    expect((await service.bytes(run.id, "s1", "request", { headers: inBrief })).toString()).toBe(run.steps[1].request);
+  });
+  await atEveryPoint(async (interruption) => {
+    const run = shortRun();
+    await service.store({ steps: [run.steps[0]] });
+    const steps = run.steps.slice(1).map(deltaEncoder());
+    const { rejected } = await service.post({ steps }, { headers: interruption(erasing(run)) });
+    const isKept = (await service.json(`/v1/traces/${run.id}`)).status === 200;
+    expect(rejected.map((each) => each.code)).toEqual(isKept ? [] : ["erased", "erased"]);
+  });
+});

@@ -39,14 +39,11 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
   );
   const refusals: Refusals = new Map();
   const changes: TraceChange[] = [];
-  const refuseAll = (traceId: string): void => {
-    for (const record of byTrace.get(traceId) ?? []) refusals.set(record, erased());
-  };
 
   for (const [traceId, records] of byTrace) {
     const intake = intakes.get(traceId);
     if (!intake) {
-      refuseAll(traceId);
+      for (const record of records) refusals.set(record, erased());
       continue;
     }
     const plan = new TracePlan(store, intake, now);
@@ -61,7 +58,8 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
     if (change) changes.push(change);
   }
 
-  for (const change of await commitChanges(store, changes, now)) refuseAll(change.trace.trace_id);
+  // Reading again tells a trace that was erased from one that expired, whose id is free.
+  if ((await commitChanges(store, changes, now)).length > 0) throw new WriteRace();
   return refusals;
 }
 

@@ -1,6 +1,6 @@
 import { zstdDecompressSync } from "node:zlib";
 
-const readable = (bytes) => {
+export const readable = (bytes) => {
   const data = Buffer.from(bytes);
   return (data.subarray(0, 4).toString("hex") === "28b52ffd" ? zstdDecompressSync(data) : data).toString("latin1");
 };

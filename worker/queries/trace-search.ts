@@ -66,7 +66,7 @@ class Finder {
 
   /** In the request and in the reply. `held` is whether the request has it where the provider would keep it. */
   async inStep(step: StepRow): Promise<{ seen?: Partial<Place>; said?: Partial<Place>; held: boolean }> {
-    const { context, replyBlocks } = await this.#reader.input(step);
+    const { context, replyBlocks } = await this.#reader.input(step, "throw");
     const said = this.#inBlocks(replyBlocks);
     if (!context) return { said, seen: await this.#inBytes(step), held: false };
     const seen = this.#inBlocks(context.blocks);

@@ -59,7 +59,7 @@ export class StepReader {
   }
 
   /** A damaged step is analysed as one that cannot be read, so that it does not hide the rest. */
-  async input(step: StepRow): Promise<StepInput> {
+  async input(step: StepRow, onDamage: "note" | "throw" = "note"): Promise<StepInput> {
     const known = {
       id: step.step_id,
       at: step.started_at,
@@ -87,7 +87,7 @@ export class StepReader {
         replyBlocks,
       };
     } catch (error) {
-      if (!isDamage(error)) throw error;
+      if (!isDamage(error) || onDamage === "throw") throw error;
       return { ...known, unparsed: "its stored content fails its checks", replyBlocks: [] };
     }
   }

@@ -60,6 +60,8 @@ export async function locateLens(
   if (!summary)
     throw new ServiceError("unavailable", `Analysis has not reached step ${step.index}. Call again to go on.`);
   const reader = new StepReader(store, trace);
+  // Damage is an error here, where openLens would take it for a step with no blocks.
+  await reader.context(step);
   const opened = await openLens(
     reader,
     summaries,

@@ -99,7 +99,7 @@ async function storedSource(context: QueryContext, trace: TraceRow): Promise<Sou
     const summary = summaries[step.index]!;
     history.noteTime(summary);
     if (!summary.called && !summary.results?.length && ![0, last, failed].includes(step.index)) continue;
-    const { context: request, replyBlocks, reply, ending } = await reader.input(step);
+    const { context: request, replyBlocks, reply, ending } = await reader.input(step, "throw");
     const blocks = request?.blocks ?? [];
     history.addStep(step.index, summary, blocks, hasFailed(summary) ? [] : replyBlocks);
     if (step.index === 0) run.input = blocks.findLast((block) => block.role === "user" && block.kind === "text")?.text;

@@ -80,3 +80,20 @@ test.each(Object.keys(DAMAGE))("an object that is %s is never served, and is aga
   await service.bucket.put(objects[2].key, objects[2].bytes);
   expect((await service.bytes(id, 1, "response")).equals(sound)).toBe(true);
 });
+
+test.each([0, 1, 2])("a trace that was analysed without object %i is analysed again once it is back", async (which) => {
+  const { id, objects } = await plant();
+  const verdict = async () => [
+    (await service.findings(id)).map((finding) => finding.type),
+    (await service.call("list_traces", { query: id })).traces[0].has_anomalies,
+  ];
+  await DAMAGE.missing(objects[which]);
+  const without = await verdict();
+  await service.counts();
+  expect([await verdict(), (await service.counts()).rowsWritten]).toEqual([without, 0]);
+  await service.bucket.put(objects[which].key, objects[which].bytes);
+  expect([without, await verdict()]).toEqual([
+    [[], false],
+    [["truncation"], true],
+  ]);
+});

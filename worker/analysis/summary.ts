@@ -45,6 +45,8 @@ export interface StepSummary extends Price {
   format?: FormatName;
   /** Why the request has no blocks. */
   unparsed?: string;
+  /** The packs that its analysis needed, and that failed their checks. */
+  lacks?: number[];
   redacted?: true;
 
   state: StepState;

@@ -26,6 +26,8 @@ const byteCache = (): LRUCache<number, Buffer> =>
 
 /** Reads the entries of one trace, in few storage calls and bounded memory. */
 export class PackReader {
+  /** The packs that `read` was asked for, and did not get. */
+  readonly unreadable = new Set<number>();
   readonly #store: Store;
   readonly #trace: Pick<TraceRow, "id" | "prefix">;
   readonly #rows = new LRUCache<number, PackRow>({
@@ -55,10 +57,12 @@ export class PackReader {
   async read<Header>({ pack, at }: EntryRef): Promise<Entry<Header>> {
     let bytes = this.#inflated.get(pack);
     if (!bytes) {
+      this.unreadable.add(pack);
       if (!this.#rows.has(pack)) await this.#loadRows(Array.from({ length: READ_AHEAD }, (_, ahead) => pack + ahead));
       const row = this.#rows.get(pack);
       if (!row) throw damaged("Stored content is missing from D1");
       bytes = decompress(await this.#compressed(row));
+      this.unreadable.delete(pack);
       this.#inflated.set(pack, bytes);
     }
     return decodeEntry<Header>(bytes, at);

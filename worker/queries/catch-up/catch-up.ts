@@ -16,6 +16,7 @@ import type { StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import type { Budget } from "../support/budget.ts";
+import { noteLacks, noteRestored } from "./restored.ts";
 import { StepReader, walkSteps } from "./step-reader.ts";
 import { TraceEvents } from "./trace-events.ts";
 
@@ -103,7 +104,8 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
     // At least one step is done, so that asking again always gets further.
     pending = history.summaries.length > kept && budget.isSpent(store);
     if (pending) break;
-    history.add(await summarise(step, reader, events, history, await store.overrides()));
+    const summary = await summarise(step, reader, events, history, await store.overrides());
+    history.add(noteLacks(summary, reader.content.packs));
     budget.spend(step.size ?? 0);
   }
 
@@ -114,6 +116,7 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
   const health = await healthOf(history.summaries, async (step) =>
     pending ? undefined : qualityOf(reader, history.summaries, step, events.tags),
   );
+  if (last) noteLacks(last, reader.content.packs);
   const result = { version, report, health, summaries: history.summaries, kept: unchanged, finished: !pending };
   // The answer is right whether or not it can be kept, and a full database must stay readable.
   await saveAnalysis(store, trace, result).catch(toServiceError);
@@ -136,6 +139,7 @@ export async function analysisOf(
   const wanted = (await isAnalysed(store, trace)) ? range : undefined;
   const stored = await loadAnalysis(store, trace, wanted?.[0], wanted?.[1]);
   if (!stored) throw new ServiceError("not_found", "The trace was erased while it was being read.");
+  await noteRestored(store, stored);
   if (await isAnalysed(store, stored.trace)) return { ...stored, pending: false };
   return wanted ? analysisOf(store, stored.trace, budget) : catchUp(store, stored, budget);
 }

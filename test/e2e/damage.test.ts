@@ -97,3 +97,12 @@ test.each([0, 1, 2])("a trace that was analysed without object %i is analysed ag
     [["truncation"], true],
   ]);
 });
+
+test("a search of the project goes on past a damaged trace, and says so", async () => {
+  const [broken, sound] = [await plant(), await plant()];
+  await DAMAGE.missing(broken.objects[0]);
+  expect(await service.call("search_context", { query: prose("task", 50).slice(0, 40) })).toMatchObject({
+    matches: [{ trace_id: sound.id }],
+    damaged_traces: [broken.id],
+  });
+});

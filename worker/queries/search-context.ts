@@ -1,8 +1,10 @@
 import * as z from "zod";
 import { Needle } from "../analysis/needle.ts";
 import { type ListPosition, listTraces, relist } from "../store/listing.ts";
+import { findTrace } from "../store/traces.ts";
 import { plural } from "../text.ts";
 import { analysisOf } from "./catch-up/catch-up.ts";
+import { isDamage } from "./catch-up/step-reader.ts";
 import { pageArguments, text, traceId } from "./support/arguments.ts";
 import { LIST_START, Locator } from "./support/locate.ts";
 import type { Forms } from "./support/pager.ts";
@@ -76,6 +78,7 @@ export const searchContextQuery = defineQuery({
     ...resultFields,
     traces_searched: count,
     matches: z.array(itemSchema),
+    damaged_traces: z.array(own).optional().describe("Not searched: their stored content fails its checks."),
     next_cursor: own.nullable(),
   }),
 
@@ -99,9 +102,11 @@ export const searchContextQuery = defineQuery({
       ...resultHead(undefined, notes(TRACES_IN_PAGE, true, true)),
       traces_searched: TRACES_IN_PAGE,
       matches: [],
+      damaged_traces: only ? undefined : [],
     });
     const needle = new Needle(args.query);
     const matches: z.output<typeof itemSchema>[] = [];
+    const damaged: string[] = [];
     let searched = 0;
     for (const [order, trace] of traces.entries()) {
       const from = order === 0 ? firstStep : 0;
@@ -110,15 +115,26 @@ export const searchContextQuery = defineQuery({
         stopAt(0);
         break;
       }
-      const { match, next } = await searchTrace(context, await analysisOf(store, trace, budget), needle, from);
-      const taken = match && pager.take(matchForms(match));
-      if (taken) matches.push(taken.item);
-      if (match && !taken) stopAt(from);
-      else if (++searched && next !== undefined) stopAt(next);
+      try {
+        const { match, next } = await searchTrace(context, await analysisOf(store, trace, budget), needle, from);
+        const taken = match && pager.take(matchForms(match));
+        if (taken) matches.push(taken.item);
+        if (match && !taken) stopAt(from);
+        else if (++searched && next !== undefined) stopAt(next);
+      } catch (error) {
+        // One trace that is damaged, or was erased meanwhile, must not stop the search of the others.
+        if (only) throw error;
+        if (await findTrace(store, trace.trace_id)) {
+          if (!isDamage(error)) throw error;
+          if (pager.take([() => trace.trace_id])) damaged.push(trace.trace_id);
+          else stopAt(from);
+        }
+      }
       if (pager.cursor !== null) break;
       after = [trace.active_at, trace.id];
     }
     const head = resultHead(undefined, notes(searched, matches.length === 0, pager.cursor !== null));
-    return { ...head, traces_searched: searched, matches, next_cursor: pager.cursor };
+    const damaged_traces = damaged.length > 0 ? damaged : undefined;
+    return { ...head, traces_searched: searched, matches, damaged_traces, next_cursor: pager.cursor };
   },
 });

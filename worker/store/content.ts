@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { sha256 } from "../text.ts";
 import { damaged } from "./compression.ts";
 import type { Entry, RequestHeader, ResponseHeader } from "./entries.ts";
-import { type Link, rebuild } from "./layers.ts";
+import { type Link, type Meter, rebuild } from "./layers.ts";
 import { PackReader } from "./pack-reader.ts";
 import { chainRows, requestRef, responseRef, type StepRow } from "./steps.ts";
 import type { Store } from "./store.ts";
@@ -38,14 +38,14 @@ export class TraceContent {
   }
 
   /** The exact request, checked against its hash. Not for a step whose request was omitted. */
-  async request(step: StepRow): Promise<Uint8Array> {
+  async request(step: StepRow, meter?: Meter): Promise<Uint8Array> {
     const held = this.#built.get(step.step_id);
     if (held) return held;
     const rows = await this.chain(step, (row) => this.#built.has(row.step_id));
     const floor = this.#built.get(rows.at(-1)?.step_id ?? "");
     const stored = floor ? rows.slice(0, -1) : rows;
     const below = floor ? [{ size: floor.length, load: () => ({ body: floor }) }] : [];
-    const bytes = await rebuild([...(await this.links(stored)), ...below]);
+    const bytes = await rebuild([...(await this.links(stored)), ...below], meter);
     if (sha256(bytes) !== step.sha256) throw damaged("The rebuilt request does not match its SHA-256");
     this.#built.set(step.step_id, bytes);
     return bytes;

@@ -16,6 +16,12 @@ type Hole = [from: number, length: number, to: number];
 /** A chain of finely cut deltas can split one copy into millions. Past this many, its layers are built in turn. */
 const MAX_HOLES = 200_000;
 
+/** Is told of work as it is done, in bytes copied, and may throw to stop it. */
+export type Meter = (work: number) => void;
+
+/** Following one op or hole takes about as long as copying this many bytes. */
+const PIECE_WORK = 256;
+
 export function toLayer(pieces: Piece[]): Layer {
   return {
     ops: pieces.map((piece) => (Array.isArray(piece) ? piece : piece.length)),
@@ -29,7 +35,9 @@ function fill(
   holes: Hole[],
   { body, ops = [body.length] }: Layer,
   limit: number,
+  meter?: Meter,
 ): Hole[] | undefined {
+  meter?.(body.length + PIECE_WORK * (ops.length + holes.length));
   const starts: number[] = [0];
   const sources: number[] = [];
   let taken = 0;
@@ -49,7 +57,8 @@ function fill(
       else high = middle - 1;
     }
     for (; length > 0 && index < ops.length; index++) {
-      if (++pieces > limit) return undefined;
+      if (++pieces % 1024 === 0) meter?.(PIECE_WORK * 1024);
+      if (pieces > limit) return undefined;
       const source = sources[index]! + from - starts[index]!;
       const size = Math.min(length, starts[index + 1]! - from);
       if (typeof ops[index] === "number") result.set(body.subarray(source, source + size), to);
@@ -72,13 +81,14 @@ export interface Link {
  * Returns it with the holes that remain: none if the chain ends in a whole request. Stops early, at the layer
  * `reached`, if there would be too many.
  */
-async function descend(chain: Link[]): Promise<{ result: Uint8Array; holes: Hole[]; reached: number }> {
+async function descend(chain: Link[], meter?: Meter): Promise<{ result: Uint8Array; holes: Hole[]; reached: number }> {
+  meter?.(chain[0]?.size ?? 0);
   const result = new Uint8Array(chain[0]?.size ?? 0);
   let holes: Hole[] = [[0, result.length, 0]];
   let reached = 0;
   for (const link of chain) {
     if (holes.length === 0) break;
-    const left = fill(result, holes, await link.load(), reached === 0 ? Infinity : MAX_HOLES);
+    const left = fill(result, holes, await link.load(), reached === 0 ? Infinity : MAX_HOLES, meter);
     if (!left) break;
     holes = left;
     reached++;
@@ -86,18 +96,29 @@ async function descend(chain: Link[]): Promise<{ result: Uint8Array; holes: Hole
   return { result, holes, reached };
 }
 
-/** The first request of a chain that ends in a whole one. */
-export async function rebuild(chain: Link[]): Promise<Uint8Array> {
-  const { result, holes, reached } = await descend(chain);
-  if (holes.length > 0 && reached < chain.length) {
-    fill(result, holes, { body: await rebuild(chain.slice(reached)) }, Infinity);
-  }
-  return result;
+async function fromTheTop(chain: Link[], meter?: Meter): Promise<Uint8Array | undefined> {
+  const { result, holes, reached } = await descend(chain, meter);
+  return holes.length > 0 && reached < chain.length ? undefined : result;
 }
 
+/** Builds every request of the chain in turn, holding two at a time. */
+async function fromTheBottom(chain: Link[], meter?: Meter): Promise<Uint8Array> {
+  let body: Uint8Array = new Uint8Array();
+  for (const link of chain.toReversed()) {
+    const { result, holes } = await descend([link], meter);
+    fill(result, holes, { body }, Infinity, meter);
+    body = result;
+  }
+  return body;
+}
+
+/** The first request of a chain that ends in a whole one. */
+export const rebuild = async (chain: Link[], meter?: Meter): Promise<Uint8Array> =>
+  (await fromTheTop(chain, meter)) ?? fromTheBottom(chain, meter);
+
 /** The first request of `chain` as one delta on the base of its last link. Undefined if that is too finely cut. */
-export async function flatten(chain: Link[]): Promise<Layer | undefined> {
-  const { result, holes, reached } = await descend(chain);
+export async function flatten(chain: Link[], meter?: Meter): Promise<Layer | undefined> {
+  const { result, holes, reached } = await descend(chain, meter);
   if (holes.length > 0 && reached < chain.length) return undefined;
   const pieces: Piece[] = [];
   let done = 0;

@@ -7,6 +7,7 @@ import { flatten, type Layer, type Link, rebuild, toLayer } from "../store/layer
 import type { StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { formatNumber } from "../text.ts";
+import type { Allowance } from "./allowance.ts";
 import type { IncomingRequest } from "./incoming.ts";
 
 export type Placement = Pick<StepRow, "base" | "depth" | "chain_bytes"> & { layer: Layer };
@@ -31,16 +32,24 @@ const weightOf = ({ ops = [], body }: Layer): number => body.length + 12 * ops.l
 
 const whole = (body: Uint8Array): Placement => ({ base: null, depth: 0, chain_bytes: body.length, layer: { body } });
 
+/** A body that was posted whole can do without a base that is damaged, or too costly to build. */
+function unlessUnbuilt(error: unknown): undefined {
+  if (error instanceof ServiceError && ["integrity", "missing_base"].includes(error.code)) return undefined;
+  throw error;
+}
+
 export class RequestEncoder {
   readonly #store: Store;
+  readonly #allowance: Allowance;
   readonly #content: TraceContent;
   /** The steps that can be a base, newest first. */
   readonly #known: StepRow[];
   /** This post's steps, which are not in the store yet. */
   readonly #pending = new Map<string, { row: StepRow; layer: Layer; bytes: Uint8Array | undefined }>();
 
-  constructor(store: Store, { trace, steps }: Intake) {
+  constructor(store: Store, { trace, steps }: Intake, allowance: Allowance) {
     this.#store = store;
+    this.#allowance = allowance;
     this.#content = new TraceContent(store, trace);
     this.#known = [...new Map(steps.map((step) => [step.step_id, step])).values()].filter(
       (step) => step.depth !== null,
@@ -51,7 +60,8 @@ export class RequestEncoder {
     if (request.form === "omitted") return { ...whole(new Uint8Array()), depth: null };
     if (request.form === "delta") return this.#onBase(this.#baseOf(request), request.pieces, request.size);
     const best = await this.#bestBase(request.bytes, agent);
-    return best ? this.#onBase(best.base, best.pieces, request.size) : whole(request.bytes);
+    const placed = best && (await this.#onBase(best.base, best.pieces, request.size).catch(unlessUnbuilt));
+    return placed ?? whole(request.bytes);
   }
 
   /** Makes a step of this post available as a base for the next. */
@@ -107,29 +117,30 @@ export class RequestEncoder {
     if (pending) return pending.bytes;
     const { d1, r2 } = this.#store.calls;
     if (d1 + r2 > BASE_SEARCH_CALLS) return undefined;
-    return this.#content.request(step).catch((error: unknown) => {
-      if (error instanceof ServiceError && error.code === "integrity") return undefined;
-      throw error;
-    });
+    return this.#content.request(step, this.#allowance.spend).catch(unlessUnbuilt);
   }
 
   async #onBase(base: StepRow, pieces: Piece[], size: number): Promise<Placement> {
     const depth = (base.depth ?? 0) + 1;
     const delta = toLayer(pieces);
     const top: Link = { size, load: () => delta };
+    const { spend } = this.#allowance;
 
     let [anchor, layer]: [StepRow, Layer | undefined] = [base, delta];
     try {
       if (depth % STRIDE === 0) {
+        spend(0);
         const chain = await this.#chain(base, depth - (depth % STRIDE ** 2 === 0 ? STRIDE ** 2 : STRIDE));
         anchor = chain.pop() ?? base;
-        layer = await flatten([top, ...(await this.#links(chain))]);
+        layer = await flatten([top, ...(await this.#links(chain))], spend);
       }
       const chainBytes = layer ? anchor.chain_bytes + weightOf(layer) : Infinity;
       if (layer && chainBytes <= MAX_READ_FACTOR * size + READ_ALLOWANCE) {
+        if (layer !== delta) this.#allowance.grow(weightOf(layer) - weightOf(delta));
         return { base: anchor.step_id, depth, chain_bytes: chainBytes, layer };
       }
-      return whole(await rebuild([top, ...(await this.#links(await this.#chain(base, 0)))]));
+      this.#allowance.grow(size - weightOf(delta));
+      return whole(await rebuild([top, ...(await this.#links(await this.#chain(base, 0)))], spend));
     } catch (error) {
       if (!(error instanceof ServiceError && error.code === "integrity")) throw error;
       throw new ServiceError("missing_base", "request_delta.base cannot be read back. Send the whole request.");

@@ -9,6 +9,7 @@ import { PackWriter } from "../store/pack-writer.ts";
 import type { StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { clip, formatNumber, quote } from "../text.ts";
+import type { Allowance } from "./allowance.ts";
 import type { IncomingEvent, IncomingRecord, IncomingStep } from "./incoming.ts";
 import { RequestEncoder } from "./request-encoder.ts";
 
@@ -41,9 +42,9 @@ export class TracePlan {
   readonly #labels = new Map<string, Label & { from: StepOrder }>();
   readonly #change: TraceChange;
 
-  constructor(store: Store, intake: Intake, now: number) {
+  constructor(store: Store, intake: Intake, now: number, allowance: Allowance) {
     this.#now = now;
-    this.#encoder = new RequestEncoder(store, intake);
+    this.#encoder = new RequestEncoder(store, intake, allowance);
     this.#steps = new Map(intake.steps.map((step) => [step.step_id, step]));
     this.#events = new Set(intake.events.map(({ kind, id }) => `${kind} ${id}`));
     this.#change = {

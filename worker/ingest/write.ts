@@ -3,6 +3,7 @@ import { ServiceError } from "../errors.ts";
 import { commitChanges, type TraceChange } from "../store/commit.ts";
 import { type IntakeRequest, openIntake } from "../store/intake.ts";
 import { type Store, WriteRace } from "../store/store.ts";
+import { Allowance } from "./allowance.ts";
 import type { IncomingRecord } from "./incoming.ts";
 import { TracePlan } from "./trace-plan.ts";
 
@@ -39,6 +40,7 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
   );
   const refusals: Refusals = new Map();
   const changes: TraceChange[] = [];
+  const allowance = new Allowance(store);
 
   for (const [traceId, records] of byTrace) {
     const intake = intakes.get(traceId);
@@ -46,7 +48,7 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
       for (const record of records) refusals.set(record, erased());
       continue;
     }
-    const plan = new TracePlan(store, intake, now);
+    const plan = new TracePlan(store, intake, now, allowance);
     for (const record of records) {
       await plan.add(record).catch((error: unknown) => {
         // A fault of ours fails the post, so that the sender tries again.

@@ -17,6 +17,19 @@ export const idSchema = z
     `must be 1 to ${LIMITS.idLength} characters with no control characters, and not ".", ".." or "latest"`,
   );
 
+/** An array that is checked up to its first wrong item. zod would describe every one, at a kilobyte of memory each. */
+export function arrayOf<Item extends z.ZodType>(
+  item: Item,
+  most?: number,
+): z.ZodType<z.output<Item>[], z.input<Item>[]> {
+  const upToFault = (value: unknown): unknown => {
+    if (!Array.isArray(value)) return value;
+    const fault = value.findIndex((each, at) => at === most || !item.safeParse(each).success);
+    return fault < 0 ? value : value.slice(0, fault + 1);
+  };
+  return z.preprocess(upToFault, most === undefined ? z.array(item) : z.array(item).max(most)) as never;
+}
+
 const wording: z.core.$ZodErrorMap = (issue) => {
   if (issue.code !== "invalid_type") return undefined;
   return issue.input === undefined ? "is required" : `must be of type ${issue.expected}`;

@@ -75,3 +75,23 @@ test("a post that would have to read back the bases of many traces stays within 
   const reply = await service.post({ steps: ids.map((id) => delta(id, "x", base, [[0, 1]])) });
   expect([reply.status, codesOf(reply)]).toEqual([200, ["missing_base"]]);
 });
+
+test("long base64 with a fault at its end is refused", async () => {
+  const request_base64 = `${" ".repeat(9 * MB)}!`;
+  expect(codesOf(await service.post({ steps: [{ trace_id: newId(), request_base64 }] }))).toEqual(["invalid_record"]);
+});
+
+test("a list of millions of wrong items is refused at the first", async () => {
+  const [trace_id, wrong] = [newId(), times(4e6, () => 0)];
+  const { request_delta } = delta(trace_id, "a", "b", []);
+  const replies = [
+    await service.post({ steps: [{ trace_id, request_delta: { ...request_delta, ops: wrong } }] }),
+    await service.post({ tags: [{ trace_id, label: "a", texts: wrong }] }),
+    await service.send("POST", "/v1/import", { schema_version: "1.0", trace_id, steps: wrong }),
+    await service.send("POST", "/v1/snapshots/diff", { ignore_paths: wrong.slice(2e6) }),
+  ];
+  for (const reply of replies) {
+    const { message } = reply.error ?? reply.rejected[0];
+    expect([message.includes("[0]"), message.includes("[1]")], message).toEqual([true, false]);
+  }
+});

@@ -5,7 +5,7 @@ import { asText, isObject } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { clip } from "../text.ts";
 import { readTime } from "../time.ts";
-import { idSchema } from "../validation.ts";
+import { arrayOf, idSchema } from "../validation.ts";
 
 /** Null means absent: most languages write it for a field that they have no value for. */
 const optional = <Schema extends z.ZodType>(
@@ -21,7 +21,7 @@ const hash = z
   .string()
   .regex(/^[0-9a-f]{64}$/i, "must be a SHA-256 in hex")
   .toLowerCase();
-const base64 = z.string().regex(/^[\w+/\s-]*=?=?\s*$/, "must be base64");
+const base64 = z.string().regex(/^[\w+/\s-]*(?:==?\s*)?$/, "must be base64");
 const body = z
   .custom<string | object>(
     (value) => typeof value === "string" || typeof value === "object",
@@ -57,7 +57,7 @@ const delta = z.object({
   base: hash,
   sha256: hash,
   size,
-  ops: z.array(z.union([z.string(), z.tuple([size, size])], "must be text, or [offset, length]")).max(200_000),
+  ops: arrayOf(z.union([z.string(), z.tuple([size, size])], "must be text, or [offset, length]"), 200_000),
 });
 
 const REQUEST_FIELDS = ["request", "request_base64", "request_delta", "request_omitted"] as const;
@@ -130,7 +130,7 @@ export const toolCallSchema = z.object({
 export const tagSchema = z.object({
   trace_id: idSchema,
   label: z.string().min(1, "must not be empty").transform(cleanName),
-  texts: z.array(z.string()),
+  texts: arrayOf(z.string()),
 }) satisfies z.ZodType<unknown, TagRecord>;
 
 export const gapSchema = z.object({

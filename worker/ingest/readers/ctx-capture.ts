@@ -16,7 +16,7 @@ import {
 } from "../../formats/json.ts";
 import { plural, quote } from "../../text.ts";
 import { isoTime, readTime } from "../../time.ts";
-import { idSchema, validate } from "../../validation.ts";
+import { arrayOf, idSchema, validate } from "../../validation.ts";
 import type { Document, Reading } from "./types.ts";
 
 const IMPORTED = { fidelity: "imported" } as const;
@@ -58,13 +58,13 @@ const traceSchema = z.object({
   agent_name: text,
   agent_version: text,
   metadata: fields,
-  steps: z.array(
+  steps: arrayOf(
     z.object({
       step_id: text,
       started_at: time,
       ended_at: time,
       model_call: modelCallSchema.nullish(),
-      tool_calls: z.array(toolCallSchema).nullish(),
+      tool_calls: arrayOf(toolCallSchema).nullish(),
       truncation_events: z.array(z.unknown()).nullish(),
     }),
   ),

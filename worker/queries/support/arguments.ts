@@ -3,6 +3,7 @@ import * as z from "zod";
 import { parseJson } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
 import { readTime } from "../../time.ts";
+import { arrayOf } from "../../validation.ts";
 
 const fromText = <Schema extends z.ZodType>(
   read: (text: string) => unknown,
@@ -29,7 +30,7 @@ export const choice = <const Values extends readonly [string, ...string[]]>(
   );
 
 export const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
-  fromText((text) => (text.startsWith("[") ? parseJson(text) : text.split(",")), z.array(item));
+  fromText((text) => (text.startsWith("[") ? parseJson(text) : text.split(",")), arrayOf(item));
 
 export const jsonObject = fromText(parseJson, z.record(z.string(), z.unknown(), "must be a JSON object"));
 

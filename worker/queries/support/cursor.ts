@@ -2,6 +2,7 @@ import * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { parseJson } from "../../formats/json.ts";
 import { sha256 } from "../../text.ts";
+import { arrayOf } from "../../validation.ts";
 
 /** What a first page resolved, so that later pages stay with it when a late step or a newer trace arrives. */
 export interface Pins {
@@ -16,9 +17,9 @@ export interface Cursor extends Pins {
 }
 
 const cursorSchema = z.tuple([
-  z.array(z.int().nonnegative()),
-  z.array(z.string()),
-  z.array(z.tuple([z.int(), z.string()])),
+  arrayOf(z.int().nonnegative()),
+  arrayOf(z.string()),
+  arrayOf(z.tuple([z.int(), z.string()])),
   z.string(),
 ]);
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { assistant, prose, Run, schema, system, user } from "../support/chat.ts";
+import { assistant, calls, prose, result, Run, schema, system, user } from "../support/chat.ts";
 import { FORMS } from "../support/replay.ts";
 import { newId, useService } from "../support/service.ts";
 
@@ -161,4 +161,13 @@ test("independent calls break the cache with a timestamp, but not with instructi
   };
   expect(await types((n) => `Request ${n}. ${rules}`)).toEqual([["cache_break", 2]]);
   expect(await types((n) => `You are the ${["planner", "writer", "critic"][n]}. ${rules}`)).toEqual([]);
+});
+
+test("a block that is edited to nothing leaves a count of stable tokens", async () => {
+  const [call, run] = [calls(["c", "search", {}]), new Run(newId())];
+  run.step([system(rules), ask, call, result("c", prose("found"))], answer);
+  run.step([system(rules), ask, call, result("c", ""), answer, more], answer);
+  await service.store(run.batch);
+  const { breaks } = await service.call("analyze_prompt_cache", { trace_id: run.id });
+  expect(breaks).toMatchObject([{ stable_tokens: expect.any(Number) }]);
 });

@@ -92,7 +92,8 @@ export function judgeCache(parent: Parent, context: Context, at: number, usage: 
   });
 
   const [first] = changes;
-  const lead = first?.reusable === undefined || rules.markers ? 0 : (first.offset ?? 0) / after[first.at]!.text.length;
+  const lead =
+    first?.reusable === undefined || rules.markers ? 0 : (first.offset ?? 0) / (after[first.at]!.text.length || 1);
   const stable = first ? shared - from(first.at) + scale * lead * (after[first.at]?.tokens ?? 0) : shared;
   let miss = isSeen && usage.cacheRead ? undefined : missOf(parent, rules, now, at, Math.max(shared, shared / scale));
   const lost =

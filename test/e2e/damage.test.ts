@@ -44,9 +44,7 @@ async function everyAnswer(id) {
   }
   for (const [name, args] of toolReadings(id, 1)) {
     const { text } = (await service.result(name, args)).content[0];
-    answers[`${name} ${JSON.stringify(args).replaceAll(id, "ID")}`] = text.startsWith("integrity:")
-      ? "integrity"
-      : text;
+    answers[JSON.stringify([name, args]).replaceAll(id, "ID")] = text.startsWith("integrity:") ? "integrity" : text;
   }
   return answers;
 }
@@ -65,7 +63,7 @@ test.each([0, 1, 2])("with object %i damaged, every reading is refused or is as 
       "/v1/traces/ID/export",
       "/v1/traces/ID/export?format=html",
       "/projects/default/traces/ID/steps/1",
-      'get_step_context {"trace_id":"ID","step_index":1,"view":"messages"}',
+      '["get_step_context",{"trace_id":"ID","step_index":1,"view":"messages"}]',
     ]),
   );
   const resource = (await service.connect()).readResource({ uri: `trace://${id}/step/1` });

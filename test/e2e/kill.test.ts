@@ -24,7 +24,7 @@ async function serve(service, data) {
   });
   const closed = once(child, "close");
   let [output, killed] = ["", undefined];
-  const kill = () => (killed ??= process.kill(-child.pid, "SIGKILL") && closed);
+  const kill = () => (killed ??= process.kill(-Number(child.pid), "SIGKILL") && closed);
   onTestFinished(kill);
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
   await vi.waitFor(() => expect(output).toContain("Press Ctrl-C"), 90_000);
@@ -38,7 +38,12 @@ function dump(folder) {
   const values = globSync(join(folder, "**/*.sqlite")).flatMap((file) => {
     using database = new DatabaseSync(file);
     const tables = database.prepare("SELECT name FROM sqlite_master WHERE type = 'table'").all();
-    return tables.flatMap(({ name }) => database.prepare(`SELECT * FROM "${name}"`).all().flatMap(Object.values));
+    return tables.flatMap(({ name }) =>
+      database
+        .prepare(`SELECT * FROM "${String(name)}"`)
+        .all()
+        .flatMap(Object.values),
+    );
   });
   const named = blobs.filter((file) => values.includes(file.split("/").at(-1))).map((file) => readFileSync(file));
   return [...values, ...named].map((value) => (value instanceof Uint8Array ? readable(value) : value)).join("\n");
@@ -52,13 +57,14 @@ test.each(seeds(1))("a service that is killed in mid-ingest keeps what it acknow
   const simulation = new Simulation(service, await readerOf(service), seed, FATES);
   const [kept, erased] = simulation.traces;
 
-  let killed;
+  let isKilled = false;
   // Asked whenever one client is between two calls, while the others are in the middle of theirs.
   await simulation.run(() => {
-    if (kept.acknowledged.size >= 15 + (seed % 20) && simulation.posting > 0) killed ??= kill();
-    return killed !== undefined;
+    isKilled ||= kept.acknowledged.size >= 15 + (seed % 20) && simulation.posting > 0;
+    if (isKilled) void kill();
+    return isKilled;
   });
-  expect(await killed).toEqual([null, "SIGKILL"]);
+  expect([isKilled, await kill()]).toEqual([true, [null, "SIGKILL"]]);
 
   kill = await serve(service, data);
   await simulation.expectStored(kept);

@@ -59,6 +59,18 @@ test.each(["/v1/snapshots/normalize?trace_id=ID"])("%s is answered if steps arri
   }),
 );
 
+test("a search of the project is answered if one of its traces is erased meanwhile", async () => {
+  const inOwn = { "ctxtrail-project": "searched" };
+  await service.send("POST", "/v1/projects", { name: "searched" });
+  await atEveryPoint(async (interruption) => {
+    const run = shortRun();
+    await service.store(run.batch, { headers: inOwn });
+    const erasure = { method: "DELETE", path: `/v1/traces/${run.id}?project=searched` };
+    const answer = await service.json("/v1/search?query=Done", { headers: { ...inOwn, ...interruption(erasure) } });
+    expect([answer.status, answer.damaged_traces]).toEqual([200, undefined]);
+  });
+});
+
 test("a post that meets its trace's expiry starts the trace again, and one that meets its erasure is refused", async () => {
   await service.send("POST", "/v1/projects", { name: "brief", retention_days: 1 });
   const inBrief = { "ctxtrail-project": "brief" };

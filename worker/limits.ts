@@ -4,6 +4,8 @@ const MB = 2 ** 20;
 export const LIMITS = {
   postBytes: 10 * MB,
   postRecords: 2000,
+  /** Spans, or lines or items of an import. */
+  postItems: 100_000,
   /** Any other body. */
   formBytes: MB,
   databaseBytes: 10e9,
@@ -13,6 +15,8 @@ export const LIMITS = {
   /** Tool calls, tags and gaps together. */
   traceEvents: 50_000,
   jsonDepth: 200,
+  /** Objects and arrays in one text. Each takes up to 85 bytes of memory, and as little as one of text. */
+  jsonContainers: 600_000,
   resourceBytes: MB,
   idLength: 200,
   metadataKeys: 100,

@@ -95,3 +95,25 @@ test("a list of millions of wrong items is refused at the first", async () => {
     expect([message.includes("[0]"), message.includes("[1]")], message).toEqual([true, false]);
   }
 });
+
+test.each(["/v1/steps", "/v1/import", "/v1/traces"])(
+  "%s refuses JSON that would take 700 MB to parse",
+  async (path) => {
+    const response = await service.fetch(path, { method: "POST", body: "[".repeat(9 * MB) });
+    expect([response.status, await response.text()]).toEqual([413, expect.stringContaining("objects and arrays")]);
+  },
+);
+
+test("a request of such JSON is stored and not analysed, and brackets in its text do not count", async () => {
+  const [trace_id, brackets] = [newId(), "[".repeat(2 * MB)];
+  const inText = JSON.stringify({ messages: [{ role: "user", content: `\\"${brackets}\\` }, { content: brackets }] });
+  await service.store({ steps: [brackets, inText].map((request) => ({ trace_id, request })) });
+  const { steps } = await service.call("get_trace", { trace_id });
+  expect(steps.map((step) => step.not_analysed)).toEqual([expect.stringContaining("objects and arrays"), undefined]);
+});
+
+test("files of countless empty spans, items or lines are refused before each is given room", async () => {
+  const spans = { resourceSpans: [{ scopeSpans: times(2, () => ({ spans: times(50_001, () => ({})) })) }] };
+  const bodies = [JSON.stringify(spans), JSON.stringify(times(1e6, () => 0)), `{}${"\n".repeat(9 * MB)}{}`];
+  for (const body of bodies) expect((await service.json("/v1/import", { method: "POST", body })).status).toBe(413);
+});

@@ -27,8 +27,29 @@ export function nestsTooDeep(value: unknown, room: number = LIMITS.jsonDepth): b
   return room === 0 || Object.values(value).some((child) => nestsTooDeep(child, room - 1));
 }
 
-/** The value of JSON text. Undefined if it is not JSON, or too deep to walk safely. */
+const [QUOTE, BACKSLASH, BRACKET, BRACE] = [0x22, 0x5c, 0x5b, 0x7b];
+
+/** Whether `text` opens too many objects and arrays to be parsed in the memory that there is. */
+export function isTooIntricate(text: string): boolean {
+  let room = LIMITS.jsonContainers;
+  if (text.length <= room) return false;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if ((code === BRACKET || code === BRACE) && --room < 0) return true;
+    if (code !== QUOTE) continue;
+    // A string ends at a quote that follows an even number of backslashes.
+    for (let backslashes = 1; backslashes % 2 === 1;) {
+      at = text.indexOf('"', at + 1);
+      if (at < 0) return false;
+      for (backslashes = 0; text.charCodeAt(at - 1 - backslashes) === BACKSLASH;) backslashes++;
+    }
+  }
+  return false;
+}
+
+/** The value of JSON text. Undefined if it is not JSON, or too deep or intricate to handle safely. */
 export function parseJson(text: string): unknown {
+  if (isTooIntricate(text)) return undefined;
   try {
     const value: unknown = JSON.parse(text);
     return nestsTooDeep(value) ? undefined : value;

@@ -6,7 +6,7 @@ import { awsEvents, isEventStream } from "./aws-event-stream.ts";
 import { bedrockConverse } from "./bedrock-converse.ts";
 import { modelIn, pathOf, withoutArn } from "./endpoint.ts";
 import { gemini } from "./gemini.ts";
-import { isObject, type JsonObject, nestsTooDeep, object, objects, parseJson, string } from "./json.ts";
+import { isObject, isTooIntricate, type JsonObject, nestsTooDeep, object, objects, parseJson, string } from "./json.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { openaiResponses } from "./openai-responses.ts";
 import { readError } from "./provider-error.ts";
@@ -25,9 +25,11 @@ export interface Unparsed {
 }
 
 export function parseRequest(bytes: Uint8Array, url: string | undefined): ParsedRequest | Unparsed {
+  const text = new TextDecoder().decode(bytes);
+  if (isTooIntricate(text)) return { reason: "the request holds too many objects and arrays" };
   let body: unknown;
   try {
-    body = JSON.parse(new TextDecoder().decode(bytes));
+    body = JSON.parse(text);
   } catch {
     return { reason: "the request is not JSON" };
   }

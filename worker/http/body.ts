@@ -1,6 +1,8 @@
 import { gunzipSync } from "node:zlib";
 import { ServiceError } from "../errors.ts";
-import { quote } from "../text.ts";
+import { isTooIntricate } from "../formats/json.ts";
+import { LIMITS } from "../limits.ts";
+import { formatNumber, quote } from "../text.ts";
 
 const tooLarge = (limit: number): ServiceError =>
   new ServiceError(
@@ -36,7 +38,7 @@ export async function readBody(request: Request, limit: number): Promise<Uint8Ar
   }
 }
 
-export function bodyText(bytes: Uint8Array): string {
+function decode(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
   } catch {
@@ -47,17 +49,26 @@ export function bodyText(bytes: Uint8Array): string {
   }
 }
 
+/** The text of a body that holds JSON. */
+export function bodyText(bytes: Uint8Array): string {
+  const text = decode(bytes);
+  if (!isTooIntricate(text)) return text;
+  throw new ServiceError(
+    "too_large",
+    `The body holds more than ${formatNumber(LIMITS.jsonContainers)} objects and arrays. Split it, or send large values as strings.`,
+  );
+}
+
 export function parseBody(bytes: Uint8Array): unknown {
+  const text = bodyText(bytes);
   try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes));
+    return JSON.parse(text);
   } catch (error) {
     // The parser's own message quotes the body.
     const position = /at position (\d+)/.exec(String(error))?.[1];
-    const fault =
-      error instanceof SyntaxError ? `valid JSON${position ? ` (at character ${position})` : ""}` : "UTF-8 text";
     throw new ServiceError(
       "invalid_json",
-      `The body is not ${fault}. Send one JSON object, with Content-Encoding: gzip if it is compressed.`,
+      `The body is not valid JSON${position ? ` (at character ${position})` : ""}. Send one JSON object, with Content-Encoding: gzip if it is compressed.`,
     );
   }
 }

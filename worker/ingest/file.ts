@@ -1,5 +1,6 @@
 // Stores what a reader made of a file.
 import type { BatchReply } from "../../sdk/src/wire.ts";
+import { LIMITS } from "../limits.ts";
 import type { Store } from "../store/store.ts";
 import { ingestBatch } from "./batch.ts";
 import { type ImportFile, readImport } from "./readers/index.ts";
@@ -24,7 +25,7 @@ export async function ingestPosts(store: Store, posts: Post[]): Promise<BatchRep
 
 /** Stores the body of a `POST /v1/import`. */
 export async function ingestFile(store: Store, text: string): Promise<ImportReply> {
-  const { format, posts, traceIds, rejected: unread, warnings } = readImport(text);
+  const { format, posts, traceIds, rejected: unread, warnings } = readImport(text, undefined, LIMITS.postItems);
   const { accepted, rejected } = await ingestPosts(store, posts);
   return { format, trace_ids: traceIds, accepted, rejected: [...unread, ...rejected], warnings };
 }

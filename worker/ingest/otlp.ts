@@ -1,5 +1,7 @@
 // Stores the spans of a `POST /v1/traces`.
+import { ServiceError } from "../errors.ts";
 import { object } from "../formats/json.ts";
+import { LIMITS } from "../limits.ts";
 import { findHomes } from "../store/span-homes.ts";
 import type { Store } from "../store/store.ts";
 import { ingestPosts } from "./file.ts";
@@ -32,7 +34,9 @@ async function earlierPosts(store: Store, spans: Span[]): Promise<Earlier> {
 /** `body` is a request in the shape of OTLP's JSON, or an array of them. */
 export async function ingestSpans(store: Store, body: unknown): Promise<PartialSuccess> {
   const requests: unknown[] = Array.isArray(body) ? body : [body];
-  const spans = requests.flatMap((value) => readSpans({ origin: "the body", value }));
+  if (requests.length > LIMITS.postItems) throw new ServiceError("too_large", "The body holds too many requests.");
+  const documents = requests.map((value) => ({ origin: "the body", value }));
+  const spans = readSpans(documents, LIMITS.postItems);
   const { items, rejected: unread, warnings } = spansToRecords(spans, await earlierPosts(store, spans));
   const rejected = [...unread, ...(await ingestPosts(store, toPosts(items, warnings))).rejected];
   // OTLP has unknown fields ignored, which would pass a body meant for another route in silence.

@@ -39,13 +39,19 @@ function faultyLine(lines: string[]): number {
 const badLine = (line: number): ServiceError =>
   new ServiceError("invalid_json", `Line ${line} is not valid JSON. If the file was cut off there, fetch it again.`);
 
-function split(text: string): Document[] {
+function bounded<Item>(items: Item[], most: number): Item[] {
+  if (items.length <= most) return items;
+  throw new ServiceError("too_large", "The file has too many lines or items. Split it, or use ctxtrail import.");
+}
+
+function split(text: string, most: number): Document[] {
   const whole = parse(text);
-  if (Array.isArray(whole)) return whole.map((value: unknown, at) => ({ origin: `item ${at + 1}`, value }));
+  if (Array.isArray(whole))
+    return bounded(whole, most).map((value: unknown, at) => ({ origin: `item ${at + 1}`, value }));
   if (whole !== undefined) return [{ origin: "the file", value: whole }];
 
   // Files that were joined have a byte order mark in the middle too.
-  const lines = text.split("\n").map((line) => line.trim());
+  const lines = bounded(text.split("\n", Math.min(most, text.length) + 1), most).map((line) => line.trim());
   const ends = [lines.find(Boolean), lines.findLast(Boolean)];
   if (ends[0] === undefined) return [];
   if (!ends.some((line) => isObject(parseJson(line ?? "")))) throw badLine(faultyLine(lines));
@@ -57,8 +63,8 @@ function split(text: string): Document[] {
   });
 }
 
-export function readDocuments(text: string): Document[] {
-  const documents = split(text.replace(/^\uFEFF/, ""));
+export function readDocuments(text: string, most: number): Document[] {
+  const documents = split(text.replace(/^\uFEFF/, ""), most);
   const deep = documents.find(({ value }) => nestsTooDeep(value, MAX_DEPTH));
   if (deep) throw new ServiceError("invalid_json", `The JSON of ${deep.origin} nests deeper than ${MAX_DEPTH} levels.`);
   return documents;

@@ -23,13 +23,13 @@ export interface ImportFile<Format extends string = "ctxtrail" | "ctx-capture" |
 interface Reader {
   format: ImportFile["format"];
   owns(first: JsonObject): boolean;
-  read(documents: Document[]): Reading;
+  read(documents: Document[], most: number): Reading;
 }
 
-function readOtlp(documents: Document[]): Reading {
+function readOtlp(documents: Document[], most: number): Reading {
   const stranger = documents.find(({ value }) => !isOtlp(object(value)));
   if (stranger) throw new ServiceError("invalid_argument", `There is no resourceSpans in ${stranger.origin}.`);
-  return spansToRecords(documents.flatMap(readSpans));
+  return spansToRecords(readSpans(documents, most));
 }
 
 const READERS: Reader[] = [
@@ -57,9 +57,12 @@ export const isSqlite = (bytes: Uint8Array): boolean =>
 export const readCtraceImport = (select: Select, postRecords?: number): ImportFile<"ctrace"> =>
   toFile("ctrace", readCtrace(select), postRecords);
 
-/** Tells what kind of file `text` is, and reads it. Throws a ServiceError if it is broken. */
-export function readImport(text: string, postRecords?: number): ImportFile {
-  const documents = readDocuments(text);
+/**
+ * Tells what kind of file `text` is, and reads it. Throws a ServiceError if it is broken, or has more than `most` lines,
+ * items or spans.
+ */
+export function readImport(text: string, postRecords?: number, most = Infinity): ImportFile {
+  const documents = readDocuments(text, most);
   const reader = READERS.find((each) => each.owns(object(documents[0]?.value)));
   if (!reader) {
     throw new ServiceError(
@@ -67,5 +70,5 @@ export function readImport(text: string, postRecords?: number): ImportFile {
       `The file is ${documents.length === 0 ? "empty" : "in no known format"}. Give a ctxtrail export, ctx-capture trace JSON, or OTLP JSON with resourceSpans.`,
     );
   }
-  return toFile(reader.format, reader.read(documents), postRecords);
+  return toFile(reader.format, reader.read(documents, most), postRecords);
 }

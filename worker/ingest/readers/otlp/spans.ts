@@ -84,7 +84,7 @@ const resourcesOf = (request: JsonObject): unknown => field(request, "resourceSp
 
 export const isOtlp = (value: JsonObject): boolean => resourcesOf(value) !== undefined;
 
-export function readSpans({ origin, value }: Document): Span[] {
+function spansIn({ origin, value }: Document, read: typeof spanOf): Span[] {
   const refuse = (fault: string): never => {
     throw new ServiceError("invalid_argument", `In ${origin}, ${fault}.`);
   };
@@ -98,7 +98,16 @@ export function readSpans({ origin, value }: Document): Span[] {
   return list("resourceSpans", resourcesOf(value)).flatMap((group) => {
     const resource = attributesOf(object(group.resource).attributes);
     return list("scopeSpans", field(group, "scopeSpans") ?? field(group, "instrumentationLibrarySpans")).flatMap(
-      (scope) => list("spans", scope.spans).map((span) => spanOf(span, resource)),
+      (scope) => list("spans", scope.spans).map((span) => read(span, resource)),
     );
   });
+}
+
+export function readSpans(documents: Document[], most: number): Span[] {
+  let count = 0;
+  const read: typeof spanOf = (span, resource) => {
+    if (++count > most) throw new ServiceError("too_large", "The body holds too many spans. Export smaller batches.");
+    return spanOf(span, resource);
+  };
+  return documents.flatMap((document) => spansIn(document, read));
 }

@@ -22,7 +22,7 @@ export async function markErased(store: Store, traceId: string): Promise<TraceRo
   const tombstone = tombstoneOf(traceId);
   const [, , [trace]] = await transact<[never[], never[], TraceRow[]]>(store, [
     [
-      "UPDATE traces SET trace_id = ?, erased_at = ? WHERE project = ? AND trace_id = ?",
+      "UPDATE traces SET trace_id = ?, erased_at = ?, listed = NULL, health = NULL WHERE project = ? AND trace_id = ?",
       tombstone,
       Date.now(),
       store.project,

@@ -14,7 +14,7 @@ const service = useService({
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const FATES = [
   ["kept", 85, 62],
-  ["kept", 10],
+  ["kept", 20],
   ["erased", 10],
   ["expired", 10],
 ];
@@ -41,7 +41,7 @@ test.each(seeds(1))("nothing acknowledged is lost or doubled while storage fails
   const simulation = new Simulation(service, read, seed, FATES, (trace) => [upkeep(trace), upkeep(trace)]);
   const { kept, erased, expired } = Object.groupBy(simulation.traces, (trace) => trace.fate);
 
-  await service.setFaults(0.1, seed);
+  await service.setFaults(0.15, seed);
   let faults;
   await simulation.run().finally(async () => ({ faults } = await service.setFaults(0)));
   expect(faults).toBeGreaterThan(10);

@@ -12,12 +12,12 @@ const CLIENTS = 6;
 const CLEAN = { headers: { "ctxtrail-project": "clean" } };
 
 /** A tool loop with faults to find. Its id is in every record's content, and some results are large enough for R2. */
-function agentRun(id, turns, random) {
+function agentRun(id, turns, ahead, random) {
   const run = new Run(id);
   let history = [user(`${id} ${prose(id, 1500)}`)];
   for (let turn = 0; turn < turns; turn++) {
     const call = calls([`c${turn}`, "read", { id, turn }]);
-    const returned = `${id} ${prose(random.below(1e9), turn === 0 || random.chance(0.06) ? 12_000 : 300)} é😀`;
+    const returned = `${id} ${prose(random.below(1e9), turn === 0 || (turn >= ahead && random.chance(0.6)) ? 12_000 : 300)} é😀`;
     run.step([system(`Work for ${id}.`), ...history], call, {
       agent_name: "main",
       metadata: { id, turn },
@@ -73,7 +73,7 @@ export class Simulation {
     const random = this.#random;
     this.traces = fates.map(([fate, turns, ahead = 0]) => {
       const id = newId(fate);
-      return { id, fate, ahead, run: agentRun(id, turns, random), tried: new Set(), acknowledged: new Set() };
+      return { id, fate, ahead, run: agentRun(id, turns, ahead, random), tried: new Set(), acknowledged: new Set() };
     });
 
     // Each trace's records are spread over the whole timeline, so a post can hold several traces.
@@ -94,9 +94,12 @@ export class Simulation {
       const taken = uploads.splice(0, 1 + random.below(8));
       const [[at], post] = [taken[0], taken.map(([, upload]) => upload)];
       const { trace } = random.pick(post);
-      const copies = at > 0.1 && random.chance(0.03) ? 0 : random.pick([1, 1, 1, 2, 3]);
-      for (let copy = 0; copy < copies; copy++)
-        timeline.push([at + (random.chance(0.1) ? random.below(30) / 100 : 0), () => this.#send(post)]);
+      const copies = at > 0.1 && random.chance(0.03) ? 0 : random.pick([1, 2, 2, 3]);
+      // Repeats are batched differently, so a post that loses a race to one still has records of its own to store.
+      for (let left = copies; left > 0; left--) {
+        const copy = left === 1 ? post : [random.pick(post)];
+        timeline.push([at + (random.chance(0.1) ? random.below(30) / 100 : 0), () => this.#send(copy)]);
+      }
       timeline.push([at, () => this.#look(trace)]);
     }
     for (const trace of this.traces) {

@@ -40,8 +40,15 @@ export class StepReader {
   async context(step: StepRow): Promise<Context | Unparsed> {
     const held = this.#recent.get(step.step_id);
     if (held) return held;
+    // Parsing takes twice the memory of the context that it leaves, so room is made first.
+    const size = (step.size ?? 0) > LIMITS.analysedBytes ? 0 : (step.size ?? 0);
+    while (this.#recent.calculatedSize + size >= this.#recent.maxSize) this.#recent.pop();
     const request = await this.request(step);
-    if ("reason" in request) return request;
+    return "reason" in request ? request : this.keep(step, request);
+  }
+
+  /** The context of a request that is already parsed, held for later calls. */
+  keep(step: StepRow, request: ParsedRequest): Context {
     const context = this.contexts.read(request);
     this.#recent.set(step.step_id, context, { size: (step.size ?? 0) + 1 });
     return context;

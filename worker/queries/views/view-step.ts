@@ -109,7 +109,7 @@ export class StepViewer {
     const request = await reader.request(step);
     const header = await reader.content.requestHeader(step);
     const read = { step, header, request, ...(await reader.response(step)), summary };
-    const blocks = "body" in request ? reader.contexts.read(request).blocks : [];
+    const blocks = "body" in request ? reader.keep(step, request).blocks : [];
     const earlier = await this.#parentOf(summary);
     const isContinued = earlier && "body" in request && summary.relation !== "sibling" && summary.relation !== "held";
     const length = firstBlock === undefined ? FILE_TEXT_LENGTH : TEXT_LENGTH;
@@ -162,8 +162,8 @@ export class StepViewer {
     const id = this.#analysis.summaries[parent ?? -1]?.id;
     const row: StepRow | undefined = id === undefined ? undefined : await this.reader.content.row(id);
     const request = row && (await this.reader.request(row));
-    if (!request || "reason" in request) return undefined;
-    return { request, messages: messagesOf(request), blocks: this.reader.contexts.read(request).blocks };
+    if (!row || !request || "reason" in request) return undefined;
+    return { request, messages: messagesOf(request), blocks: this.reader.keep(row, request).blocks };
   }
 
   #cacheOf(step: StepSummary, index: number): StepView["cache"] {

@@ -1,5 +1,6 @@
 // A stored step's context as a lens, with a segment for each message.
 import { combined } from "../../sdk/src/lens/continuity.ts";
+import { endsOf, READ_LENGTH } from "../../sdk/src/lens/features.ts";
 import { ContextLens, type SegmentOptions } from "../../sdk/src/lens/index.ts";
 import type { FormatName } from "../formats/types.ts";
 import { type Context, type ContextBlock, isConversation, sumTokens } from "./context.ts";
@@ -12,8 +13,15 @@ import { apportion } from "./tokens.ts";
 const OPENED_BY_USER: FormatName[] = ["anthropic-messages", "gemini", "bedrock-converse"];
 const ALTERNATING: FormatName[] = ["gemini", "bedrock-converse"];
 
+/** The characters that one lens reads. It takes about 15 bytes of memory for each. */
+const LENS_LENGTH = 3_000_000;
+/** What a message takes apart from its text, in characters. */
+const MESSAGE_LENGTH = 80;
+
 export interface StepLens {
   lens: ContextLens;
+  /** Set if the context is too long to read whole: the characters that were read of each longer message. */
+  readLength: number | undefined;
   /** For a segment's id: where it is in the request, and its blocks. */
   places: Map<string, { path: string; blocks: ContextBlock[] }>;
 }
@@ -39,6 +47,15 @@ function wordsOf(block: ContextBlock): string {
   // A digest, a letter at a time, shows the same image as a repeat and gives no terms.
   if (kind === "media") return key.slice(-16).split("").join(" ");
   return kind === "tool_call" ? `${name} ${text}` : text;
+}
+
+/** How much of each text can be read. Undefined if that is all that the lens would read anyway. */
+function readLengthOf(texts: string[]): number | undefined {
+  const total = (most: number): number =>
+    texts.reduce((sum, text) => sum + MESSAGE_LENGTH + Math.min(text.length, most), 0);
+  let length = READ_LENGTH;
+  while (length > 2 && total(length) > LENS_LENGTH) length = 2 * Math.floor(length * 0.45);
+  return length < READ_LENGTH ? length : undefined;
 }
 
 function roleOf(blocks: ContextBlock[]): SegmentOptions["role"] {
@@ -74,6 +91,8 @@ export function lensOf(context: Context, { usage, losses }: StepSummary, framing
   const leadsOn = (at: number): boolean =>
     isAssistant(at) && (isAssistant(at + 1) || ALTERNATING.includes(context.format));
   const indexes = new Map(context.blocks.map((block, at) => [block, at]));
+  const texts = messages.map(([, blocks]) => blocks.map(wordsOf).join("\n") || " ");
+  const readLength = readLengthOf(texts);
   const places: StepLens["places"] = new Map();
   const segments = messages.map(([path, blocks], at): SegmentOptions & { content: string } => {
     const id = `m${at}`;
@@ -86,7 +105,7 @@ export function lensOf(context: Context, { usage, losses }: StepSummary, framing
     if (leadsOn(at)) toolCallIds.push(`turn ${at + 1}`);
     places.set(id, { path, blocks });
     return {
-      content: blocks.map(wordsOf).join("\n") || " ",
+      content: readLength ? endsOf(texts[at]!, readLength) : texts[at]!,
       id,
       role,
       toolCallIds,
@@ -102,5 +121,5 @@ export function lensOf(context: Context, { usage, losses }: StepSummary, framing
   const older = Math.max(0, 1 - (1 - combined([lasting, fading])) / (1 - recent || 1));
   if (older > 0) lens.recordLoss(older, { recent: false });
   if (recent > 0) lens.recordLoss(recent);
-  return { lens, places };
+  return { lens, readLength, places };
 }

@@ -8,7 +8,7 @@ export interface Features {
 }
 
 /** A longer text is judged by its start and its end. */
-const READ_LENGTH = 32_000;
+export const READ_LENGTH = 32_000;
 const SHINGLE_WORDS = 4;
 const STEM_LENGTH = 6;
 
@@ -36,11 +36,12 @@ export function hashText(text: string, length = text.length): number {
   return hash >>> 2;
 }
 
+export const endsOf = (text: string, length: number): string =>
+  text.length <= length ? text : `${text.slice(0, length / 2)} ${text.slice(-length / 2)}`;
+
 export function featuresOf(whole: string): Features {
-  const cut =
-    whole.length <= READ_LENGTH ? whole : `${whole.slice(0, READ_LENGTH / 2)} ${whole.slice(-READ_LENGTH / 2)}`;
   // In JSON text an escaped line end would join the next word.
-  const text = cut.replace(/\\[nrt]/g, " ");
+  const text = endsOf(whole, READ_LENGTH).replace(/\\[nrt]/g, " ");
   const terms = new Set<number>();
   const shingles: number[] = [];
   const hashes: number[] = [];

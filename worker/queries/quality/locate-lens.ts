@@ -3,7 +3,7 @@ import * as z from "zod";
 import { SCORE_NAMES } from "../../../sdk/src/lens/reports.ts";
 import { ServiceError } from "../../errors.ts";
 import { ROLES } from "../../formats/types.ts";
-import { clip } from "../../text.ts";
+import { clip, formatNumber } from "../../text.ts";
 import { analysisOf } from "../catch-up/catch-up.ts";
 import { type OpenedLens, openLens } from "../catch-up/step-lens.ts";
 import { StepReader } from "../catch-up/step-reader.ts";
@@ -74,7 +74,7 @@ export async function locateLens(
       "invalid_argument",
       `Step ${step.index} cannot be assessed, because ${summary.unparsed ?? "its request is empty"}.`,
     );
-  const { lens, capacity, places, task, isShort } = opened;
+  const { lens, capacity, places, task, isShort, readLength } = opened;
   const { totalActiveTokens: tokens, utilization } = lens.getCapacity();
   return {
     ...opened,
@@ -91,6 +91,8 @@ export async function locateLens(
       task === undefined && "No user request says enough to be the task, so relevance is not judged. Give task.",
       !summary.usage.prompt && "The step reported no usage, so token counts are estimates.",
       isShort && "With so few messages, coherence and relevance say little.",
+      readLength !== undefined &&
+        `The context is too long to read whole, so each message is scored on ${formatNumber(readLength)} characters from its start and end.`,
       summary.hasHeldContext === true && "Context that the provider holds counts as tokens, and is not scored.",
       summary.unparsed !== undefined && "Only part of this call was captured.",
     ],

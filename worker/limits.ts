@@ -11,6 +11,7 @@ export const LIMITS = {
   databaseBytes: 10e9,
   requestBytes: 32 * MB,
   analysedBytes: 12 * MB,
+  analysedBlocks: 25_000,
   traceSteps: 10_000,
   /** Tool calls, tags and gaps together. */
   traceEvents: 50_000,

@@ -19,3 +19,13 @@ test.each([
   expect(answer.scores.density).toBeCloseTo(0.5, 1);
   expect(/each message is scored on [\d,]+ characters/.test(JSON.stringify(answer))).toBe(isShortened);
 });
+
+test.each([
+  ["messages", (count) => Array.from({ length: count }, (_, at) => user(`m${at}`))],
+  ["parts", (count) => [user(Array.from({ length: count }, (_, at) => ({ type: "text", text: `p${at}` })))]],
+])("a request of over 25,000 %s is stored and readable raw, and says why it is not analysed", async (_, messagesOf) => {
+  expect(await service.call("assess_context", await stored(messagesOf(25_000)))).toHaveProperty("composite");
+  const step = await stored(messagesOf(25_001));
+  await expect(service.call("assess_context", step)).rejects.toThrow("more than 25,000 messages or blocks");
+  expect(JSON.parse(await service.bytes(step.trace_id, 0)).messages).toEqual(messagesOf(25_001));
+});

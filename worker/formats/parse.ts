@@ -1,12 +1,23 @@
 // Picks the format of a body and reads it. Nothing here throws on bad input.
 import { LIMITS } from "../limits.ts";
+import { formatNumber } from "../text.ts";
 import { aiSdk } from "./ai-sdk.ts";
 import { anthropicMessages } from "./anthropic-messages.ts";
 import { awsEvents, isEventStream } from "./aws-event-stream.ts";
 import { bedrockConverse } from "./bedrock-converse.ts";
 import { modelIn, pathOf, withoutArn } from "./endpoint.ts";
 import { gemini } from "./gemini.ts";
-import { isObject, isTooIntricate, type JsonObject, nestsTooDeep, object, objects, parseJson, string } from "./json.ts";
+import {
+  array,
+  isObject,
+  isTooIntricate,
+  type JsonObject,
+  nestsTooDeep,
+  object,
+  objects,
+  parseJson,
+  string,
+} from "./json.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { openaiResponses } from "./openai-responses.ts";
 import { readError } from "./provider-error.ts";
@@ -38,7 +49,11 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
   const [path, fields] = [pathOf(url), object(body)];
   const format = FORMATS.find((each) => each.path.test(path)) ?? FORMATS.find((each) => each.ownsRequest(fields));
   if (!format || !isObject(body)) return { reason: "the request is in no format that ctxtrail reads" };
-  const read = format.readRequest(body);
+  // The lists are counted first, since their blocks take several times their memory.
+  const isTooLong = (list: unknown): boolean => array(list).length > LIMITS.analysedBlocks;
+  const read = Object.values(body).some(isTooLong) ? undefined : format.readRequest(body);
+  if (!read || isTooLong(read.blocks))
+    return { reason: `the request has more than ${formatNumber(LIMITS.analysedBlocks)} messages or blocks` };
   const named = string(body.model ?? body.modelId);
   const model = named ? withoutArn(named) : (modelIn(path) ?? null);
   const otherParams = { ...read.otherParams, ...(!named && model && { model }) };

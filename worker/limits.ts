@@ -18,6 +18,8 @@ export const LIMITS = {
   jsonDepth: 200,
   /** Objects and arrays in one text. Each takes up to 85 bytes of memory, and as little as one of text. */
   jsonContainers: 600_000,
+  /** Of each step in an HTML export. A row takes about 3 KB of memory while it is written. */
+  fileBlocks: 5000,
   resourceBytes: MB,
   idLength: 200,
   metadataKeys: 100,

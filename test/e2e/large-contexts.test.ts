@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { assistant, prose, Run, user } from "../support/chat.ts";
 import { newId, useService } from "../support/service.ts";
+import { htmlParts } from "../support/viewer.ts";
 
 const service = useService();
 
@@ -29,3 +30,14 @@ test.each([
   await expect(service.call("assess_context", step)).rejects.toThrow("more than 25,000 messages or blocks");
   expect(JSON.parse(await service.bytes(step.trace_id, 0)).messages).toEqual(messagesOf(25_001));
 });
+
+test.each([5000, 5001])(
+  "an HTML export lists 5,000 of a step's %i blocks, and says if there are more",
+  async (count) => {
+    const { trace_id } = await stored(Array.from({ length: count }, (_, at) => user(`m${at}.`)));
+    const html = (await htmlParts(service, trace_id)).join("");
+    expect(html.match(/class="muted path"/g)).toHaveLength(5000);
+    expect(html).toContain(`m${count - 1}.`);
+    expect(html.includes("first 5,000 blocks")).toBe(count > 5000);
+  },
+);

@@ -10,8 +10,10 @@ import { hasFailed, type StepSummary } from "../../analysis/summary.ts";
 import type { Tags } from "../../analysis/tags.ts";
 import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
+import { LIMITS } from "../../limits.ts";
 import type { NumberedStep, StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
+import { formatNumber } from "../../text.ts";
 import { breakForms, breakSchema, isBreak } from "../analyze-prompt-cache.ts";
 import { type Analysis, analysisOf } from "../catch-up/catch-up.ts";
 import { openLens } from "../catch-up/step-lens.ts";
@@ -81,6 +83,8 @@ function whyUnjudged(step: StepSummary): string {
   return "No earlier call that succeeded shares a prefix with this one.";
 }
 
+const inFile = (blocks: ContextBlock[]): ContextBlock[] => blocks.slice(0, LIMITS.fileBlocks);
+
 /** Describes steps of one analysed trace. */
 export class StepViewer {
   readonly reader: StepReader;
@@ -98,7 +102,7 @@ export class StepViewer {
     this.#detours = detoursOf(analysis.summaries);
   }
 
-  /** With one page of blocks from `firstBlock` on or, without it, with all of them for a file. */
+  /** With one page of blocks from `firstBlock` on or, without it, with those that a file lists. */
   async describe(step: NumberedStep, firstBlock?: number): Promise<StepView> {
     const { reader } = this;
     const { trace, summaries } = this.#analysis;
@@ -124,6 +128,9 @@ export class StepViewer {
       notes: [
         summary.unparsed !== undefined &&
           `This step is not analysed, because ${summary.unparsed.replace(/ \(get_\w+ .*\)/, "")}.`,
+        firstBlock === undefined &&
+          blocks.length > LIMITS.fileBlocks &&
+          `This file lists the step's first ${formatNumber(LIMITS.fileBlocks)} blocks. The request that it downloads has them all.`,
         ...stepNotes(read).slice(1),
       ].filter((note) => note !== false),
       details: stepDetails(read),
@@ -151,7 +158,7 @@ export class StepViewer {
       block_count: blocks.length,
       blocks:
         firstBlock === undefined
-          ? foldedBlocks(blocks, earlier?.blocks ?? [], summary.parent ?? 0)
+          ? foldedBlocks(inFile(blocks), inFile(earlier?.blocks ?? []), summary.parent ?? 0)
           : shown(blocks.slice(firstBlock, firstBlock + BLOCKS_IN_PAGE)),
       cache: this.#cacheOf(summary, index),
       quality: await this.#qualityOf(index),

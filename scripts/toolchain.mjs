@@ -10,7 +10,7 @@ export const root = dirname(dirname(fileURLToPath(import.meta.url)));
 
 /** @returns {string} Where a Node that we install is kept. */
 function toolchainFolder() {
-  if (existsSync(join(root, "cli"))) return join(root, ".toolchain");
+  if (existsSync(join(root, "package-lock.json"))) return join(root, ".toolchain");
   // An installed package's folder may be read-only or shared, and an upgrade replaces it.
   const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
   return resolve(XDG_CACHE_HOME || LOCALAPPDATA || join(homedir(), ".cache"), "ctxtrail");

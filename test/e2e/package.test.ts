@@ -12,7 +12,7 @@ const files = () => globSync(["**/*", "**/.*"], { cwd: installed }).sort();
 test("publint has nothing to say, and only what runs is packed", async () => {
   expect(await lint()).toEqual([]);
   expect(readdirSync(installed).sort().join(" ")).toBe(
-    "LICENSE README.md dist migrations package.json scripts sdk worker wrangler.toml",
+    "LICENSE README.md cli dist migrations package.json scripts sdk worker wrangler.toml",
   );
   expect(files().filter((file) => /tsconfig|\.map$|\.test\./.test(file))).toEqual([]);
 });

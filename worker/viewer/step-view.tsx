@@ -46,7 +46,7 @@ function StepNav({ step: { step_index: index, step_count, neighbours }, links }:
 }
 
 function Cache({ step: { cache }, links }: Shown): JSX.Element {
-  if ("unjudged" in cache) return <p class="absent">{cache.unjudged}</p>;
+  if (cache.compared_with_step === undefined) return <p class="absent">{cache.unjudged}</p>;
   const earlier = <a href={links.step(cache.compared_with_step)}>step {cache.compared_with_step}</a>;
   const broke = cache.break;
   return (

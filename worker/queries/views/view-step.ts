@@ -59,10 +59,7 @@ const stepViewSchema = z.object({
   first_block: count,
   block_count: count,
   blocks: z.array(blockViewSchema),
-  cache: z.union([
-    z.object({ compared_with_step: count, miss: own.optional(), break: breakSchema.optional() }),
-    z.object({ unjudged: own }),
-  ]),
+  cache: z.object({ compared_with_step: count, miss: own, break: breakSchema, unjudged: own }).partial(),
   quality: z
     .object({
       scores: scoresSchema,

@@ -12,5 +12,6 @@ test("a listing reads at most 10 rows for each that it returns", async () => {
   expect((await service.counts()).queries, "small traces share the queries of their analysis").toBeLessThan(TRACES / 4);
   const ratios = {};
   for (const [name, filter] of Object.entries(filtersFor(TRACES))) ratios[name] = await rowsReadPerRow(service, filter);
+  expect(await rowsReadPerRow(service, { metadata: { plan: "free" }, has_anomalies: true })).toBeLessThanOrEqual(10);
   expect(Object.entries(ratios).filter(([, ratio]) => ratio > 10)).toEqual([]);
 });

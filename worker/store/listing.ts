@@ -8,7 +8,7 @@ export type ListPosition = [activeAt: number, trace: number];
 export type ListedTrace = TraceRow & { active_at: number };
 
 export interface ListFilter {
-  /** Labels that a trace must have, the most telling first. A label of kind `id` matches metadata values too. */
+  /** Labels that a trace must have. A label of kind `id` matches metadata values too. */
   labels: Label[];
   /** The start of the trace's id. Letter case counts. */
   idPrefix?: string;
@@ -84,8 +84,23 @@ function scan(store: Store, filter: ListFilter, columns: Statement, limit: numbe
   ];
 }
 
-export const listTraces = (store: Store, filter: ListFilter, limit: number): Promise<ListedTrace[]> =>
-  select<ListedTrace>(store, ...scan(store, filter, [""], limit));
+/** The rarest label is the one whose next `limit` rows reach furthest back, or run out. */
+async function rarestFirst(store: Store, { labels, idPrefix, after }: ListFilter, limit: number): Promise<Label[]> {
+  if (labels.length < 2 || idPrefix !== undefined) return labels;
+  const sql = `SELECT active_at FROM labels WHERE project = ? AND term = ? AND active_at <= ?
+    ORDER BY active_at DESC LIMIT 1 OFFSET ?`;
+  const ends = await transact<{ active_at: number }[][]>(
+    store,
+    labels.map((label) => [sql, store.project, termOf(label), after[0], limit]),
+  );
+  const reach = (label: Label): number => ends[labels.indexOf(label)]![0]?.active_at ?? -1;
+  return labels.toSorted((a, b) => reach(a) - reach(b));
+}
+
+export async function listTraces(store: Store, filter: ListFilter, limit: number): Promise<ListedTrace[]> {
+  const labels = await rarestFirst(store, filter, limit);
+  return select<ListedTrace>(store, ...scan(store, { ...filter, labels }, [""], limit));
+}
 
 /**
  * Looks through the next `limit` traces for an id or metadata value that contains `text`. No index can serve that.

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ContextLens } from "../../sdk/dist/lens/index.js";
 import { prose } from "../support/chat.ts";
 
-const ROUNDS = 9;
+const ROUNDS = 21;
 const texts = Array.from({ length: 5001 }, (_, at) => prose(at, 400));
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 

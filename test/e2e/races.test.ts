@@ -59,6 +59,21 @@ test.each(["/v1/snapshots/normalize?trace_id=ID"])("%s is answered if steps arri
   }),
 );
 
+test("a late step that arrives while analysis resumes makes no step count twice", () =>
+  atEveryPoint(async (interruption) => {
+    const run = shortRun();
+    const path = `/v1/traces/${run.id}`;
+    await service.store({ ...run.batch, steps: run.steps.slice(0, 2) });
+    await service.json(path);
+    await service.store({ steps: run.steps.slice(2) });
+    const late = { trace_id: run.id, started_at: START - 1000, request: { model: "gpt-4o", messages: [user("Late")] } };
+    const before = interruption(posting({ steps: [{ ...late, response: "{}" }] }));
+    const raced = await service.json(path, { headers: before });
+    const ids = raced.steps.map((step) => step.step_id);
+    expect(ids).toEqual([...new Set(ids)]);
+    expect(raced.total_tokens).toBe((await service.json(path)).total_tokens);
+  }));
+
 test("a search of the project is answered if one of its traces is erased meanwhile", async () => {
   const inOwn = { "ctxtrail-project": "searched" };
   await service.send("POST", "/v1/projects", { name: "searched" });

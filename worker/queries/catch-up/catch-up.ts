@@ -96,11 +96,14 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
   const isCurrent = trace.analysis_version === version;
   const history = new History(isCurrent ? summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity)) : []);
   const kept = history.summaries.length;
+  const lastKept = history.summaries.at(-1)?.id;
   const reader = new StepReader(store, trace);
   const events = await TraceEvents.load(store, trace, reader.content.packs);
 
   let pending = false;
   for await (const step of walkSteps(store, trace, reader, kept)) {
+    // A late step has renumbered those that were kept. The trace's row now says from where.
+    if (step.step_id === lastKept) return analysisOf(store, trace, budget);
     // At least one step is done, so that asking again always gets further.
     pending = history.summaries.length > kept && budget.isSpent(store);
     if (pending) break;

@@ -14,6 +14,9 @@ const PAGE_STEPS = 32;
 const pack = (value: unknown): string => compress(Buffer.from(JSON.stringify(value))).toString("hex");
 const unpack = (hex: string): unknown => JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
 
+/** The row of `upkeep` that says how far `queueOutdated` has come, and for which version. */
+const sweepOf = ({ project }: Store): string => `analysed ${project}`;
+
 export interface StoredAnalysis {
   /** The trace as it was when the summaries were read. */
   trace: TraceRow;
@@ -51,9 +54,9 @@ export interface AnalysisResult {
 
 /**
  * Stores a result, unless another was stored since `trace` was read. If the trace has changed since then, it stays marked
- * as changed from the earliest step that any change since the last save affects.
+ * as changed from the earliest step that any change since the last save affects. Returns whether it was stored.
  */
-export async function saveAnalysis(store: Store, trace: TraceRow, result: AnalysisResult): Promise<void> {
+export async function saveAnalysis(store: Store, trace: TraceRow, result: AnalysisResult): Promise<boolean> {
   const { summaries, report, finished } = result;
   const first = trace.id * ID_SPAN;
   const pages: [number, string][] = [];
@@ -93,11 +96,14 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       ...same,
       ...(finished ? [trace.revision] : []),
     ],
+    // A sweep for another version may have passed this trace already, so it starts again.
+    ["DELETE FROM upkeep WHERE name = ? AND value ->> 0 <> ?", sweepOf(store), result.version],
     // Last, since it ends what the others test.
     [
       `UPDATE traces AS t SET changed_from = iif(revision = ?10, ?1, unsaved_from),
          saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
-         (analysis_version, has_anomalies, total_tokens, total_cost_usd, health) = (?5, ?6, ?7, ?8, ?9) WHERE ${unsaved}`,
+         (analysis_version, has_anomalies, total_tokens, total_cost_usd, health) = (?5, ?6, ?7, ?8, ?9)
+       WHERE ${unsaved} RETURNING id`,
       // Unfinished work resumes after the summaries that are stored, whatever their time.
       finished ? null : Number.MAX_SAFE_INTEGER,
       ...same,
@@ -109,7 +115,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       trace.revision,
     ],
   ];
-  await transact(store, statements);
+  return (await transact(store, statements)).at(-1)!.length > 0;
 }
 
 /** The project's traces that wait for analysis, from the row `before` backwards. */
@@ -128,16 +134,23 @@ const SWEPT_AT_A_TIME = 2000;
 
 /** Queues some of the traces that another version analysed. Returns whether all have been looked at. */
 export async function queueOutdated(store: Store, version: string): Promise<boolean> {
-  const name = `analysed ${store.project}`;
+  const name = sweepOf(store);
   const [row] = await select<{ value: string }>(store, "SELECT value FROM upkeep WHERE name = ?", name);
   const [swept, place] = JSON.parse(row?.value ?? "[]") as [string?, (number | null)?];
   if (swept === version && place === null) return true;
   const [after, same] = [swept === version ? (place ?? 0) : 0, [store.project, version] as const];
   const page = `SELECT * FROM traces WHERE id > ?3 ORDER BY id LIMIT ${SWEPT_AT_A_TIME}`;
-  const [, [saved]] = await transact<[never[], { value: string }[]]>(store, [
+  const [, , [saved]] = await transact<[never[], never[], { value: string }[]]>(store, [
     [
       `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', project, id FROM (${page})
        WHERE project = ?1 AND analysis_version <> ?2 AND erased_at IS NULL`,
+      ...same,
+      after,
+    ],
+    // Those that were queued for a version since given up need nothing.
+    [
+      `DELETE FROM chores WHERE task = 'analyse' AND project = ?1
+       AND trace IN (SELECT id FROM (${page}) WHERE analysis_version = ?2 AND changed_from IS NULL)`,
       ...same,
       after,
     ],

@@ -38,7 +38,7 @@ export async function analyseWaiting(store: Store, budget: Budget): Promise<bool
       const analyses = await Promise.all(
         group.map((trace) => tryAnalysis(group.length > 1 ? shared : store, trace, budget)),
       );
-      isDone &&= analyses.every((analysis) => analysis?.pending === false);
+      isDone &&= analyses.every((analysis) => analysis?.pending === false && !analysis.isUnsaved);
     }
     if (waiting.length < FETCHED) return isDone;
     before = waiting.at(-1)!.id;

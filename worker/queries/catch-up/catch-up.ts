@@ -23,6 +23,8 @@ import { TraceEvents } from "./trace-events.ts";
 export interface Analysis extends StoredAnalysis {
   /** Whether the last steps are still to be analysed. Asking again goes on with them. */
   pending: boolean;
+  /** Set if the store lacks this result, because saving failed or another analysis saved first. */
+  isUnsaved?: boolean;
 }
 
 /** A project's own prices are part of what analysis says. */
@@ -122,14 +124,14 @@ async function catchUp(store: Store, { trace, summaries }: StoredAnalysis, budge
   if (last) noteLacks(last, reader.content.packs);
   const result = { version, report, health, summaries: history.summaries, kept: unchanged, finished: !pending };
   // The answer is right whether or not it can be kept, and a full database must stay readable.
-  await saveAnalysis(store, trace, result).catch(toServiceError);
+  const isUnsaved = (await saveAnalysis(store, trace, result).catch(toServiceError)) !== true;
   const totals = {
     has_anomalies: report.hasAnomalies ? 1 : 0,
     total_tokens: report.totalTokens,
     total_cost_usd: report.totalCost,
     health: JSON.stringify(health),
   } as const;
-  return { trace: { ...trace, ...totals }, summaries: history.summaries, pending };
+  return { trace: { ...trace, ...totals }, summaries: history.summaries, pending, isUnsaved };
 }
 
 /** A trace's step summaries. With `range`, those outside it may be missing. */

@@ -51,7 +51,7 @@ export class AgentSnapshotMismatch extends Error {
 
 const isOn = (name: string): boolean => !/^\s*(|0|false|no|off)\s*$/i.test(env[name] ?? "");
 
-export function readSnapshotFile(path: string): unknown {
+function readSnapshotFile(path: string): unknown {
   const text = new TextDecoder().decode(readFileSync(path));
   try {
     return JSON.parse(text);

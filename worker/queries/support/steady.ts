@@ -6,7 +6,7 @@ import type { QueryContext } from "./query.ts";
 
 const MAX_TRIES = 3;
 
-export async function hasChanged(store: Store, trace: TraceRow): Promise<boolean> {
+async function hasChanged(store: Store, trace: TraceRow): Promise<boolean> {
   const now = await findTrace(store, trace.trace_id);
   return now?.prefix !== trace.prefix || now.revision !== trace.revision;
 }

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { ContextLens } from "../../sdk/dist/lens/index.js";
 import { prose } from "../support/chat.ts";
+import { median } from "../support/measure.ts";
 
 const ROUNDS = 21;
 const texts = Array.from({ length: 5001 }, (_, at) => prose(at, 400));
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 function time(work) {
   const start = performance.now();

@@ -1,7 +1,7 @@
 // Divides the tokens that providers reported among steps, agents, models, or the blocks that the steps held.
 import { outputTokens } from "./pricing.ts";
 import { costOf, sumKnown } from "./report.ts";
-import type { Share, StepSummary } from "./summary.ts";
+import { estimatedInput, type Share, type StepSummary } from "./summary.ts";
 import { apportion } from "./tokens.ts";
 
 export const GROUPINGS = ["step", "tool", "role", "label", "agent", "model"] as const;
@@ -23,8 +23,6 @@ export interface Account {
 export const dividesSteps = (grouping: Grouping): boolean =>
   grouping === "tool" || grouping === "role" || grouping === "label";
 
-const estimateOf = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share[3], 0);
-
 const uncountedOf = ({ usage }: StepSummary): number | null =>
   (outputTokens(usage) ?? 0) - (usage.completion ?? 0) || null;
 
@@ -36,7 +34,7 @@ const wholeStep = (step: StepSummary, key: string): Account => ({
   cost: costOf(step),
   cacheRead: step.usage.cacheRead,
   cacheWrite: step.usage.cacheWrite,
-  unreported: step.usage.prompt === null && step.shares.length > 0 ? estimateOf(step) : null,
+  unreported: step.usage.prompt === null && step.shares.length > 0 ? estimatedInput(step) : null,
 });
 
 const NO_TOOL = "(no tool)";
@@ -50,7 +48,7 @@ function stepParts(step: StepSummary, grouping: Grouping): Account[] {
   const { prompt } = step.usage;
   const weights = step.shares.map((share): [string, number] => [keyOf(share, grouping), share[3]]);
   // What the estimates leave over belongs to what could not be estimated, if there is any such thing.
-  const rest = Math.max(0, (prompt ?? 0) - estimateOf(step));
+  const rest = Math.max(0, (prompt ?? 0) - estimatedInput(step));
   if (step.hasHeldContext) weights.push(["(held by the provider)", rest]);
   else if (step.unmeasured) weights.push(["(media of unknown size)", rest]);
   else if (weights.length === 0) weights.push(["(not analysed)", rest]);

@@ -4,7 +4,7 @@ import { describeChange } from "./cache/wording.ts";
 import { type FindingType, SEVERITIES, type Severity } from "./findings.ts";
 import { detailOf, detoursOf, type Finding, findingsOf } from "./fold.ts";
 import { costOf } from "./report.ts";
-import { hasFailed, type StepSummary } from "./summary.ts";
+import { estimatedInput, hasFailed, type StepSummary } from "./summary.ts";
 
 export const RESULTS = ["passed", "vacuous", "failed", "unmeasured"] as const;
 
@@ -55,9 +55,7 @@ function judge(name: string, { over, unknown = [], empty, passed }: Outcome): As
 
 /** Undefined if part of the input cannot be estimated. */
 const estimateOf = (step: StepSummary): number | undefined =>
-  step.unparsed || step.unmeasured || step.hasHeldContext
-    ? undefined
-    : step.shares.reduce((sum, share) => sum + share[3], 0);
+  step.unparsed || step.unmeasured || step.hasHeldContext ? undefined : estimatedInput(step);
 
 const sizeOf = (step: StepSummary): number | undefined => step.usage.prompt ?? estimateOf(step);
 const about = (...steps: StepSummary[]): string =>

@@ -114,3 +114,6 @@ export function stateOf(ending: Ending | undefined, reply: Reply | undefined): S
 }
 
 export const hasFailed = ({ state }: Pick<StepSummary, "state">): boolean => state === "error" || state === "failed";
+
+/** The estimated tokens of the blocks that could be estimated. */
+export const estimatedInput = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share[3], 0);

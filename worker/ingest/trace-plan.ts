@@ -2,20 +2,16 @@
 import { ServiceError } from "../errors.ts";
 import { asText } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
-import type { StepOrder, TraceChange } from "../store/commit.ts";
+import type { TraceChange } from "../store/commit.ts";
 import type { Intake } from "../store/intake.ts";
 import { EVERY_TRACE, type Label } from "../store/labels.ts";
 import { PackWriter } from "../store/pack-writer.ts";
-import type { StepRow } from "../store/steps.ts";
+import { isEarlier, type StepOrder, type StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { clip, formatNumber, quote } from "../text.ts";
 import type { Allowance } from "./allowance.ts";
 import type { IncomingEvent, IncomingRecord, IncomingStep } from "./incoming.ts";
 import { RequestEncoder } from "./request-encoder.ts";
-
-/** Ids tie-break in the order of their UTF-8 bytes, as SQLite compares them. */
-const isEarlier = (a: StepOrder, b: StepOrder): boolean =>
-  (a.started_at - b.started_at || a.seq - b.seq || Buffer.from(a.step_id).compare(Buffer.from(b.step_id))) < 0;
 
 /** The step keeps its metadata whole. Only the copy that traces are listed by is bounded. */
 function labelsOf({ agent, header }: IncomingStep): Label[] {

@@ -6,7 +6,7 @@ import type { JsonObject } from "../formats/json.ts";
 import type { TraceContent } from "../store/content.ts";
 import type { Entry, RequestHeader } from "../store/entries.ts";
 import type { EventRow } from "../store/events.ts";
-import { requestRef, type StepRow } from "../store/steps.ts";
+import { isEarlier, requestRef, type StepRow } from "../store/steps.ts";
 import { isoTime } from "../time.ts";
 import type { Budget } from "./support/budget.ts";
 
@@ -14,9 +14,6 @@ import type { Budget } from "./support/budget.ts";
 const MAX_OPS = 200_000;
 
 const iso = (time: unknown): string | undefined => (typeof time === "number" ? isoTime(time) : undefined);
-
-const isBefore = (a: StepRow, b: StepRow): boolean =>
-  (a.started_at - b.started_at || a.seq - b.seq || Buffer.from(a.step_id).compare(Buffer.from(b.step_id))) < 0;
 
 function textOf(bytes: Uint8Array): string | undefined {
   try {
@@ -82,7 +79,7 @@ export class StepExporter {
   async #request(step: StepRow, entry: Entry<RequestHeader>): Promise<JsonObject> {
     // The stored delta serves as it is, with nothing to rebuild, unless the step arrived after a later one.
     const stored = step.base === null ? undefined : await this.#content.row(step.base);
-    const kept = stored && isBefore(stored, step) && deltaField(stored, step, storedPieces(entry));
+    const kept = stored && isEarlier(stored, step) && deltaField(stored, step, storedPieces(entry));
     if (kept) return kept;
 
     const bytes = await this.#content.request(step);

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { FINDING_TYPES } from "../analysis/findings.ts";
-import type { AgentHealth } from "../analysis/health.ts";
 import { asText } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { healthLabel, type Label, labelsOf, type TraceLabels } from "../store/labels.ts";
@@ -14,7 +13,7 @@ import {
   searchTraces,
 } from "../store/listing.ts";
 import type { Store } from "../store/store.ts";
-import type { TraceRow } from "../store/traces.ts";
+import { agentHealthOf, type TraceRow } from "../store/traces.ts";
 import { clip, formatNumber } from "../text.ts";
 import { isoTime } from "../time.ts";
 import { analyseWaiting } from "./catch-up/backlog.ts";
@@ -74,7 +73,7 @@ type Item = z.output<typeof itemSchema>;
 function itemForms(trace: TraceRow, pending: boolean, labels: TraceLabels | undefined): Forms<Item> {
   const agents = labels?.agents.map((agent) => agent.name) ?? [];
   const metadata = [...(labels?.metadata ?? [])];
-  const types = new Set((JSON.parse(trace.health ?? "[]") as AgentHealth[]).flatMap(({ findings }) => findings));
+  const types = new Set(agentHealthOf(trace).flatMap(({ findings }) => findings));
   const head = { ...describeTrace(trace, labels), analysis: pending ? ("pending" as const) : undefined };
   const shortened = "get_trace has all agents and metadata";
   const isLong = agents.length > LISTED_AGENTS || metadata.length > LIMITS.metadataKeys;

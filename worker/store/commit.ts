@@ -5,11 +5,9 @@ import type { EventRow } from "./events.ts";
 import { type Label, termOf } from "./labels.ts";
 import { R2_CONCURRENCY } from "./pack-reader.ts";
 import type { SealedPack } from "./pack-writer.ts";
-import type { StepRow } from "./steps.ts";
+import type { StepOrder, StepRow } from "./steps.ts";
 import { forRows, ID_SPAN, type Statement, type Store, transactGroups, withBucket } from "./store.ts";
 import { ACTIVE_AT, folderOf, type TraceRow } from "./traces.ts";
-
-export type StepOrder = Pick<StepRow, "started_at" | "seq" | "step_id">;
 
 /** What a post adds to one trace. Pack numbers count from this change's first pack. */
 export interface TraceChange {

@@ -22,6 +22,12 @@ export interface StepRow {
 /** A step with its number, which holds only until an earlier step arrives late. */
 export type NumberedStep = StepRow & { index: number };
 
+export type StepOrder = Pick<StepRow, "started_at" | "seq" | "step_id">;
+
+/** Ids tie-break in the order of their UTF-8 bytes, as SQLite compares them. */
+export const isEarlier = (a: StepOrder, b: StepOrder): boolean =>
+  (a.started_at - b.started_at || a.seq - b.seq || Buffer.from(a.step_id).compare(Buffer.from(b.step_id))) < 0;
+
 export const requestRef = (step: StepRow): EntryRef => ({ pack: step.request_pack, at: step.request_at });
 
 export const responseRef = ({ response_pack: pack, response_at: at }: StepRow): EntryRef | undefined =>

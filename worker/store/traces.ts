@@ -1,3 +1,4 @@
+import type { AgentHealth } from "../analysis/health.ts";
 import { select, type Store } from "./store.ts";
 
 export interface TraceRow {
@@ -27,6 +28,8 @@ export interface TraceRow {
 /** For a row `t` of traces. Its row is made before its first record is stored, and outlives its erasure. */
 export const VISIBLE = "t.erased_at IS NULL AND t.revision > 0";
 export const ACTIVE_AT = "coalesce(t.last_step_at, t.received_at)";
+
+export const agentHealthOf = ({ health }: TraceRow): AgentHealth[] => JSON.parse(health ?? "[]") as AgentHealth[];
 
 export async function findTrace(store: Store, traceId: string): Promise<TraceRow | undefined> {
   const sql = `SELECT * FROM traces t WHERE project = ? AND trace_id = ? AND ${VISIBLE}`;

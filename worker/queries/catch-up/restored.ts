@@ -3,7 +3,7 @@ import type { StepSummary } from "../../analysis/summary.ts";
 import type { StoredAnalysis } from "../../store/analysis.ts";
 import { PackReader } from "../../store/pack-reader.ts";
 import type { Store } from "../../store/store.ts";
-import { isDamage } from "./step-reader.ts";
+import { skipDamage } from "./step-reader.ts";
 
 /** Each query of a damaged trace tries this many of the packs that it lacks, the earliest first. */
 const MAX_TRIED = 16;
@@ -21,9 +21,7 @@ export async function noteRestored(store: Store, { trace, summaries }: StoredAna
   if (lacked.length === 0) return;
   const packs = new PackReader(store, trace);
   for (const [pack, [first]] of [...Map.groupBy(lacked, (each) => each.pack)].slice(0, MAX_TRIED)) {
-    const entry = await packs
-      .read({ pack, at: 0 })
-      .catch((error: unknown) => (isDamage(error) ? undefined : Promise.reject(error)));
+    const entry = await packs.read({ pack, at: 0 }).catch(skipDamage);
     if (!entry) continue;
     trace.changed_from = Math.min(trace.changed_from ?? Infinity, first!.at);
     return;

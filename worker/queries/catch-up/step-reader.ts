@@ -13,6 +13,10 @@ import type { TraceRow } from "../../store/traces.ts";
 
 export const isDamage = (error: unknown): boolean => error instanceof ServiceError && error.code === "integrity";
 
+/** For `catch`: damaged content gives undefined, and any other failure stays one. */
+export const skipDamage = (error: unknown): Promise<never> | undefined =>
+  isDamage(error) ? undefined : Promise.reject(error);
+
 export const PARTIAL = "only part of the call was captured (get_step_context says why)";
 
 /** Reads the steps of one trace as parsed requests, replies and contexts. */
@@ -59,9 +63,7 @@ export class StepReader {
     const held = this.#recent.get(stepId);
     if (held) return held;
     const step = await this.content.row(stepId);
-    const context =
-      step &&
-      (await this.context(step).catch((error: unknown) => (isDamage(error) ? undefined : Promise.reject(error))));
+    const context = step && (await this.context(step).catch(skipDamage));
     return context && "blocks" in context ? context : undefined;
   }
 

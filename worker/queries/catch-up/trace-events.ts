@@ -12,7 +12,7 @@ import { type EventRow, eventsOf } from "../../store/events.ts";
 import type { PackReader } from "../../store/pack-reader.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
-import { isDamage } from "./step-reader.ts";
+import { skipDamage } from "./step-reader.ts";
 
 const DUE = 256;
 const EARLY = 16;
@@ -128,9 +128,7 @@ export class TraceEvents {
   async #load(row: EventRow): Promise<Loaded> {
     const held = this.#loaded.get(row.id);
     if (held) return held;
-    const entry = await this.#packs
-      .read<ToolCallHeader>(row)
-      .catch((error: unknown) => (isDamage(error) ? undefined : Promise.reject(error)));
+    const entry = await this.#packs.read<ToolCallHeader>(row).catch(skipDamage);
     const call = entry?.header;
     const hasResult = call?.result_as_returned !== undefined && call.error === undefined && !call.omitted;
     const record = {

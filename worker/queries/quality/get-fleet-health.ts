@@ -5,6 +5,7 @@ import type { AgentHealth } from "../../analysis/health.ts";
 import { sumKnown } from "../../analysis/report.ts";
 import { ServiceError } from "../../errors.ts";
 import { listTraces, relist } from "../../store/listing.ts";
+import { agentHealthOf } from "../../store/traces.ts";
 import { formatNumber } from "../../text.ts";
 import { isoTime } from "../../time.ts";
 import { analyseWaiting } from "../catch-up/backlog.ts";
@@ -131,9 +132,10 @@ export const getFleetHealthQuery = defineQuery({
       { labels: [], since, after: until === undefined ? LIST_START : [until + 1, 0] },
       MAX_TRACES,
     );
-    const runs = traces.flatMap(({ trace_id: id, first_step_at: first, active_at: at, health }) =>
-      (JSON.parse(health ?? "[]") as AgentHealth[]).map((each): Run => ({ ...each, id, startedAt: first ?? at, at })),
-    );
+    const runs = traces.flatMap((trace) => {
+      const { trace_id: id, first_step_at: first, active_at: at } = trace;
+      return agentHealthOf(trace).map((each): Run => ({ ...each, id, startedAt: first ?? at, at }));
+    });
     const agents = [...Map.groupBy(runs, ({ agent }) => agent?.toLowerCase()).values()].map(describeAgent);
     const notes = [
       traces.length === 0 && "No trace was active in this period.",

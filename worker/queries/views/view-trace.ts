@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { attribute } from "../../analysis/attribution.ts";
 import { byHarm, type Finding, findingsOf } from "../../analysis/fold.ts";
-import type { StepSummary } from "../../analysis/summary.ts";
+import { estimatedInput, type StepSummary } from "../../analysis/summary.ts";
 import { analysisOf } from "../catch-up/catch-up.ts";
 import { traceId } from "../support/arguments.ts";
 import { blindSpots, findingForms, findingSchema } from "../support/findings.ts";
@@ -42,8 +42,7 @@ const traceViewSchema = z.object({
 });
 export type TraceView = z.output<typeof traceViewSchema>;
 
-const sizeOf = ({ usage, shares }: StepSummary): number =>
-  usage.prompt ?? shares.reduce((sum, [, , , tokens]) => sum + tokens, 0);
+const sizeOf = (step: StepSummary): number => step.usage.prompt ?? estimatedInput(step);
 
 export const viewTraceQuery = defineView({
   input: z.object({ trace_id: traceId }),

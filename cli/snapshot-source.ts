@@ -1,6 +1,6 @@
 // A snapshot that is named on the command line: a file, or `trace:NAME` for a stored run.
-import { fingerprint, readSnapshot } from "../sdk/src/snapshot/normalize.ts";
-import { InvalidSnapshot, type Snapshot } from "../sdk/src/snapshot/types.ts";
+import { fingerprint, readSnapshot } from "../sdk/src/core/snapshot/normalize.ts";
+import { InvalidSnapshot, type Snapshot } from "../sdk/src/core/snapshot/types.ts";
 import { Api, type Arguments, type Connection } from "./api/client.ts";
 import { readAll } from "./api/pages.ts";
 import type { NormalizedTrace } from "./api/results.ts";

@@ -1,6 +1,6 @@
 import type { Env } from "./env.ts";
 import { app } from "./http/app.ts";
-import { runUpkeep } from "./queries/upkeep.ts";
+import { runUpkeep } from "./jobs/upkeep.ts";
 
 export default {
   fetch: app.fetch,

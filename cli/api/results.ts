@@ -1,17 +1,17 @@
 // The results of the service's queries, as their own schemas describe them.
 import type * as z from "zod";
-import type { analyzePromptCacheQuery } from "../../worker/queries/analyze-prompt-cache.ts";
-import type { checkTraceQuery } from "../../worker/queries/check-trace.ts";
-import type { diffStepContextsQuery } from "../../worker/queries/diff-step-contexts.ts";
-import type { explainTraceQuery } from "../../worker/queries/explain-trace.ts";
-import type { getStepContextQuery } from "../../worker/queries/get-step-context.ts";
-import type { getTokenAccountingQuery } from "../../worker/queries/get-token-accounting.ts";
-import type { getTraceQuery } from "../../worker/queries/get-trace.ts";
-import type { listTracesQuery } from "../../worker/queries/list-traces.ts";
+import type { analyzePromptCacheQuery } from "../../worker/queries/cost/analyze-prompt-cache.ts";
+import type { checkTraceQuery } from "../../worker/queries/findings/check-trace.ts";
+import type { diffStepContextsQuery } from "../../worker/queries/steps/diff-step-contexts.ts";
+import type { explainTraceQuery } from "../../worker/queries/findings/explain-trace.ts";
+import type { getStepContextQuery } from "../../worker/queries/steps/get-step-context.ts";
+import type { getTokenAccountingQuery } from "../../worker/queries/cost/get-token-accounting.ts";
+import type { getTraceQuery } from "../../worker/queries/traces/get-trace.ts";
+import type { listTracesQuery } from "../../worker/queries/traces/list-traces.ts";
 import type { assessContextQuery } from "../../worker/queries/quality/assess-context.ts";
 import type { getFleetHealthQuery } from "../../worker/queries/quality/get-fleet-health.ts";
 import type { planEvictionQuery } from "../../worker/queries/quality/plan-eviction.ts";
-import type { searchContextQuery } from "../../worker/queries/search-context.ts";
+import type { searchContextQuery } from "../../worker/queries/search/search-context.ts";
 import type { diffTracesQuery } from "../../worker/queries/snapshots/diff-traces.ts";
 import type { normalizeTraceQuery } from "../../worker/queries/snapshots/normalize-trace.ts";
 

@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import type { Command } from "commander";
-import type { BatchReply } from "../../sdk/src/wire.ts";
+import type { BatchReply } from "../../sdk/src/core/wire.ts";
 import type { ImportFile } from "../../worker/ingest/readers/index.ts";
 import { Api } from "../api/client.ts";
 import { dim, hanging, type Lines, paint } from "../output/layout.ts";

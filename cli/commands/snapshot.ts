@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { diff } from "../../sdk/src/snapshot/diff.ts";
-import { failsOn, writeSnapshotFile } from "../../sdk/src/snapshot/expect.ts";
-import { describeChanges } from "../../sdk/src/snapshot/format.ts";
-import { type SnapshotDiff, STATUSES } from "../../sdk/src/snapshot/types.ts";
+import { diff } from "../../sdk/src/core/snapshot/diff.ts";
+import { failsOn, writeSnapshotFile } from "../../sdk/src/core/snapshot/expect.ts";
+import { describeChanges } from "../../sdk/src/core/snapshot/format.ts";
+import { type SnapshotDiff, STATUSES } from "../../sdk/src/core/snapshot/types.ts";
 import { Api, type Connection } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
 import type { TraceDiff } from "../api/results.ts";

@@ -1,8 +1,8 @@
-import { bodyField, type Bytes, sha256, toBytes } from "./bytes.ts";
-import { toJson } from "./json.ts";
+import { bodyField, type Bytes, sha256, toBytes } from "./core/bytes.ts";
+import { toJson } from "./core/json.ts";
 import type { Redactor } from "./redact.ts";
 import { bytesOf, type RequestBody, requestField } from "./request-body.ts";
-import type { GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "./wire.ts";
+import type { GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "./core/wire.ts";
 import { MAX_BODY_BYTES } from "./limits.ts";
 
 /** A record that waits to be sent. */

@@ -1,9 +1,9 @@
-import { isText, readAll } from "./bytes.ts";
-import { describeError, OPAQUE } from "./json.ts";
-import { publicUrl } from "./model-call.ts";
+import { isText, readAll } from "./core/bytes.ts";
+import { describeError, OPAQUE } from "./core/json.ts";
+import { publicUrl } from "./core/model-call.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
 import { type Tap, tapResponse } from "./response-tap.ts";
-import type { Outcome, StepRecord } from "./wire.ts";
+import type { Outcome, StepRecord } from "./core/wire.ts";
 import { SLOW_CALL_MS } from "./limits.ts";
 
 type Input = Parameters<typeof fetch>[0];

@@ -1,10 +1,10 @@
 // Records a call that was made without `fetch`.
-import { isText } from "./bytes.ts";
-import { asText, describeError, isOpaque, OPAQUE } from "./json.ts";
-import { publicUrl } from "./model-call.ts";
+import { isText } from "./core/bytes.ts";
+import { asText, describeError, isOpaque, OPAQUE } from "./core/json.ts";
+import { publicUrl } from "./core/model-call.ts";
 import type { Recorder } from "./recorder.ts";
 import type { RecordedCall } from "./types.ts";
-import type { Fidelity, Outcome, StepRecord } from "./wire.ts";
+import type { Fidelity, Outcome, StepRecord } from "./core/wire.ts";
 
 /** Starts a step, and gives the function that records it. An `outcome` of null sends the request ahead. */
 export type BeginCall = () => (call: RecordedCall, outcome?: Outcome | null) => void;

@@ -1,6 +1,6 @@
-import { describeError, isOpaque, OPAQUE, snapshot } from "./json.ts";
+import { describeError, isOpaque, OPAQUE, snapshot } from "./core/json.ts";
 import type { Recorder } from "./recorder.ts";
-import type { ToolCallRecord } from "./wire.ts";
+import type { ToolCallRecord } from "./core/wire.ts";
 import { LINGER_MS } from "./limits.ts";
 
 /** A function that behaves as `tool` does, and records what it was given and what it returned or threw. */

@@ -1,4 +1,4 @@
-import { snapshot } from "./json.ts";
+import { snapshot } from "./core/json.ts";
 import { chatRequest, chatResponse, type Generation, type Message } from "./langchain-chat.ts";
 import { startToolRun, type ToolRun } from "./tool-run.ts";
 import type { RecordedCall, Trace } from "./types.ts";

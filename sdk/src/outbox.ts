@@ -1,10 +1,10 @@
 import { type Entry, scrub, serialise } from "./batch.ts";
-import { isText } from "./bytes.ts";
-import { describeError, toJson } from "./json.ts";
+import { isText } from "./core/bytes.ts";
+import { describeError, toJson } from "./core/json.ts";
 import type { Redactor } from "./redact.ts";
 import { compact, type RequestBody } from "./request-body.ts";
 import type { Upload } from "./upload.ts";
-import type { Rejection } from "./wire.ts";
+import type { Rejection } from "./core/wire.ts";
 import { LARGE_RESPONSE, MAX_QUEUE_BYTES, POST_CHARACTERS, RECORD_OVERHEAD } from "./limits.ts";
 
 /** What happened to the records since the last flush. */

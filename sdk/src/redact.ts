@@ -1,5 +1,5 @@
-import { type Bytes, toText } from "./bytes.ts";
-import { toJson } from "./json.ts";
+import { type Bytes, toText } from "./core/bytes.ts";
+import { toJson } from "./core/json.ts";
 import type { Redact, Where } from "./types.ts";
 
 /** A string that is cut short matches too, and then fails to parse. */

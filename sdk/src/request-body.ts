@@ -1,6 +1,6 @@
-import { bodyField, type Bytes, isText, readAll, sha256, toBytes, toText } from "./bytes.ts";
-import { findPieces, weigh } from "./delta.ts";
-import type { DeltaOp } from "./wire.ts";
+import { bodyField, type Bytes, isText, readAll, sha256, toBytes, toText } from "./core/bytes.ts";
+import { findPieces, weigh } from "./core/delta.ts";
+import type { DeltaOp } from "./core/wire.ts";
 import { MAX_BASES } from "./limits.ts";
 
 /**

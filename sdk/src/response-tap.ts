@@ -1,4 +1,4 @@
-import type { Outcome } from "./wire.ts";
+import type { Outcome } from "./core/wire.ts";
 
 /** What the caller gets, with the same status, headers and chunks; and a way to read on without waiting for them. */
 export type Tap = [response: Response, drain: () => Promise<void>];

@@ -1,6 +1,6 @@
 import type { BeginCall } from "./capture-record.ts";
-import { toJson } from "./json.ts";
-import type { Outcome } from "./wire.ts";
+import { toJson } from "./core/json.ts";
+import type { Outcome } from "./core/wire.ts";
 
 type Fields = Record<string | symbol, unknown>;
 type Method = (...args: unknown[]) => unknown;

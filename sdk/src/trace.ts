@@ -1,5 +1,5 @@
-import { snapshot } from "./json.ts";
-import { looksLikeModelCall } from "./model-call.ts";
+import { snapshot } from "./core/json.ts";
+import { looksLikeModelCall } from "./core/model-call.ts";
 import { redactor } from "./redact.ts";
 import { createOutbox } from "./outbox.ts";
 import { captureCall } from "./capture-fetch.ts";
@@ -9,7 +9,7 @@ import { captureTool } from "./capture-tool.ts";
 import { createRecorder } from "./recorder.ts";
 import { beginCall } from "./capture-record.ts";
 import type { Trace, TraceOptions } from "./types.ts";
-import type { StepRecord } from "./wire.ts";
+import type { StepRecord } from "./core/wire.ts";
 
 /** Leads from a recording `fetch` to the one it wraps, so that wrapping a client twice records once. */
 type RecordingFetch = typeof fetch & { ctxtrail?: typeof fetch };

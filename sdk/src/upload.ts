@@ -1,6 +1,6 @@
-import { isText, readAll, toBytes } from "./bytes.ts";
-import { describeError } from "./json.ts";
-import type { BatchReply, Rejection } from "./wire.ts";
+import { isText, readAll, toBytes } from "./core/bytes.ts";
+import { describeError } from "./core/json.ts";
+import type { BatchReply, Rejection } from "./core/wire.ts";
 import { ATTEMPTS } from "./limits.ts";
 
 /** A service binding, or a function like `fetch`. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ContextLens } from "../../sdk/src/lens/index.ts";
+import { ContextLens } from "../../sdk/src/core/lens/index.ts";
 import { assistant, Run } from "../support/chat.ts";
 import { newId, useService } from "../support/service.ts";
 import { contentOf, damager, splitRuns, taskOf, windowsOf } from "../support/windows.ts";

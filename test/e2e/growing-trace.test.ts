@@ -1,6 +1,6 @@
 // The analysis driver itself, with a store that lets posts in just before each save.
 import { expect, test } from "vitest";
-import { analysisOf } from "../../worker/queries/catch-up/catch-up.ts";
+import { analysisOf } from "../../worker/jobs/update-analysis.ts";
 import { findTrace } from "../../worker/store/traces.ts";
 import { loop, window } from "../support/loop.ts";
 import { useService } from "../support/service.ts";

@@ -1,7 +1,7 @@
 // RECORD_RELEASE=NAME adds this version to test/releases. A file there never changes once it is released.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { ContextLens } from "../../sdk/src/lens/index.ts";
+import { ContextLens } from "../../sdk/src/core/lens/index.ts";
 import { IN_SHOP, migrationHash, recordRelease, restoreRelease, sha256, surfaceOf } from "../support/release.ts";
 import { migrate, MIGRATIONS, Service } from "../support/service.ts";
 

@@ -1,6 +1,6 @@
 // Long runs in the delta form, as the SDK would post them.
 import { createHash } from "node:crypto";
-import { findPieces } from "../../sdk/src/delta.ts";
+import { findPieces } from "../../sdk/src/core/delta.ts";
 
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 

@@ -1,4 +1,4 @@
-import { ContextLens } from "../../sdk/src/lens/index.ts";
+import { ContextLens } from "../../sdk/src/core/lens/index.ts";
 import { prose } from "./chat.ts";
 
 /** Text on a subject: that subject's words in an order of its own, and some new ones. */

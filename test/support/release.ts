@@ -1,7 +1,7 @@
 // What a release stored and offered, kept in test/releases so that every later version is held to it.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { ContextLens } from "../../sdk/src/lens/index.ts";
+import { ContextLens } from "../../sdk/src/core/lens/index.ts";
 import { assistant, CHAT_URL, prose, Run, START, system, user } from "./chat.ts";
 import { deltaEncoder } from "./deltas.ts";
 import { loop, task, window } from "./loop.ts";

@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { align } from "../../worker/analysis/align.ts";
-import { ContextReader } from "../../worker/analysis/context.ts";
-import { inlineDiff } from "../../worker/analysis/inline-diff.ts";
-import { apportion } from "../../worker/analysis/tokens.ts";
+import { align } from "../../worker/analysis/diff/align.ts";
+import { ContextReader } from "../../worker/analysis/context/context.ts";
+import { inlineDiff } from "../../worker/analysis/diff/inline-diff.ts";
+import { apportion } from "../../worker/analysis/tokens/estimate.ts";
 import { parseRequest } from "../../worker/formats/parse.ts";
 import { assistant, calls, CHAT_URL, prose, result, system, user } from "../support/chat.ts";
 

@@ -2,7 +2,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { findPieces, weigh } from "../../sdk/src/delta.ts";
+import { findPieces, weigh } from "../../sdk/src/core/delta.ts";
 import { flatten, rebuild, toLayer } from "../../worker/store/layers.ts";
 import { prose } from "../support/chat.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { priceOf, providerOf } from "../../worker/analysis/pricing.ts";
+import { priceOf, providerOf } from "../../worker/analysis/tokens/pricing.ts";
 import { parseRequest } from "../../worker/formats/parse.ts";
 import { UNKNOWN_USAGE } from "../../worker/formats/usage.ts";
 import { START } from "../support/chat.ts";

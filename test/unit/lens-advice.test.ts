@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ContextLens, ValidationError } from "../../sdk/src/lens/index.ts";
+import { ContextLens, ValidationError } from "../../sdk/src/core/lens/index.ts";
 import { prose } from "../support/chat.ts";
 import { about, lensWith, severities } from "../support/lens.ts";
 

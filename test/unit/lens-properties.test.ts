@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { ContextLens, ContextLensError } from "../../sdk/src/lens/index.ts";
-import { validate } from "../../sdk/src/lens/schemas.ts";
+import { ContextLens, ContextLensError } from "../../sdk/src/core/lens/index.ts";
+import { validate } from "../../sdk/src/core/lens/schemas.ts";
 import { about } from "../support/lens.ts";
 
 const TIERS = ["default", "priority(1)", "priority(7)", "seed", "pinned"];

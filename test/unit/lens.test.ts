@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, test, vi } from "vitest";
-import * as api from "../../sdk/src/lens/index.ts";
-import { schemas, validate } from "../../sdk/src/lens/schemas.ts";
+import * as api from "../../sdk/src/core/lens/index.ts";
+import { schemas, validate } from "../../sdk/src/core/lens/schemas.ts";
 import { prose } from "../support/chat.ts";
 import { about, lensWith, severities } from "../support/lens.ts";
 

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
-import { Comparable, compareResult } from "../../worker/analysis/result-match.ts";
+import { Comparable, compareResult } from "../../worker/analysis/tools/result-match.ts";
 import { prose } from "../support/chat.ts";
 
 function verdict(returned, shown) {

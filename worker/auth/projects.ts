@@ -3,9 +3,9 @@ import * as z from "zod";
 import { databasesOf, type Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
-import { Budget } from "../queries/support/budget.ts";
+import { Budget } from "../jobs/work-budget.ts";
 import { integer } from "../queries/support/arguments.ts";
-import { clearProject } from "../queries/upkeep.ts";
+import { clearProject } from "../jobs/upkeep.ts";
 import { demand } from "../roles.ts";
 import { openDirectory, openStore } from "../store/open.ts";
 import {

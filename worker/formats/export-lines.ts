@@ -1,5 +1,5 @@
 // The names that the writer and the reader of an export share.
-import type { RecordList } from "../../sdk/src/wire.ts";
+import type { RecordList } from "../../sdk/src/core/wire.ts";
 
 export const EXPORT_FORMAT = "ctxtrail-export";
 

@@ -1,6 +1,6 @@
 import type { Caller } from "../auth/identity.ts";
 import { type Env, resultCap } from "../env.ts";
-import { Budget } from "../queries/support/budget.ts";
+import { Budget } from "../jobs/work-budget.ts";
 import type { QueryContext } from "../queries/support/query.ts";
 import { openStore } from "../store/open.ts";
 

@@ -4,7 +4,7 @@ import { keySchema, memberSchema } from "../auth/credentials.ts";
 import { projectSchema } from "../auth/projects.ts";
 import { STATUS } from "../errors.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../ingest/records.ts";
-import { findingSchema } from "../queries/support/findings.ts";
+import { findingSchema } from "../queries/findings/finding-items.ts";
 import { KEY_ROLES } from "../roles.ts";
 import { SCHEMA_VERSION } from "../schema-version.ts";
 import { fieldsOf, NamedSchemas } from "./openapi-schemas.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { BatchReply, RecordList, Rejection } from "../../sdk/src/wire.ts";
+import type { BatchReply, RecordList, Rejection } from "../../sdk/src/core/wire.ts";
 import { ServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { checkSchemaVersion } from "../schema-version.ts";

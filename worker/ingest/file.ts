@@ -1,5 +1,5 @@
 // Stores what a reader made of a file.
-import type { BatchReply } from "../../sdk/src/wire.ts";
+import type { BatchReply } from "../../sdk/src/core/wire.ts";
 import { LIMITS } from "../limits.ts";
 import type { Store } from "../store/store.ts";
 import { ingestBatch } from "./batch.ts";

@@ -1,7 +1,7 @@
 // Turns valid records into what the store keeps, as far as that needs nothing already stored.
-import type { Piece } from "../../sdk/src/delta.ts";
-import { publicUrl } from "../../sdk/src/model-call.ts";
-import { CLOCK_SKEW_MS } from "../analysis/tool-join.ts";
+import type { Piece } from "../../sdk/src/core/delta.ts";
+import { publicUrl } from "../../sdk/src/core/model-call.ts";
+import { CLOCK_SKEW_MS } from "../analysis/tools/tool-join.ts";
 import { ServiceError } from "../errors.ts";
 import { asText, canonicalJson, nestsTooDeep } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";

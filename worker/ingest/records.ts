@@ -1,6 +1,6 @@
 // Validates posted records, one at a time, so that a bad one costs no other.
 import * as z from "zod";
-import type { GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/wire.ts";
+import type { GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/core/wire.ts";
 import { asText, isObject } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { clip } from "../text.ts";

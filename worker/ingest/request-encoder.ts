@@ -1,5 +1,5 @@
 // Decides how each request of a trace is stored: on which base, and when a chain is cut short.
-import { findPieces, type Piece, weigh } from "../../sdk/src/delta.ts";
+import { findPieces, type Piece, weigh } from "../../sdk/src/core/delta.ts";
 import { ServiceError } from "../errors.ts";
 import { TraceContent } from "../store/content.ts";
 import type { Intake } from "../store/intake.ts";

@@ -7,8 +7,8 @@ import {
   type ResourceTemplateType,
 } from "@modelcontextprotocol/server";
 import { toServiceError } from "../errors.ts";
-import { listTracesQuery } from "../queries/list-traces.ts";
-import { stepResource, traceResource } from "../queries/resources.ts";
+import { listTracesQuery } from "../queries/traces/list-traces.ts";
+import { stepResource, traceResource } from "./resource-contents.ts";
 import { type QueryContext, runQuery } from "../queries/support/query.ts";
 import { clip } from "../text.ts";
 

@@ -1,7 +1,7 @@
 // Keeps what analysis derived: totals on the trace's row, and its step summaries in pages.
-import type { AgentHealth } from "../analysis/health.ts";
-import type { TraceReport } from "../analysis/report.ts";
-import type { StepSummary } from "../analysis/summary.ts";
+import type { AgentHealth } from "../analysis/quality/health.ts";
+import type { TraceReport } from "../analysis/summary/totals.ts";
+import type { StepSummary } from "../analysis/summary/step-summary.ts";
 import { LIMITS } from "../limits.ts";
 import { compress, decompress } from "./compression.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";

@@ -1,5 +1,5 @@
 // What a pack holds. An entry is two lengths, a JSON header, and a body of raw bytes.
-import type { Fidelity, Omitted, Outcome } from "../../sdk/src/wire.ts";
+import type { Fidelity, Omitted, Outcome } from "../../sdk/src/core/wire.ts";
 import { damaged } from "./compression.ts";
 
 /** A number takes that many bytes from the entry's body. `[offset, length]` copies from the base request. */

@@ -1,5 +1,5 @@
 // The arithmetic of delta chains. A chain is a list of layers, each copying from the next.
-import type { Piece } from "../../sdk/src/delta.ts";
+import type { Piece } from "../../sdk/src/core/delta.ts";
 import type { StoredOp } from "./entries.ts";
 
 export interface Layer {

@@ -1,4 +1,4 @@
-import type { ModelOverrides } from "../analysis/pricing.ts";
+import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { databasesOf, type Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
 import { overridesOf, type Project } from "./projects.ts";

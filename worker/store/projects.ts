@@ -1,4 +1,4 @@
-import type { ModelOverrides } from "../analysis/pricing.ts";
+import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { type Database, select, transact } from "./store.ts";
 
 export interface Project {

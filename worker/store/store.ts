@@ -1,4 +1,4 @@
-import type { ModelOverrides } from "../analysis/pricing.ts";
+import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { ServiceError } from "../errors.ts";
 
 /** One project's data, for the length of one invocation. */

@@ -1,4 +1,4 @@
-import type { AgentHealth } from "../analysis/health.ts";
+import type { AgentHealth } from "../analysis/quality/health.ts";
 import { select, type Store } from "./store.ts";
 
 export interface TraceRow {

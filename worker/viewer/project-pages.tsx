@@ -3,7 +3,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
 import { projectPath, tracePath } from "../links.ts";
-import type { listTracesQuery } from "../queries/list-traces.ts";
+import type { listTracesQuery } from "../queries/traces/list-traces.ts";
 import type { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
 import { clip, plural } from "../text.ts";
 import { asText } from "../formats/json.ts";

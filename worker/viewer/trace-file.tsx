@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { raw } from "hono/html";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { FileWriter } from "../queries/views/view-file.ts";
+import type { FileWriter } from "../queries/export/export-page.ts";
 import { Head } from "./layout.tsx";
 import { FILE_LINKS } from "./links.ts";
 import { FILE_SCRIPT, SCRIPT } from "./script.ts";

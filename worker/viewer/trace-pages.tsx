@@ -3,8 +3,8 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
 import { projectPath } from "../links.ts";
-import type { readBlockQuery } from "../queries/read-block.ts";
-import type { Outline } from "../queries/views/view-file.ts";
+import type { readBlockQuery } from "../queries/steps/read-block.ts";
+import type { Outline } from "../queries/export/export-page.ts";
 import type { StepView } from "../queries/views/view-step.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
 import { whole } from "./figures.ts";

@@ -3,7 +3,7 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { asText } from "../formats/json.ts";
-import type { Outline } from "../queries/views/view-file.ts";
+import type { Outline } from "../queries/export/export-page.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
 import { clip, plural } from "../text.ts";
 import { Chart } from "./chart.tsx";

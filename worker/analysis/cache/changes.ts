@@ -1,11 +1,11 @@
 // Every difference between a request and the one before that a provider's cache would see.
 import { diffLines } from "diff";
 import { clip } from "../../text.ts";
-import { endsInNote } from "../align.ts";
-import { type Context, type ContextBlock, isConversation } from "../context.ts";
-import { contrast, type Evidence, SNIPPET_LENGTH } from "../findings.ts";
-import type { Parent } from "../lineage.ts";
-import { commonPrefix, commonSuffix } from "../similarity.ts";
+import { endsInNote } from "../diff/align.ts";
+import { type Context, type ContextBlock, isConversation } from "../context/context.ts";
+import { contrast, type Evidence, SNIPPET_LENGTH } from "../findings/observation.ts";
+import type { Parent } from "../lineage/choose-parent.ts";
+import { commonPrefix, commonSuffix } from "../text/similarity.ts";
 
 export const CHANGE_KINDS = [
   "model_changed",

@@ -1,7 +1,7 @@
 // What each provider caches, and for how long, as their guides state it.
 import { canonicalJson, object, string } from "../../formats/json.ts";
 import type { ParsedRequest } from "../../formats/types.ts";
-import type { Context } from "../context.ts";
+import type { Context } from "../context/context.ts";
 
 const MINUTE_MS = 60_000;
 

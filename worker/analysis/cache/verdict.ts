@@ -1,7 +1,7 @@
 // What became of the cache entry that the step before left: by the provider's rules, and by what it reported.
 import type { Usage } from "../../formats/types.ts";
-import { type Context, isConversation, sumTokens } from "../context.ts";
-import type { Parent } from "../lineage.ts";
+import { type Context, isConversation, sumTokens } from "../context/context.ts";
+import type { Parent } from "../lineage/choose-parent.ts";
 import { type PrefixChange, prefixChanges, sharedPairs } from "./changes.ts";
 import { type CacheRules, cacheRulesOf, LOOK_BACK } from "./rules.ts";
 

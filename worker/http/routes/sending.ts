@@ -1,7 +1,7 @@
 // The routes that take traces in.
 import type { Context } from "hono";
 import * as z from "zod";
-import type { BatchReply, RecordList } from "../../../sdk/src/wire.ts";
+import type { BatchReply, RecordList } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { ingestBatch } from "../../ingest/batch.ts";
 import { type ImportReply, ingestFile } from "../../ingest/file.ts";

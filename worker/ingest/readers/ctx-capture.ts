@@ -1,6 +1,6 @@
 // A trace saved by ctx-capture, schema 1.x. Findings are worked out again from its requests and tool results.
 import * as z from "zod";
-import type { StepRecord } from "../../../sdk/src/wire.ts";
+import type { StepRecord } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import {
   array,

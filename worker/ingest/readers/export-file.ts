@@ -1,5 +1,5 @@
 // Our own export: parts of a header line, a line for each record, and an end line that counts them.
-import type { RecordList } from "../../../sdk/src/wire.ts";
+import type { RecordList } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { EXPORT_FORMAT, LINE_TYPES } from "../../formats/export-lines.ts";
 import { type JsonObject, object, omit } from "../../formats/json.ts";

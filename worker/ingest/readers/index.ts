@@ -1,5 +1,5 @@
 // The entry point for files to import. Nothing in this folder touches storage or the network, so the CLI can use it.
-import type { Rejection } from "../../../sdk/src/wire.ts";
+import type { Rejection } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { type JsonObject, object } from "../../formats/json.ts";
 import { readCtrace, type Select } from "./ctrace/runs.ts";

@@ -1,5 +1,5 @@
 // Packs records, in order, into posts that fit the limits.
-import type { RecordList, StepRecord } from "../../../sdk/src/wire.ts";
+import type { RecordList, StepRecord } from "../../../sdk/src/core/wire.ts";
 import { asText, omit } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
 import { byteLength, sha256 } from "../../text.ts";

@@ -1,4 +1,4 @@
-import type { Batch, GapRecord, Rejection, StepRecord, TagRecord, ToolCallRecord } from "../../../sdk/src/wire.ts";
+import type { Batch, GapRecord, Rejection, StepRecord, TagRecord, ToolCallRecord } from "../../../sdk/src/core/wire.ts";
 
 /** A record in the plain form, with where it came from, such as `line 7`. Ingest validates it. */
 export type Item = { origin: string } & (

@@ -1,4 +1,4 @@
-import { analyzePromptCacheQuery } from "../../queries/analyze-prompt-cache.ts";
+import { analyzePromptCacheQuery } from "../../queries/cost/analyze-prompt-cache.ts";
 import type { McpTool } from "../tool.ts";
 
 export const analyzePromptCache: McpTool = {

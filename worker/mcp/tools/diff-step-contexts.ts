@@ -1,4 +1,4 @@
-import { diffStepContextsQuery } from "../../queries/diff-step-contexts.ts";
+import { diffStepContextsQuery } from "../../queries/steps/diff-step-contexts.ts";
 import type { McpTool } from "../tool.ts";
 
 export const diffStepContexts: McpTool = {

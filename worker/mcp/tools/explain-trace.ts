@@ -1,4 +1,4 @@
-import { explainTraceQuery } from "../../queries/explain-trace.ts";
+import { explainTraceQuery } from "../../queries/findings/explain-trace.ts";
 import type { McpTool } from "../tool.ts";
 
 export const explainTrace: McpTool = {

@@ -1,4 +1,4 @@
-import { findContextAnomaliesQuery } from "../../queries/find-context-anomalies.ts";
+import { findContextAnomaliesQuery } from "../../queries/findings/find-context-anomalies.ts";
 import type { McpTool } from "../tool.ts";
 
 export const findContextAnomalies: McpTool = {

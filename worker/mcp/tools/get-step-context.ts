@@ -1,4 +1,4 @@
-import { getStepContextQuery } from "../../queries/get-step-context.ts";
+import { getStepContextQuery } from "../../queries/steps/get-step-context.ts";
 import type { McpTool } from "../tool.ts";
 
 export const getStepContext: McpTool = {

@@ -1,4 +1,4 @@
-import { getTokenAccountingQuery } from "../../queries/get-token-accounting.ts";
+import { getTokenAccountingQuery } from "../../queries/cost/get-token-accounting.ts";
 import type { McpTool } from "../tool.ts";
 
 export const getTokenAccounting: McpTool = {

@@ -1,4 +1,4 @@
-import { getTraceQuery } from "../../queries/get-trace.ts";
+import { getTraceQuery } from "../../queries/traces/get-trace.ts";
 import type { McpTool } from "../tool.ts";
 
 export const getTrace: McpTool = {

@@ -1,4 +1,4 @@
-import { listTracesQuery } from "../../queries/list-traces.ts";
+import { listTracesQuery } from "../../queries/traces/list-traces.ts";
 import type { McpTool } from "../tool.ts";
 
 export const listTraces: McpTool = {

@@ -1,4 +1,4 @@
-import { readBlockQuery } from "../../queries/read-block.ts";
+import { readBlockQuery } from "../../queries/steps/read-block.ts";
 import type { McpTool } from "../tool.ts";
 
 export const readBlock: McpTool = {

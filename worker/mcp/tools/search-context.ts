@@ -1,4 +1,4 @@
-import { searchContextQuery } from "../../queries/search-context.ts";
+import { searchContextQuery } from "../../queries/search/search-context.ts";
 import type { McpTool } from "../tool.ts";
 
 export const searchContext: McpTool = {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { PATTERN_NAMES, type PatternName, SEVERITIES } from "../../../sdk/src/lens/reports.ts";
+import { PATTERN_NAMES, type PatternName, SEVERITIES } from "../../../sdk/src/core/lens/reports.ts";
 import { clip } from "../../text.ts";
 import { Locator } from "../support/locate.ts";
 import { defineQuery } from "../support/query.ts";

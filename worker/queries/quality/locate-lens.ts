@@ -1,13 +1,13 @@
 // What assess_context and plan_eviction share.
 import * as z from "zod";
-import { SCORE_NAMES } from "../../../sdk/src/lens/reports.ts";
+import { SCORE_NAMES } from "../../../sdk/src/core/lens/reports.ts";
 import { ServiceError } from "../../errors.ts";
 import { ROLES } from "../../formats/types.ts";
 import { clip, formatNumber } from "../../text.ts";
-import { analysisOf } from "../catch-up/catch-up.ts";
-import { type OpenedLens, openLens } from "../catch-up/step-lens.ts";
-import { StepReader } from "../catch-up/step-reader.ts";
-import { loadTags } from "../catch-up/trace-events.ts";
+import { analysisOf } from "../../jobs/update-analysis.ts";
+import { type OpenedLens, openLens } from "../../analysis/quality/open-lens.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { loadTags } from "../../reading/trace-events.ts";
 import { integer, pageArguments, stepArguments, text } from "../support/arguments.ts";
 import type { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { STRATEGIES } from "../../../sdk/src/lens/reports.ts";
+import { STRATEGIES } from "../../../sdk/src/core/lens/reports.ts";
 import { ServiceError } from "../../errors.ts";
 import { choice, decimal, integer } from "../support/arguments.ts";
 import { Locator } from "../support/locate.ts";

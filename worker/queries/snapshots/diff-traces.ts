@@ -1,18 +1,18 @@
 import * as z from "zod";
-import { diff } from "../../../sdk/src/snapshot/diff.ts";
-import { digest, sortedJson } from "../../../sdk/src/snapshot/hash.ts";
-import { type LoneCall, STATUSES } from "../../../sdk/src/snapshot/types.ts";
-import { PARTS } from "../../analysis/divergence.ts";
-import { CHANGES } from "../../analysis/request-diff.ts";
+import { diff } from "../../../sdk/src/core/snapshot/diff.ts";
+import { digest, sortedJson } from "../../../sdk/src/core/snapshot/hash.ts";
+import { type LoneCall, STATUSES } from "../../../sdk/src/core/snapshot/types.ts";
+import { PARTS } from "../../analysis/diff/divergence.ts";
+import { CHANGES } from "../../analysis/diff/request-diff.ts";
 import { clip } from "../../text.ts";
 import { listOf, pageArguments, text } from "../support/arguments.ts";
 import { Locator } from "../support/locate.ts";
-import type { Forms } from "../support/pager.ts";
+import type { Forms } from "../paging/pager.ts";
 import { defineQuery } from "../support/query.ts";
 import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
-import { itemForms } from "../support/stubs.ts";
+import { itemForms } from "../paging/stubs.ts";
 import { firstDivergence } from "./first-divergence.ts";
-import { callForms, callSchema, shortened } from "./forms.ts";
+import { callForms, callSchema, shortened } from "./call-items.ts";
 import { inline, readSource, type Source, withSnapshots } from "./source.ts";
 
 export const ignorePaths = listOf(z.string()).optional().describe('Such as "output" or "tools[].args.now".');

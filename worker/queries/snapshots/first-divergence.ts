@@ -1,10 +1,10 @@
 // The first step at which two runs gave their models different input.
-import { type Difference, differencesOf } from "../../analysis/divergence.ts";
-import type { Side } from "../../analysis/request-diff.ts";
-import { hasFailed } from "../../analysis/summary.ts";
-import type { Analysis } from "../catch-up/catch-up.ts";
-import { StepReader, walkSteps } from "../catch-up/step-reader.ts";
-import { messagesOf } from "../get-step-context.ts";
+import { type Difference, differencesOf } from "../../analysis/diff/divergence.ts";
+import type { Side } from "../../analysis/diff/request-diff.ts";
+import { hasFailed } from "../../analysis/summary/step-summary.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import { StepReader, walkSteps } from "../../reading/step-reader.ts";
+import { messagesOf } from "../steps/get-step-context.ts";
 import type { QueryContext } from "../support/query.ts";
 
 export interface Divergence {

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { fingerprint, readSnapshot } from "../../../sdk/src/snapshot/normalize.ts";
+import { fingerprint, readSnapshot } from "../../../sdk/src/core/snapshot/normalize.ts";
 import { pageArguments, text } from "../support/arguments.ts";
 import { Locator } from "../support/locate.ts";
 import { defineQuery } from "../support/query.ts";
 import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
-import { itemForms } from "../support/stubs.ts";
-import { callForms, callSchema, shortened } from "./forms.ts";
+import { itemForms } from "../paging/stubs.ts";
+import { callForms, callSchema, shortened } from "./call-items.ts";
 import { inline, readSource, withSnapshots } from "./source.ts";
 
 const anything = z.unknown().meta({ type: "string" }).optional();

@@ -1,15 +1,15 @@
 // A snapshot that a call gives inline, or names by a stored trace's id.
 import * as z from "zod";
-import { InvalidSnapshot, type Snapshot } from "../../../sdk/src/snapshot/types.ts";
-import { detoursOf } from "../../analysis/fold.ts";
-import { hasFailed, type StepSummary } from "../../analysis/summary.ts";
-import { errorOf, type RecordedRun, ToolHistory } from "../../analysis/tool-history.ts";
+import { InvalidSnapshot, type Snapshot } from "../../../sdk/src/core/snapshot/types.ts";
+import { detoursOf } from "../../analysis/findings/fold.ts";
+import { hasFailed, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import { errorOf, type RecordedRun, ToolHistory } from "../../analysis/tools/tool-history.ts";
 import { ServiceError } from "../../errors.ts";
 import type { ToolCallHeader } from "../../store/entries.ts";
 import { eventsOf } from "../../store/events.ts";
 import type { TraceRow } from "../../store/traces.ts";
-import { type Analysis, analysisOf } from "../catch-up/catch-up.ts";
-import { StepReader, walkSteps } from "../catch-up/step-reader.ts";
+import { type Analysis, analysisOf } from "../../jobs/update-analysis.ts";
+import { StepReader, walkSteps } from "../../reading/step-reader.ts";
 import type { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { normalize } from "../../../sdk/src/snapshot/normalize.ts";
-import { validate } from "../../../sdk/src/snapshot/validate.ts";
+import { normalize } from "../../../sdk/src/core/snapshot/normalize.ts";
+import { validate } from "../../../sdk/src/core/snapshot/validate.ts";
 import { pageArguments, text } from "../support/arguments.ts";
 import { Locator } from "../support/locate.ts";
 import { defineQuery } from "../support/query.ts";

@@ -5,8 +5,8 @@ import { type NumberedStep, stepById, stepsFrom } from "../../store/steps.ts";
 import { findTrace, type TraceRow } from "../../store/traces.ts";
 import { quote } from "../../text.ts";
 import { isValidId } from "../../validation.ts";
-import { type Cursor, type Pins, readCursor } from "./cursor.ts";
-import { Pager } from "./pager.ts";
+import { type Cursor, type Pins, readCursor } from "../paging/cursor.ts";
+import { Pager } from "../paging/pager.ts";
 import { capOf, type QueryContext } from "./query.ts";
 
 export const LIST_START: [number, number] = [Number.MAX_SAFE_INTEGER, 0];

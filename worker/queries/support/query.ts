@@ -7,9 +7,9 @@ import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import { quote } from "../../text.ts";
 import { validate } from "../../validation.ts";
-import type { Budget } from "./budget.ts";
+import type { Budget } from "../../jobs/work-budget.ts";
 import { redact } from "./redaction.ts";
-import { steadily } from "./steady.ts";
+import { steadily } from "./retry-read.ts";
 
 /** What a query runs with, for the length of one invocation. */
 export interface QueryContext {

@@ -1,8 +1,8 @@
 // What the results of all queries share.
 import * as z from "zod";
-import type { StepSummary } from "../../analysis/summary.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import type { Usage } from "../../formats/types.ts";
-import type { Analysis } from "../catch-up/catch-up.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
 
 /** Text that is not captured content: our own words, ids, times, and the names of agents and models. */
 export const own = z.string();

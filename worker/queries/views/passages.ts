@@ -1,6 +1,6 @@
 // Captured text as a page shows it: in parts, with what is left out counted.
 import * as z from "zod";
-import { type DiffPart, diffParts } from "../../analysis/inline-diff.ts";
+import { type DiffPart, diffParts } from "../../analysis/diff/inline-diff.ts";
 import { characterStart } from "../../text.ts";
 import { captured, count } from "../support/results.ts";
 

@@ -1,7 +1,7 @@
 // A step's blocks as a page lists them.
 import * as z from "zod";
-import type { ContextBlock } from "../../analysis/context.ts";
-import { labelOf } from "../../analysis/tokens.ts";
+import type { ContextBlock } from "../../analysis/context/context.ts";
+import { labelOf } from "../../analysis/tokens/estimate.ts";
 import { BLOCK_KINDS, ROLES } from "../../formats/types.ts";
 import { amount, captured, count, own } from "../support/results.ts";
 import { passageOf, passageSchema } from "./passages.ts";

@@ -1,11 +1,11 @@
 // How a step differs from the one that it continues, in the order of the request.
 import * as z from "zod";
-import type { ContextBlock } from "../../analysis/context.ts";
-import { CHANGES, diffRequests, type Side, type Texts, textOf } from "../../analysis/request-diff.ts";
+import type { ContextBlock } from "../../analysis/context/context.ts";
+import { CHANGES, diffRequests, type Side, type Texts, textOf } from "../../analysis/diff/request-diff.ts";
 import { asText } from "../../formats/json.ts";
 import { withoutMedia } from "../../formats/media.ts";
 import { ROLES } from "../../formats/types.ts";
-import { messagePath } from "../get-step-context.ts";
+import { messagePath } from "../steps/get-step-context.ts";
 import { captured, count, own } from "../support/results.ts";
 import { diffPassage, passageOf, passageSchema } from "./passages.ts";
 

@@ -1,8 +1,8 @@
 // Each tool result that entered a step, as returned beside as inserted, and those that no request took.
 import * as z from "zod";
 import { asText } from "../../formats/json.ts";
-import { toolCallSchema } from "../step-tool-calls.ts";
-import type { Section } from "../support/pager.ts";
+import { toolCallSchema } from "../steps/step-tool-calls.ts";
+import type { Section } from "../paging/pager.ts";
 import { count } from "../support/results.ts";
 import { cutPassage, type Passage, passageOf, passageSchema } from "./passages.ts";
 

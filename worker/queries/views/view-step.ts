@@ -1,30 +1,34 @@
 // All that the viewer shows of one step, from the parts that the other queries are made of.
 import * as z from "zod";
-import { PATTERN_NAMES, type PatternName, SEVERITIES as PATTERN_SEVERITIES } from "../../../sdk/src/lens/reports.ts";
+import {
+  PATTERN_NAMES,
+  type PatternName,
+  SEVERITIES as PATTERN_SEVERITIES,
+} from "../../../sdk/src/core/lens/reports.ts";
 import { describeMiss } from "../../analysis/cache/wording.ts";
-import type { ContextBlock } from "../../analysis/context.ts";
-import { SEVERITIES } from "../../analysis/findings.ts";
-import { detoursOf, type Finding } from "../../analysis/fold.ts";
-import type { Side } from "../../analysis/request-diff.ts";
-import { hasFailed, type StepSummary } from "../../analysis/summary.ts";
-import type { Tags } from "../../analysis/tags.ts";
+import type { ContextBlock } from "../../analysis/context/context.ts";
+import { SEVERITIES } from "../../analysis/findings/observation.ts";
+import { detoursOf, type Finding } from "../../analysis/findings/fold.ts";
+import type { Side } from "../../analysis/diff/request-diff.ts";
+import { hasFailed, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import type { Tags } from "../../analysis/context/tags.ts";
 import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
 import type { NumberedStep, StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import { formatNumber } from "../../text.ts";
-import { breakForms, breakSchema, isBreak } from "../analyze-prompt-cache.ts";
-import { type Analysis, analysisOf } from "../catch-up/catch-up.ts";
-import { openLens } from "../catch-up/step-lens.ts";
-import { StepReader } from "../catch-up/step-reader.ts";
-import { loadTags } from "../catch-up/trace-events.ts";
-import { messagesOf } from "../get-step-context.ts";
+import { breakForms, breakSchema, isBreak } from "../cost/analyze-prompt-cache.ts";
+import { type Analysis, analysisOf } from "../../jobs/update-analysis.ts";
+import { openLens } from "../../analysis/quality/open-lens.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { loadTags } from "../../reading/trace-events.ts";
+import { messagesOf } from "../steps/get-step-context.ts";
 import { rounded, roundedScores, scoresSchema } from "../quality/locate-lens.ts";
-import { callDetails, callDetailsSchema, stepDetails, stepDetailsSchema, stepNotes } from "../step-details.ts";
-import { toolCallSection } from "../step-tool-calls.ts";
+import { callDetails, callDetailsSchema, stepDetails, stepDetailsSchema, stepNotes } from "../steps/step-details.ts";
+import { toolCallSection } from "../steps/step-tool-calls.ts";
 import { integer, stepArguments } from "../support/arguments.ts";
-import { findingForms, findingSchema } from "../support/findings.ts";
+import { findingForms, findingSchema } from "../findings/finding-items.ts";
 import { Locator } from "../support/locate.ts";
 import { defineView } from "../support/query.ts";
 import { count, own } from "../support/results.ts";

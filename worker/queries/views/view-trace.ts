@@ -1,11 +1,11 @@
 // What the viewer shows of a trace beside get_trace: its findings by harm, and its context over time.
 import * as z from "zod";
-import { attribute } from "../../analysis/attribution.ts";
-import { byHarm, type Finding, findingsOf } from "../../analysis/fold.ts";
-import { estimatedInput, type StepSummary } from "../../analysis/summary.ts";
-import { analysisOf } from "../catch-up/catch-up.ts";
+import { attribute } from "../../analysis/tokens/attribution.ts";
+import { byHarm, type Finding, findingsOf } from "../../analysis/findings/fold.ts";
+import { estimatedInput, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import { analysisOf } from "../../jobs/update-analysis.ts";
 import { traceId } from "../support/arguments.ts";
-import { blindSpots, findingForms, findingSchema } from "../support/findings.ts";
+import { blindSpots, findingForms, findingSchema } from "../findings/finding-items.ts";
 import { Locator } from "../support/locate.ts";
 import { defineView } from "../support/query.ts";
 import { count, own } from "../support/results.ts";

@@ -1,7 +1,7 @@
 // ctxdiff's .ctrace, schema versions 1 and 2. Each run becomes a trace, and each call a step.
 import * as z from "zod";
-import { findPieces, weigh } from "../../../../sdk/src/delta.ts";
-import type { StepRecord } from "../../../../sdk/src/wire.ts";
+import { findPieces, weigh } from "../../../../sdk/src/core/delta.ts";
+import type { StepRecord } from "../../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../../errors.ts";
 import { count, type JsonObject, object, parseJson, string } from "../../../formats/json.ts";
 import { plural, quote, sha256 } from "../../../text.ts";

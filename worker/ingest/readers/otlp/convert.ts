@@ -1,5 +1,5 @@
 // Spans as records: model spans become steps, tool spans become tool calls, and the rest only lend their context.
-import type { StepRecord } from "../../../../sdk/src/wire.ts";
+import type { StepRecord } from "../../../../sdk/src/core/wire.ts";
 import { plural } from "../../../text.ts";
 import { isoTime } from "../../../time.ts";
 import type { Item, Reading } from "../types.ts";

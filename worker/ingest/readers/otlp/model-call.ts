@@ -1,5 +1,5 @@
 // A model span as the request and response of a Chat Completions call.
-import type { StepRecord } from "../../../../sdk/src/wire.ts";
+import type { StepRecord } from "../../../../sdk/src/core/wire.ts";
 import { array, count, type JsonObject, object, omit, string } from "../../../formats/json.ts";
 import { first, firstText, structured, under } from "./attributes.ts";
 import { type Content, contentOf } from "./content.ts";

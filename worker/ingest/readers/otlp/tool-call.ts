@@ -1,5 +1,5 @@
 // A tool span as a tool call.
-import type { ToolCallRecord } from "../../../../sdk/src/wire.ts";
+import type { ToolCallRecord } from "../../../../sdk/src/core/wire.ts";
 import { type JsonObject, object, string } from "../../../formats/json.ts";
 import { first, firstText, structured } from "./attributes.ts";
 import { errorOf } from "./kinds.ts";

@@ -1,0 +1,37 @@
+// Finds the texts that an agent has tagged in the blocks of its requests.
+import { LRUCache } from "lru-cache";
+import type { ContextBlock } from "./context.ts";
+import { squash } from "../tools/result-match.ts";
+
+/** Each new block is searched for each text. */
+export const MAX_TAGGED_TEXTS = 1000;
+
+export interface TaggedText {
+  label: string;
+  text: string;
+  /** As it is looked for: escapes, quotes and spacing do not count. */
+  wanted: string;
+}
+
+export class Tags {
+  /** A text's index is its name in summaries. A new tag has the whole trace analysed again. */
+  readonly texts: TaggedText[];
+  readonly #found = new LRUCache<string, number[]>({ max: 50_000 });
+
+  constructor(tags: { label: string; texts: string[] }[]) {
+    const all = tags.flatMap(({ label, texts }) => texts.map((text) => ({ label, text, wanted: squash(text) })));
+    const distinct = new Map(all.map((each) => [`${each.label}\0${each.wanted}`, each]));
+    this.texts = [...distinct.values()].filter(({ wanted }) => wanted !== "").slice(0, MAX_TAGGED_TEXTS);
+  }
+
+  in(block: ContextBlock): number[] {
+    if (this.texts.length === 0) return [];
+    let found = this.#found.get(block.key);
+    if (!found) {
+      const text = squash(block.text);
+      found = [...this.texts.keys()].filter((at) => text.includes(this.texts[at]!.wanted));
+      this.#found.set(block.key, found);
+    }
+    return found;
+  }
+}

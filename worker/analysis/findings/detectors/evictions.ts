@@ -1,0 +1,47 @@
+// Tagged content that the step continued had, and this step lacks.
+import { byteLength, clip, formatNumber } from "../../../text.ts";
+import type { Detector, StepFacts } from "../step-facts.ts";
+import { contrast, type Observation, SNIPPET_LENGTH } from "../observation.ts";
+import { estimateTokens } from "../../tokens/estimate.ts";
+
+/** The tagged texts that the model saw, those in history that the provider holds included. */
+export function tagsPresent({ context, parent, tags }: Omit<StepFacts, "summary">): number[] {
+  const own = context?.blocks.flatMap((block) => tags.in(block)) ?? [];
+  if (parent?.relation !== "held") return [...new Set(own)];
+  const notHeld = new Set(
+    parent.context.blocks.flatMap((block) => (block.message === undefined ? tags.in(block) : [])),
+  );
+  return [...new Set([...own, ...(parent.summary.tags ?? []).filter((tag) => !notHeld.has(tag))])];
+}
+
+export const taggedEvictions: Detector = ({ summary, context, parent, afterGap, tags }) => {
+  if (!context || !parent || afterGap || !["continuation", "held"].includes(parent.relation)) return [];
+  if (context.held.length > 0 && parent.relation !== "held") return [];
+  const present = new Set(summary.tags);
+  return (parent.summary.tags ?? []).flatMap((tag): Observation[] => {
+    if (present.has(tag)) return [];
+    const { label, text } = tags.texts[tag]!;
+    const at = parent.context.blocks.findIndex((block) => tags.in(block).includes(tag));
+    const was = parent.context.blocks[at];
+    const now = context.blocks[parent.alignment.changed.find(([a]) => a === at)?.[1] ?? -1];
+    const bytes = byteLength(text);
+    return [
+      {
+        type: "tagged_eviction",
+        cause: "evicted",
+        severity: "high",
+        detail: `Tagged content that step ${parent.index} had (${formatNumber(bytes)} bytes) ${now ? "was overwritten" : "left the context"}, and did not return.`,
+        byteDelta: -bytes,
+        evidence: {
+          path: (now ?? was)?.path,
+          compared_with_step: parent.index,
+          tag: label,
+          bytes_before: bytes,
+          tokens: estimateTokens(text),
+          ...(was && now ? contrast(was.text, now.text) : { before: clip(text, SNIPPET_LENGTH) }),
+        },
+        returns: tag,
+      },
+    ];
+  });
+};

@@ -1,0 +1,66 @@
+// Calls that met a token limit.
+import { readError } from "../../../formats/provider-error.ts";
+import type { Reply } from "../../../formats/types.ts";
+import type { Ending } from "../../summary/step-summary.ts";
+import { clip, excerpt, formatNumber } from "../../../text.ts";
+import { sumTokens } from "../../context/context.ts";
+import type { Detector } from "../step-facts.ts";
+import { SNIPPET_LENGTH } from "../observation.ts";
+
+/** The provider's words, if it refused the input as too long. A call made without `fetch` has only its error's text. */
+export function overflowOf(reply: Reply | undefined, ending: Ending | undefined): string | undefined {
+  const error =
+    reply?.error ?? (ending?.error === undefined ? undefined : readError({ error: ending.error }, ending.status));
+  return error?.overflow ? error.message : undefined;
+}
+
+export const budgetOverflow: Detector = ({ context, reply, ending }) => {
+  const common = { type: "budget_overflow", severity: "high", byteDelta: 0 } as const;
+  const refusal = overflowOf(reply, ending);
+  if (refusal !== undefined) {
+    const evidence = {
+      tokens: context && sumTokens(context.blocks),
+      after: clip(refusal, 2 * SNIPPET_LENGTH),
+    };
+    return [{ ...common, cause: "input_limit", detail: "The provider refused the input as too long.", evidence }];
+  }
+
+  const limit = context?.maxOutputTokens;
+  // A limit of 0 or 1 warms a cache or asks for a single label, and is meant to be reached.
+  if (!reply || (limit !== undefined && limit <= 1)) return [];
+  const used = reply.usage.completion;
+  const reachedLimit = reply.stopReason === undefined && limit !== undefined && (used ?? 0) >= limit;
+  if (!reply.cutOff && !reachedLimit) return [];
+  const last = reply.blocks.at(-1);
+  const where =
+    last?.kind === "tool_call" ? ", inside a tool call" : last?.kind === "text" ? "" : ", before any answer";
+  return [
+    {
+      ...common,
+      cause: "output_limit",
+      detail: `The output was cut at ${limit === undefined ? "the model's token limit" : `its limit of ${formatNumber(limit)} tokens`}${where}.`,
+      evidence: {
+        path: "response",
+        tokens: used ?? undefined,
+        after: last && excerpt(last.text, last.text.length - SNIPPET_LENGTH, SNIPPET_LENGTH + 1),
+      },
+    },
+  ];
+};
+
+export const contextPressure: Detector = ({ summary: { usage, window, state }, context }) => {
+  const tokens = usage.prompt ?? (context && sumTokens(context.blocks));
+  // A call that passed the window and was answered had a larger one, or its count adds up several passes.
+  if (!tokens || !window || state === "error" || tokens < 0.8 * window || tokens > window) return [];
+  const share = `${usage.prompt === null ? "an estimated " : ""}${Math.floor((100 * tokens) / window)}%`;
+  return [
+    {
+      type: "context_pressure",
+      cause: "nearly_full",
+      severity: tokens >= 0.95 * window ? "medium" : "low",
+      detail: `The input fills ${share} of the model's window of ${formatNumber(window)} tokens.`,
+      byteDelta: 0,
+      evidence: { tokens },
+    },
+  ];
+};

@@ -1,0 +1,104 @@
+// Faults between a tool's return and the model's context.
+import { byteLength, clip, formatNumber } from "../../../text.ts";
+import type { CutStrategy } from "../../text/cuts.ts";
+import type { Detector } from "../step-facts.ts";
+import { contrast, type Observation, severityOfLoss, SNIPPET_LENGTH } from "../observation.ts";
+import { commonPrefix, commonSuffix } from "../../text/similarity.ts";
+import { estimateTokens } from "../../tokens/estimate.ts";
+import { toolRetryKey } from "./errors.ts";
+
+export const HOW_CUT: Record<CutStrategy, string> = {
+  "tail-cut": "its end was cut off",
+  "head-cut": "its start was cut off",
+  "middle-out": "its middle was cut out",
+  placeholder: "a placeholder took its place",
+  summarized: "a summary took its place",
+  unknown: "parts of it were left out",
+};
+
+export const toolResultFaults: Detector = ({ context, joins }) =>
+  joins.flatMap(({ record, block: index, verdict, swapped }): Observation[] => {
+    const block = context?.blocks[index];
+    if (!block || !record.result || !verdict || verdict.kind === "same" || verdict.kind === "not_compared") return [];
+    const { text, squashed } = record.result;
+    const bytes = byteLength(text);
+    const sizes = `${formatNumber(bytes)} bytes were returned and ${formatNumber(block.bytes)} were sent`;
+    const evidence = {
+      path: block.path,
+      tool: record.name,
+      tool_call: record.id,
+      bytes_before: bytes,
+      bytes_after: block.bytes,
+      ...contrast(text, block.text),
+    };
+    const byteDelta = block.bytes - bytes;
+
+    if (verdict.kind === "cut") {
+      const { strategy, kept, marked } = verdict.cut;
+      const lost = 1 - kept / squashed.length;
+      return [
+        {
+          type: "truncation",
+          cause: "cut_on_entry",
+          severity: severityOfLoss(lost),
+          detail: `A tool result reached the model shortened: ${HOW_CUT[strategy]}${marked ? "" : ", with nothing to say so"}. ${sizes}.`,
+          byteDelta,
+          evidence: { ...evidence, strategy, tokens: Math.round(estimateTokens(text) * lost) },
+        },
+      ];
+    }
+    const unchanged = commonPrefix(text, block.text) + commonSuffix(text, block.text);
+    const isEdit = !swapped && unchanged >= 0.85 * Math.max(text.length, block.text.length);
+    return [
+      {
+        type: "tool_result_mismatch",
+        cause: swapped ? "swapped" : "altered",
+        severity: isEdit ? "medium" : "high",
+        detail: `${swapped ? "The model was given another call's result" : "The result that reached the model is not what the tool returned"}: ${sizes}.`,
+        byteDelta,
+        evidence: { ...evidence, tokens: block.tokens ?? undefined },
+      },
+    ];
+  });
+
+/** Results that never entered the context, where no call is left without its answer to show it. */
+export const unsentResults: Detector = ({ context, parent, afterGap, summary, entering, records, joins, history }) => {
+  if (!context || !parent || parent.compacted || afterGap || !["continuation", "retry"].includes(parent.relation))
+    return [];
+  const fresh = entering.map((at) => context.blocks[at]!);
+  const hasMessage = fresh.some((block) => block.role !== "assistant" && block.kind === "text");
+  const isLeftOut = (name: string): boolean =>
+    (parent.summary.called ?? []).filter((each) => each === name).length >
+    fresh.filter((block) => block.kind === "tool_call" && block.name === name).length;
+  const results = fresh.filter((block) => block.kind === "tool_result").length;
+  if (results >= (parent.summary.called?.length ?? Infinity)) return [];
+  return records.flatMap((record): Observation[] => {
+    const { result, name, id } = record;
+    const isOwn = record.timing === "due" && !record.claimed && (record.agent ?? summary.agent) === summary.agent;
+    if (!isOwn || !result || result.saysNothing || joins.some((join) => join.record === record)) return [];
+    if (!isLeftOut(name) && (hasMessage || !history.isUsuallyInMessage(name))) return [];
+    // A regenerated answer discards a turn on purpose. An agent that appends nothing asks again, and never gets on.
+    const isRetry = parent.relation === "retry";
+    if (isRetry && !summary.called?.includes(name)) return [];
+    const bytes = byteLength(result.text);
+    return [
+      {
+        type: "dropped_message",
+        cause: "result_not_sent",
+        severity: "high",
+        detail: `A tool that ran after step ${parent.index} returned ${formatNumber(bytes)} bytes that never reached the model.`,
+        byteDelta: -bytes,
+        evidence: {
+          tool: name,
+          tool_call: id,
+          bytes_before: bytes,
+          bytes_after: 0,
+          tokens: estimateTokens(result.text),
+          before: clip(result.text, SNIPPET_LENGTH),
+        },
+        returns: id,
+        retryKey: isRetry ? toolRetryKey(name) : undefined,
+      },
+    ];
+  });
+};

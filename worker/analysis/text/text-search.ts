@@ -1,0 +1,36 @@
+import { excerpt } from "../../text.ts";
+
+const LEAD_IN = 40;
+const SNIPPET_LENGTH = 160;
+
+const SPACE = String.raw`(?:\s|\\{1,2}[nrt])`;
+
+const literal = (text: string): string => text.replaceAll(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+
+/** A character as itself, or as JSON escapes it, once or twice over. */
+function spellings(character: string): string {
+  if (/[\w]/.test(character)) return character;
+  const escaped = (text: string): string =>
+    text.replaceAll(/[^]/g, (unit) => String.raw`\\{1,2}u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const cases = [...new Set([character, character.toLowerCase(), character.toUpperCase()])];
+  return `(?:${/["/\\]/.test(character) ? String.raw`\\{0,3}` : ""}${literal(character)}|${cases.map(escaped).join("|")})`;
+}
+
+/** A text to look for. Letter case, the kind and amount of white space, and JSON escapes do not count. */
+export class Needle {
+  readonly #pattern: RegExp;
+
+  constructor(query: string) {
+    const terms = query.match(/[\p{L}\p{N}\p{M}_]+|\S/gu) ?? [];
+    const isWord = (term = ""): boolean => /[\p{L}\p{N}_]/u.test(term);
+    // Two words need white space between them. Beside punctuation it may come or go.
+    const gap = (at: number): string =>
+      at === 0 ? "" : SPACE + (isWord(terms[at - 1]) && isWord(terms[at]) ? "+" : "*");
+    this.#pattern = new RegExp(terms.map((term, at) => gap(at) + term.replaceAll(/[^]/gu, spellings)).join(""), "i");
+  }
+
+  find(text: string): { offset: number; snippet: string } | undefined {
+    const offset = text.search(this.#pattern);
+    return offset < 0 ? undefined : { offset, snippet: excerpt(text, offset - LEAD_IN, SNIPPET_LENGTH) };
+  }
+}

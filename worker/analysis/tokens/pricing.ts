@@ -1,0 +1,137 @@
+import { calcPrice, findProvider, type PriceOptions, type Provider } from "@pydantic/genai-prices";
+import type { Usage } from "../../formats/types.ts";
+
+export interface Price {
+  /** In US dollars. Absent if the model has no known price, or the call reported no usage. */
+  cost?: { input: number; output: number };
+  /** The model's context window, in tokens. */
+  window?: number;
+}
+
+/** A project's own figures for a model. Prices are in US dollars for a million tokens. */
+interface ModelOverride {
+  input?: number;
+  output?: number;
+  cache_read?: number;
+  cache_write?: number;
+  context_window?: number;
+}
+
+/** By model name in lower case. A name that ends in `*` stands for all that start with the rest. */
+export type ModelOverrides = Record<string, ModelOverride>;
+
+/** What decides a call's price, beside its usage. */
+export interface Tariff {
+  /** The first that has a price is used. */
+  models: (string | null | undefined)[];
+  url: string | undefined;
+  at: number;
+  overrides: ModelOverrides;
+}
+
+/** Hosts that the price list does not know, or does not tell from their owner's other services. */
+const PLATFORMS = [
+  {
+    host: /^bedrock[\w-]*\.[\w-]+\.(amazonaws\.com|api\.aws)$|\.bedrock-runtime\.[\w-]+\.vpce\.amazonaws\.com$/,
+    label: "bedrock",
+    list: "aws",
+  },
+  { host: /(^|-)aiplatform\.([\w-]+\.rep\.)?googleapis\.com$/, label: "vertex", list: "google" },
+  { host: /\.(ai\.azure\.com|api\.cognitive\.microsoft\.com|openai\.azure\.us)$/, label: "azure", list: "azure" },
+  { host: /^ai-gateway\.vercel\.sh$/, label: "vercel", list: undefined },
+];
+
+function platformOf(url: string | undefined): (typeof PLATFORMS)[number] | undefined {
+  const name = URL.parse(url ?? "")?.hostname ?? "";
+  return PLATFORMS.find(({ host }) => host.test(name));
+}
+
+/** The platform or vendor behind a URL, or else its host. */
+export function providerOf(url: string | undefined): string | undefined {
+  if (url === undefined) return undefined;
+  return platformOf(url)?.label ?? findProvider({ providerApiUrl: url })?.id ?? URL.parse(url)?.host;
+}
+
+/** Some providers leave reasoning out of the completion count, but not out of the total. */
+export const outputTokens = ({ prompt, completion, total }: Usage): number | null =>
+  completion === null ? null : Math.max(completion, prompt === null || total === null ? 0 : total - prompt);
+
+function overrideFor({ models, overrides }: Tariff): ModelOverride {
+  const names = models.flatMap((model) => model?.toLowerCase() ?? []);
+  const matches = (key: string): boolean =>
+    names.some((name) => (key.endsWith("*") ? name.startsWith(key.slice(0, -1)) : name === key));
+  const rank = (key: string): number => (key.endsWith("*") ? key.length : Infinity);
+  const [best] = Object.keys(overrides)
+    .filter(matches)
+    .sort((a, b) => (rank(a) > rank(b) ? -1 : 1));
+  return best === undefined ? {} : overrides[best]!;
+}
+
+function ownProvider({ input, output, cache_read, cache_write }: ModelOverride): Provider {
+  const prices = {
+    input_mtok: input,
+    output_mtok: output,
+    cache_read_mtok: cache_read ?? input,
+    cache_write_mtok: cache_write ?? input,
+  };
+  return { id: "project", name: "project", api_pattern: "", models: [{ id: "own", match: { equals: "own" }, prices }] };
+}
+
+function lookUp(usage: Usage, model: string, options: PriceOptions): Price | undefined {
+  const input = usage.prompt ?? 0;
+  const cacheRead = Math.min(usage.cacheRead ?? 0, input);
+  const cacheWrite = Math.min(usage.cacheWrite ?? 0, input - cacheRead);
+  const tokens = {
+    input_tokens: input,
+    cache_read_tokens: cacheRead,
+    cache_write_tokens: cacheWrite,
+    cache_write_1h_tokens: Math.min(usage.cacheWriteForHour ?? 0, cacheWrite),
+    output_tokens: outputTokens(usage) ?? 0,
+  };
+  const price = calcPrice(tokens, model, options);
+  if (!price) return undefined;
+  const cost = usage.prompt === null ? undefined : { input: price.input_price, output: price.output_price };
+  for (const pass of usage.extra ?? []) {
+    const more = lookUp(pass, model, options)?.cost;
+    if (cost && more) [cost.input, cost.output] = [cost.input + more.input, cost.output + more.output];
+  }
+  return { cost, window: price.model.context_window };
+}
+
+/** The host's price for the model, or else its maker's. */
+function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
+  const list = platformOf(url)?.list;
+  // On Bedrock only the request says whether the profile is global or regional, and their prices differ.
+  const names = (list === "aws" ? models.toReversed() : models).flatMap((model) => model || []);
+  const searches = [
+    ...names.map((model): [string, PriceOptions] => [model, list ? { providerId: list } : { providerApiUrl: url }]),
+    ...names.map((model): [string, PriceOptions] => [model, {}]),
+    // Gateways write "maker/model", and Google "models/model".
+    ...names.flatMap((name): [string, PriceOptions][] => {
+      const [, maker, model] = /^([\w-]+)\/(.+)$/.exec(name) ?? [];
+      return model ? [[model, { providerId: maker === "models" ? "google" : maker }]] : [];
+    }),
+  ];
+  for (const [model, options] of searches) {
+    const price = lookUp(usage, model, { ...options, timestamp: new Date(at) });
+    if (price) return price;
+  }
+  return {};
+}
+
+/** The project's figures, or else list prices on the day of the call. */
+export function priceOf(usage: Usage, tariff: Tariff): Price {
+  const [own, listed] = [overrideFor(tariff), listPrice(usage, tariff)];
+  return {
+    cost: own.input === undefined ? listed.cost : lookUp(usage, "own", { provider: ownProvider(own) })?.cost,
+    window: own.context_window ?? listed.window,
+  };
+}
+
+/** What `tokens` of a prompt cost when they missed the cache, over what reading them would have. */
+export function missCost(tokens: number, prompt: number, areWritten: boolean, tariff: Tariff): number | undefined {
+  const usage = { prompt: Math.max(prompt, tokens), completion: 0, total: null, reasoning: null };
+  const missed = priceOf({ ...usage, cacheRead: 0, cacheWrite: areWritten ? tokens : 0 }, tariff).cost;
+  const hit = priceOf({ ...usage, cacheRead: tokens, cacheWrite: 0 }, tariff).cost;
+  return missed && hit && missed.input - hit.input;
+}

@@ -1,0 +1,207 @@
+// Decides whether the text that reached a model is what a tool returned. Serialising or wrapping it changes nothing.
+import { array, asText, isObject, object, parseJson, string } from "../../formats/json.ts";
+import { type Cut, findEndCut, findLooseCut } from "../text/cuts.ts";
+import { wordsOf } from "../text/similarity.ts";
+
+const ESCAPE = /\\+(?:u([\da-f]{4})|x([\da-f]{2})|[nrtbf])|&(lt|gt|amp|quot|apos|#39|#x27);/gi;
+const ENTITIES: Record<string, string> = { lt: "<", gt: ">", amp: "&" };
+// oxlint-disable-next-line no-control-regex -- colour codes and control characters are what it removes
+const NOISE = /\u001b\[[\d;]*[a-z]|[\s"'\\\u0000-\u001f]/gi;
+
+const unescape = (text: string): string =>
+  text.replaceAll(ESCAPE, (_match, wide?: string, narrow?: string, entity?: string) => {
+    const code = wide ?? narrow;
+    return code ? String.fromCharCode(Number.parseInt(code, 16)) : (ENTITIES[entity ?? ""] ?? " ");
+  });
+
+const PYTHON = /True|False|None|(?<=\d)\.0(?!\d)/g;
+const AS_JSON: Record<string, string> = { True: "true", False: "false", None: "null", ".0": "" };
+
+/** Text without what serialising adds or changes: escapes, quotes, spacing, colour codes and Python's spellings. */
+export const squash = (text: string): string =>
+  unescape(text)
+    .replaceAll(NOISE, "")
+    .replaceAll(PYTHON, (word) => AS_JSON[word]!)
+    .toWellFormed();
+
+/** JSON text as its value, so that an object equals the same object sent as text. */
+const decode = (value: unknown): unknown =>
+  typeof value === "string" && /^\s*[[{]/.test(value) ? (parseJson(value) ?? value) : value;
+
+/** Serialisers leave these out, or spell them in their own way. */
+const isBlank = (value: unknown): boolean =>
+  !value || (typeof value === "object" && Object.values(value).every(isBlank));
+
+export const leavesOf = (value: unknown): unknown[] =>
+  typeof value === "object" && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
+
+/** Whether `shown` has all of `wanted`, in any key order. It may have more fields. */
+function covers(shownValue: unknown, wantedValue: unknown): boolean {
+  const [shown, wanted] = [decode(shownValue), decode(wantedValue)];
+  if (shown == null) return isBlank(wanted);
+  if (Array.isArray(wanted)) {
+    return array(shown).length === wanted.length && wanted.every((each, at) => covers(array(shown)[at], each));
+  }
+  if (isObject(wanted)) {
+    const fields = Object.entries(wanted);
+    const isAlike = isObject(shown) && (fields.length === 0 || fields.some(([key]) => Object.hasOwn(shown, key)));
+    return isAlike && fields.every(([key, each]) => covers(shown[key], each));
+  }
+  return shown === wanted || squash(asText(shown)) === squash(asText(wanted));
+}
+
+function holds(shownValue: unknown, wanted: unknown, depth = 4): boolean {
+  const shown = decode(shownValue);
+  if (typeof shown !== "object" || shown === null) return false;
+  return covers(shown, wanted) || (depth > 0 && Object.values(shown).some((each) => holds(each, wanted, depth - 1)));
+}
+
+/** The text of a value that is a list of content parts, as MCP tools return. */
+function partsText(value: unknown): string | undefined {
+  const parts = array(object(value).content ?? value).map(object);
+  const isPart = (part: Record<string, unknown>): boolean =>
+    /^(\w+_)?(text|image|audio|resource)(_url)?$/.test(asText(part.type));
+  if (parts.length === 0 || !parts.every(isPart)) return undefined;
+  return parts.flatMap((part) => string(part.text ?? object(part.resource).text) ?? []).join("\n");
+}
+
+/** A text with the forms in which it is compared, each worked out once. */
+export class Comparable {
+  readonly text: string;
+  /** An MCP result's other form. A client may pass on either. */
+  readonly structured: Comparable | undefined;
+  #squashed: string | undefined;
+  #value: unknown;
+
+  constructor(value: unknown) {
+    const decoded = decode(value);
+    const { structuredContent: structured } = object(decoded);
+    this.text = partsText(decoded) ?? asText(value);
+    this.structured = isObject(structured) ? new Comparable(structured) : undefined;
+  }
+
+  get squashed(): string {
+    return (this.#squashed ??= squash(this.text));
+  }
+
+  get value(): unknown {
+    return (this.#value ??= decode(this.text));
+  }
+
+  /** Nothing, or a bare flag: agents put such a result into words of their own. */
+  get saysNothing(): boolean {
+    return /^(null|true|false|\[\]|\{\}|)$/.test(this.squashed);
+  }
+}
+
+const SHORT = 16;
+const SHORT_WRAPPER = 200;
+/** The most that an envelope may say, such as a status, beside the one field that is passed on. */
+const ENVELOPE_LENGTH = 40;
+
+/** Words, and numbers with their sign and decimals. A negation is part of the word after it. */
+const termsOf = (text: string): string[] =>
+  unescape(text)
+    .toLowerCase()
+    .match(/(?<![\p{L}\p{N}])-\d+(\.\d+)?|\d+\.\d+|(\bnot )?[\p{L}\p{N}]+/gu) ?? [];
+
+const phrase = (text: string): string => ` ${termsOf(text).join("|").replaceAll(" ", "_").replaceAll("|", " ")} `;
+
+/** Whether all lines are there in order, as when each has been numbered or quoted. */
+function hasEveryLine(returned: Comparable, shown: Comparable): boolean {
+  if (shown.squashed.length <= returned.squashed.length || returned.squashed.length < SHORT) return false;
+  let from = 0;
+  return returned.text.split("\n").every((line) => {
+    const wanted = squash(line);
+    const at = shown.squashed.indexOf(wanted, from);
+    const isNear = at >= 0 && (from === 0 || at - from <= ENVELOPE_LENGTH);
+    from = at + wanted.length;
+    return isNear;
+  });
+}
+
+/** Whether `shown` has, at any depth, a value with the same fields as `wanted`. Its values should then be the same. */
+function hasShape(shownValue: unknown, wanted: object, depth = 4): boolean {
+  const shown = decode(shownValue);
+  if (typeof shown !== "object" || shown === null) return false;
+  const sample: unknown = Array.isArray(wanted) ? wanted[0] : wanted;
+  if (isObject(sample) && Object.keys(sample).every((key) => Object.hasOwn(shown, key))) return true;
+  return depth > 0 && Object.values(shown).some((each) => hasShape(each, wanted, depth - 1));
+}
+
+/** Whether a flag was turned over, or an empty list was given items. */
+const contradicts = (returned: Comparable, shown: Comparable): boolean =>
+  returned.squashed === "[]"
+    ? array(shown.value).length > 0
+    : ["true false", "false true"].includes(`${returned.squashed} ${shown.squashed.slice(0, 6).toLowerCase()}`);
+
+function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
+  if (!isObject(returned.value)) return false;
+  const fields = Object.values(returned.value);
+  const passed = fields.findIndex((field) => !isBlank(field) && squash(asText(field)) === shown.squashed);
+  const rest = leavesOf(fields.toSpliced(passed, 1)).filter(Boolean).join("");
+  return passed >= 0 && rest.length <= Math.min(ENVELOPE_LENGTH, shown.squashed.length);
+}
+
+/** Whether `shown` holds all of `returned`, as text or as JSON. */
+export function isWhole(returned: Comparable, shown: Comparable): boolean {
+  if (returned.text === shown.text || returned.squashed === shown.squashed) return true;
+  if (returned.structured && isWhole(returned.structured, shown)) return true;
+  if (returned.saysNothing) return false;
+  if (shown.squashed.includes(returned.squashed)) {
+    // "5" is in "15", and in most long texts.
+    if (returned.squashed.length >= SHORT) return true;
+    if (shown.squashed.length <= SHORT_WRAPPER && phrase(shown.text).includes(phrase(returned.text))) return true;
+  }
+  if (typeof returned.value !== "object") return hasEveryLine(returned, shown);
+  return holds(shown.text, returned.value) || isUnwrapped(returned, shown);
+}
+
+/** Whether `shown` names a field that is a flag or a zero, and gives it another value. */
+function flipsFlag(value: object, shown: Comparable): boolean {
+  return Object.entries(value).some(([key, each]) => {
+    if (typeof each !== "boolean" && each !== 0) return false;
+    const said = shown.squashed.split(`${key}:`).slice(1);
+    const isOther = (rest: string): boolean =>
+      each === 0 ? Number.parseFloat(rest) > 0 : rest.slice(0, 5).toLowerCase().startsWith(String(!each));
+    return said.length > 0 && said.every(isOther);
+  });
+}
+
+/** Whether a far shorter text has only words of `returned`: it was reordered or numbered, and then cut. */
+function isExcerpt(returned: Comparable, shown: Comparable): boolean {
+  const known = new Set(wordsOf(unescape(returned.text)));
+  const words = wordsOf(unescape(shown.text.replaceAll(/^\s*\d+/gm, "")));
+  const isShorter = shown.squashed.length < 0.7 * returned.squashed.length;
+  return (
+    isShorter && new Set(words).size >= 16 && words.filter((word) => !known.has(word)).length <= 1 + words.length / 100
+  );
+}
+
+/** Whether every value of an object is in `shown`, as when it is written as YAML, a table or a sentence. */
+function isRewritten({ value }: Comparable, shown: Comparable): boolean {
+  if (typeof value !== "object" || value === null || hasShape(shown.value, value)) return false;
+  const words = new Set(wordsOf(unescape(shown.text)));
+  const numbers = new Set(shown.text.match(/-?\d+(\.\d+)?(e[-+]?\d+)?/gi)?.map(Number));
+  const isShown = (leaf: unknown): boolean =>
+    numbers.has(leaf as number) || wordsOf(unescape(asText(leaf))).every((word) => words.has(word));
+  return leavesOf(value).every((leaf) => !leaf || leaf === true || isShown(leaf)) && !flipsFlag(value, shown);
+}
+
+/** `not_compared` is for a result that the agent has put into words of its own, with nothing seen to be missing. */
+export type Verdict =
+  | { kind: "same" | "not_compared" }
+  | { kind: "cut"; cut: Cut; sure: boolean }
+  | { kind: "different" };
+
+/** A cut is `sure` when the text itself shows that it came from this result, whatever ids and names say. */
+export function compareResult(returned: Comparable, shown: Comparable): Verdict {
+  if (isWhole(returned, shown)) return { kind: "same" };
+  if (returned.saysNothing) return { kind: contradicts(returned, shown) ? "different" : "not_compared" };
+  const endCut = findEndCut(returned.squashed, shown.squashed);
+  if (endCut) return { kind: "cut", cut: endCut, sure: endCut.kept >= 2 * SHORT };
+  if (isRewritten(returned, shown)) return { kind: "not_compared" };
+  const excerpt = { strategy: "unknown", kept: shown.squashed.length, marked: false } as const;
+  const cut = findLooseCut(returned.squashed, shown.squashed) ?? (isExcerpt(returned, shown) && excerpt);
+  return cut ? { kind: "cut", cut, sure: false } : { kind: "different" };
+}

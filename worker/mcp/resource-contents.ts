@@ -1,0 +1,43 @@
+// The two MCP resources, made from the queries.
+import { LIMITS } from "../limits.ts";
+import { byteLength } from "../text.ts";
+import { getStepContextQuery } from "../queries/steps/get-step-context.ts";
+import { getTraceQuery } from "../queries/traces/get-trace.ts";
+import { type QueryContext, runQuery } from "../queries/support/query.ts";
+
+/** The first page of get_trace, which takes its `next_cursor`. */
+export async function traceResource(context: QueryContext, traceId: string): Promise<object> {
+  const trace = await runQuery(getTraceQuery, context, { trace_id: traceId });
+  const steps = trace.steps.map((step) => ({
+    ...step,
+    has_model_call: true,
+    tool_call_count: step.tools?.length ?? 0,
+    truncation_event_count: step.findings?.filter((type) => type === "truncation").length ?? 0,
+  }));
+  const note = trace.next_cursor === null ? [] : ["More steps follow. Give next_cursor to get_trace as its cursor."];
+  return { ...trace, notes: note.length > 0 ? [...(trace.notes ?? []), ...note] : trace.notes, steps };
+}
+
+export async function stepResource(context: QueryContext, traceId: string, index: string): Promise<object> {
+  // A page is charged for two forms, and a resource has one.
+  const cap = 3 * LIMITS.resourceBytes;
+  const step = await runQuery(
+    getStepContextQuery,
+    { ...context, cap: { usual: cap, most: cap } },
+    { trace_id: traceId, step_index: index },
+  );
+  if (!step.truncated && byteLength(JSON.stringify(JSON.stringify(step))) < LIMITS.resourceBytes - 4000) return step;
+  const { notice, trace_id, step_index, step_id, request_bytes, total_message_count } = step;
+  return {
+    notice,
+    notes: ["This step is larger than a resource may be (1 MB). Read it in pages, or download it."],
+    trace_id,
+    step_index,
+    step_id,
+    request_bytes,
+    total_message_count,
+    truncated: true,
+    read_with: { tool: "get_step_context", arguments: { trace_id, step_id } },
+    download: `/v1/traces/${encodeURIComponent(trace_id)}/steps/${step_index}/request`,
+  };
+}

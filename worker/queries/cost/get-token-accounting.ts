@@ -1,0 +1,136 @@
+import * as z from "zod";
+import {
+  type Account,
+  addAccounts,
+  attribute,
+  dividesSteps,
+  type Grouping,
+  GROUPINGS,
+} from "../../analysis/tokens/attribution.ts";
+import { deadTools } from "../../analysis/tools/dead-tools.ts";
+import { sumKnown } from "../../analysis/summary/totals.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { plural } from "../../text.ts";
+import { analysisOf } from "../../jobs/update-analysis.ts";
+import { STREAM_USAGE_REMEDY } from "../steps/step-details.ts";
+import { choice, pageArguments, traceId } from "../support/arguments.ts";
+import { Locator } from "../support/locate.ts";
+import { defineQuery } from "../support/query.ts";
+import { amount, captured, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
+
+const rowSchema = z.object({
+  key: own,
+  step_id: own.optional(),
+  prompt_tokens: amount,
+  completion_tokens: amount,
+  total_tokens: amount,
+  cost_usd: amount,
+  cache_read_tokens: count.optional(),
+  cache_write_tokens: count.optional(),
+  uncached_tokens: count.optional(),
+  estimated_unreported_tokens: count.optional().describe("Input of steps with no usage. Not in prompt_tokens."),
+  message_count: count.optional().describe("In the step, or for a role in the last step."),
+});
+
+const uncached = ({ prompt, cacheRead, cacheWrite }: Account): number | null =>
+  prompt === null ? null : Math.max(0, prompt - (cacheRead ?? 0) - (cacheWrite ?? 0));
+
+function row(account: Account, grouping: Grouping, steps: StepSummary[]): z.output<typeof rowSchema> {
+  const { key, prompt, completion, cacheRead, cacheWrite } = account;
+  const step = grouping === "step" ? steps[Number(key)] : undefined;
+  const lastRoles = grouping === "role" ? steps.findLast((each) => each.messages.length > 0)?.messages : undefined;
+  return {
+    key,
+    step_id: step?.id,
+    prompt_tokens: prompt,
+    completion_tokens: completion,
+    total_tokens: sumKnown([prompt, completion, account.uncounted]),
+    cost_usd: dollars(account.cost),
+    cache_read_tokens: cacheRead ?? undefined,
+    cache_write_tokens: cacheWrite ?? undefined,
+    uncached_tokens: (cacheRead ?? cacheWrite) == null ? undefined : (uncached(account) ?? undefined),
+    estimated_unreported_tokens: account.unreported ?? undefined,
+    message_count: lastRoles
+      ? (lastRoles.find(([role]) => role === key)?.[1] ?? 0)
+      : (sumKnown(step?.messages.map(([, n]) => n) ?? []) ?? undefined),
+  };
+}
+
+function notesOn(steps: StepSummary[], grouping: Grouping): (string | false)[] {
+  const silent = steps.filter((step) => step.usage.prompt === null);
+  const passes = sumKnown(steps.flatMap((step) => step.usage.extra ?? []).map((pass) => pass.total));
+  const unpriced = steps.filter((step) => step.usage.prompt !== null && !step.cost).length;
+  return [
+    dividesSteps(grouping) && "The shares are estimates, scaled to add up to what the provider reported.",
+    silent.length > 0 && `The totals leave out ${plural(silent.length, "step")} with no reported usage.`,
+    silent.some((step) => step.state === "ok" && step.streamed && step.format === "openai-chat") && STREAM_USAGE_REMEDY,
+    passes !== null &&
+      `The cost, but no count, includes ${plural(passes, "token")} of the provider's own passes, such as compaction.`,
+    unpriced > 0 &&
+      `The cost leaves out ${plural(unpriced, "step")} whose model has no known price. A project can set its own.`,
+  ];
+}
+
+export const getTokenAccountingQuery = defineQuery({
+  name: "get_token_accounting",
+  route: "/traces/:trace_id/tokens",
+  input: z.object({
+    trace_id: traceId,
+    group_by: choice(GROUPINGS).optional().describe("Default step."),
+    ...pageArguments,
+  }),
+  output: z.object({
+    ...resultFields,
+    trace_id: own,
+    group_by: z.enum(GROUPINGS),
+    estimated: z.boolean(),
+    total_prompt_tokens: amount,
+    total_completion_tokens: amount,
+    total_cache_read_tokens: amount,
+    total_cache_write_tokens: amount,
+    total_uncached_tokens: amount,
+    total_cost_usd: amount,
+    breakdown: z.array(rowSchema),
+    dead_tools: z
+      .array(z.object({ name: captured, agent_name: own.optional(), tokens_per_step: count, steps: count }))
+      .optional()
+      .describe("Offered and never called. With group_by tool."),
+    next_cursor: own.nullable(),
+  }),
+
+  redacted: (args) => (args.group_by === "tool" ? undefined : args),
+
+  async run(context, args) {
+    const { group_by: grouping = "step" } = args;
+    const locate = new Locator(context, args);
+    const analysis = await analysisOf(context.store, await locate.trace(args.trace_id), context.budget);
+    const { trace, summaries } = analysis;
+    const pager = locate.pager("get_token_accounting", grouping);
+    const total = addAccounts("", attribute(summaries, "step"));
+    const frame = pager.frame({
+      ...resultHead(analysis, notesOn(summaries, grouping)),
+      trace_id: trace.trace_id,
+      group_by: grouping,
+      estimated: dividesSteps(grouping),
+      total_prompt_tokens: total.prompt,
+      total_completion_tokens: total.completion,
+      total_cache_read_tokens: total.cacheRead ?? null,
+      total_cache_write_tokens: total.cacheWrite ?? null,
+      total_uncached_tokens: uncached(total),
+      total_cost_usd: dollars(total.cost),
+      breakdown: [],
+      dead_tools: grouping === "tool" ? [] : undefined,
+    });
+    const breakdown = await pager.list(
+      attribute(summaries, grouping),
+      (account) => [() => row(account, grouping, summaries)],
+      ({ key }) => (grouping === "step" ? summaries[Number(key)]!.id : key),
+    );
+    const dead_tools =
+      frame.dead_tools &&
+      (await pager.list(deadTools(summaries), ({ name, agent, tokens, steps }) => [
+        () => ({ name, agent_name: agent, tokens_per_step: tokens, steps: steps.length }),
+      ]));
+    return { ...frame, breakdown, dead_tools, next_cursor: pager.cursor };
+  },
+});

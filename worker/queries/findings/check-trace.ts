@@ -1,0 +1,143 @@
+import * as z from "zod";
+import { diff } from "../../../sdk/src/core/snapshot/diff.ts";
+import { describeChanges } from "../../../sdk/src/core/snapshot/format.ts";
+import { FAILING, STATUSES } from "../../../sdk/src/core/snapshot/types.ts";
+import { type Assertion, checkBudgets, RESULTS } from "../../analysis/checks/check-rules.ts";
+import { FINDING_TYPES, SEVERITIES } from "../../analysis/findings/observation.ts";
+import { ServiceError } from "../../errors.ts";
+import { plural, quote } from "../../text.ts";
+import { analysisOf } from "../../jobs/update-analysis.ts";
+import { ignorePaths } from "../snapshots/diff-traces.ts";
+import { doubtsAbout, inline, readSource, withSnapshots } from "../snapshots/source.ts";
+import { choice, decimal, flag, integer, listOf, pageArguments, text, traceId } from "../support/arguments.ts";
+import { Locator } from "../support/locate.ts";
+import { defineQuery, type QueryContext } from "../support/query.ts";
+import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
+
+const LISTED_DETAILS = 20;
+
+const input = z.object({
+  trace_id: traceId,
+  agent_name: text.optional().describe("Only this agent's steps. The baseline is always matched whole."),
+  max_context: integer(1).optional().describe("Tokens in any step's input."),
+  max_context_pct: decimal.optional().describe("Of the model's window."),
+  context_window: integer(1).optional().describe("For max_context_pct, in place of the model's."),
+  max_growth: integer(0).optional().describe("Tokens from a step to the one that continues it."),
+  max_growth_pct: decimal.optional(),
+  max_cost_usd: decimal.optional(),
+  require_stable_prefix: flag.optional(),
+  no_dead_schemas: flag.optional(),
+  no_tagged_eviction: flag.optional(),
+  no_findings: listOf(choice(FINDING_TYPES)).optional(),
+  fail_on_severity: choice(SEVERITIES).optional().describe("Fails on a finding this grave, or graver."),
+  baseline: inline.optional().describe("A snapshot that the tool calls must match."),
+  baseline_id: text.optional().describe("A stored trace, instead."),
+  fail_on: listOf(choice(STATUSES)).optional(),
+  ignore_paths: ignorePaths,
+  ...pageArguments,
+});
+type Input = z.output<typeof input>;
+
+const hasBaseline = (args: Input): boolean => (args.baseline ?? args.baseline_id) !== undefined;
+
+/** An argument that does nothing is more likely a check that was meant and is not made. */
+function refuseIdleArguments(args: Input): void {
+  const fault =
+    args.context_window !== undefined && args.max_context_pct === undefined
+      ? "context_window is used only by max_context_pct. Give that too."
+      : !hasBaseline(args) && (args.fail_on ?? args.ignore_paths)
+        ? "fail_on and ignore_paths are used only with a baseline. Give one."
+        : args.max_context_pct === 0
+          ? "max_context_pct must be above 0."
+          : (args.no_findings ?? args.fail_on)?.length === 0 && "no_findings and fail_on must not be empty.";
+  if (fault) throw new ServiceError("invalid_argument", fault);
+}
+
+async function matchBaseline(context: QueryContext, locate: Locator, args: Input, id: string): Promise<Assertion> {
+  const baseline = await readSource(context, locate, [args.baseline, args.baseline_id], ["baseline", "baseline_id"]);
+  const current = await readSource(context, locate, [undefined, id], ["trace", "trace_id"]);
+  const found = withSnapshots(() => diff(baseline.value, current.value, { ignorePaths: args.ignore_paths }));
+  const failing = found.changes.find(({ status }) => (args.fail_on ?? FAILING).includes(status));
+  const [doubt] = [baseline, current].flatMap(({ stored }) => stored?.doubts ?? []);
+  const summary = `${failing?.status ?? found.status}: ${plural(found.changes.length, "change")} from the baseline.`;
+  return {
+    name: "baseline",
+    result: failing ? "failed" : doubt ? "unmeasured" : "passed",
+    summary: doubt && !failing ? `Unmeasured. ${doubt}` : summary,
+    details: describeChanges(found),
+  };
+}
+
+export const checkTraceQuery = defineQuery({
+  name: "check_trace",
+  route: "/traces/:trace_id/check",
+  takesBody: true,
+  // A variable that is not set in CI must not switch a rule off.
+  refusesEmpty: true,
+  input,
+  output: z.object({
+    ...resultFields,
+    trace_id: own,
+    passed: z.boolean(),
+    assertions: z.array(
+      z.object({
+        name: own,
+        passed: z.boolean(),
+        result: z.enum(RESULTS),
+        summary: own,
+        details: z.array(captured),
+        more_details: count.optional(),
+      }),
+    ),
+    next_cursor: own.nullable(),
+  }),
+
+  // A baseline that the caller makes up would test guesses at captured text.
+  redacted: (args) => (hasBaseline(args) ? undefined : args),
+
+  async run(context, args) {
+    refuseIdleArguments(args);
+    const locate = new Locator(context, args);
+    const analysis = await analysisOf(context.store, await locate.trace(args.trace_id), context.budget);
+    const { trace, summaries } = analysis;
+    const { agent_name: agent } = args;
+    if (
+      agent !== undefined &&
+      !analysis.pending &&
+      !summaries.some((step) => step.agent?.toLowerCase() === agent.toLowerCase())
+    )
+      throw new ServiceError("invalid_argument", `The trace has no agent ${quote(agent)}. get_trace lists its agents.`);
+    const assertions = [
+      ...checkBudgets(summaries, args, agent, await doubtsAbout(context, analysis)),
+      ...(hasBaseline(args) ? [await matchBaseline(context, locate, args, trace.trace_id)] : []),
+    ];
+    if (assertions.length === 0)
+      throw new ServiceError(
+        "invalid_argument",
+        "No rule was given. Give one, such as max_context or fail_on_severity.",
+      );
+
+    const passes = ({ result }: Assertion): boolean => result === "passed" || result === "vacuous";
+    const pager = locate.pager(
+      "check_trace",
+      assertions.map(({ name }) => name),
+    );
+    return {
+      ...pager.frame({
+        ...resultHead(analysis),
+        trace_id: trace.trace_id,
+        passed: assertions.every(passes),
+        assertions: [],
+      }),
+      assertions: await pager.list(assertions, (each) =>
+        [LISTED_DETAILS, 0].map((most) => () => ({
+          ...each,
+          passed: passes(each),
+          details: each.details.slice(0, most),
+          more_details: Math.max(0, each.details.length - most) || undefined,
+        })),
+      ),
+      next_cursor: pager.cursor,
+    };
+  },
+});

@@ -1,0 +1,43 @@
+import { ServiceError } from "../../errors.ts";
+import { demand } from "../../roles.ts";
+import { TraceContent } from "../../store/content.ts";
+import type { Omitted } from "../../../sdk/src/core/wire.ts";
+import type { StepRow } from "../../store/steps.ts";
+import { formatNumber } from "../../text.ts";
+import { Locator } from "../support/locate.ts";
+import type { QueryContext } from "../support/query.ts";
+import { steadily } from "../support/retry-read.ts";
+
+const notStored = (part: string, omitted: Omitted | undefined): ServiceError =>
+  new ServiceError(
+    "not_found",
+    `This step's ${part}${omitted?.size ? ` of ${formatNumber(omitted.size)} bytes` : ""} was not stored. get_step_context gives its hash and the reason.`,
+  );
+
+export async function requestBytes(content: TraceContent, step: StepRow): Promise<Uint8Array> {
+  if (step.depth === null) throw notStored("request", (await content.requestHeader(step)).omitted);
+  return content.request(step);
+}
+
+async function readBytes(
+  context: QueryContext,
+  at: { trace_id: string; step_index?: string; step_id?: string },
+  part: "request" | "response",
+): Promise<Uint8Array> {
+  demand(context.role, "read captured text");
+  const locate = new Locator(context);
+  const trace = await locate.trace(at.trace_id);
+  const step = await locate.step(trace, at.step_index, at.step_id);
+  const content = new TraceContent(context.store, trace);
+  if (part === "request") return requestBytes(content, step);
+  const response = await content.response(step);
+  if (response?.header.has_body) return response.body;
+  if (response?.header.omitted) throw notStored("response", response.header.omitted);
+  throw new ServiceError(
+    "not_found",
+    "This step has no response: the call failed before one came, or is still running. get_step_context says which.",
+  );
+}
+
+/** A step's request or response, exactly as it was captured. */
+export const exactBytes: typeof readBytes = (context, at, part) => steadily(context, (own) => readBytes(own, at, part));

@@ -1,3 +1,5 @@
+import { apiName, wordFor, type Words } from "./phrase.ts";
+
 export const STATUS = {
   invalid_argument: 400,
   invalid_json: 400,
@@ -27,10 +29,13 @@ export type ErrorCode = keyof typeof STATUS;
 /** A failure whose message is fit to show: it names the cause and the remedy, and holds no captured text. */
 export class ServiceError extends Error {
   readonly code: ErrorCode;
+  /** The message, for a surface with names of its own for tools and arguments. */
+  readonly words: Words;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
-    super(message, options);
+  constructor(code: ErrorCode, words: Words, options?: ErrorOptions) {
+    super(wordFor(words, apiName), options);
     this.code = code;
+    this.words = words;
   }
 
   get status(): (typeof STATUS)[ErrorCode] {

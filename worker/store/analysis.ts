@@ -1,11 +1,12 @@
 // Keeps what analysis derived: totals on the trace's row, and its step summaries in pages.
 import type { AgentHealth } from "../analysis/quality/health.ts";
-import type { TraceReport } from "../analysis/summary/totals.ts";
 import type { StepSummary } from "../analysis/summary/step-summary.ts";
+import type { TraceReport } from "../analysis/summary/totals.ts";
 import { LIMITS } from "../limits.ts";
 import { compress, decompress } from "./compression.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
-import { forRows, ID_SPAN, select, type Statement, type Store, transact } from "./store.ts";
+import { forRows, statement, type Statement } from "./statement.ts";
+import { ID_SPAN, selectAll, selectOne, type Store, transact } from "./store.ts";
 import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
 
 /** A row for each step would be one more write for each step. */
@@ -33,8 +34,11 @@ export async function loadAnalysis(
 ): Promise<StoredAnalysis | undefined> {
   const rowOf = (step: number): number => id * ID_SPAN + Math.floor(step / PAGE_STEPS);
   const [[trace], pages] = await transact<[TraceRow[], { data: string }[]]>(store, [
-    [`SELECT * FROM traces t WHERE id = ? AND prefix = ? AND ${VISIBLE}`, id, prefix],
-    ["SELECT hex(data) AS data FROM analysis WHERE id BETWEEN ? AND ? ORDER BY id", rowOf(from), rowOf(to)],
+    statement(`SELECT * FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, { id, prefix }),
+    statement("SELECT hex(data) AS data FROM analysis WHERE id BETWEEN :first AND :last ORDER BY id", {
+      first: rowOf(from),
+      last: rowOf(to),
+    }),
   ]);
   const summaries: StepSummary[] = [];
   summaries.length = from - (from % PAGE_STEPS);
@@ -64,69 +68,68 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
     pages.push([first + page, pack(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
   }
 
-  const unsaved = "t.id = ?2 AND t.prefix = ?3 AND t.saves = ?4 AND t.erased_at IS NULL";
+  const unsaved = "t.id = :trace AND t.prefix = :prefix AND t.saves = :saves AND t.erased_at IS NULL";
   const guard = `EXISTS (SELECT 1 FROM traces t WHERE ${unsaved})`;
-  const same = [trace.id, trace.prefix, trace.saves] as const;
+  const asRead = { trace: trace.id, prefix: trace.prefix, saves: trace.saves, revision: trace.revision };
   const health = healthLabel(report.hasAnomalies);
   const statements: Statement[] = [
     ...forRows(
-      `INSERT OR REPLACE INTO analysis (id, data) SELECT value ->> 0, unhex(value ->> 1) FROM json_each(?1) WHERE ${guard}`,
+      `INSERT OR REPLACE INTO analysis (id, data) SELECT value ->> 0, unhex(value ->> 1) FROM json_each(:rows) WHERE ${guard}`,
       pages,
-      ...same,
+      asRead,
     ),
-    [
-      `DELETE FROM analysis WHERE id >= ?1 AND id < (?2 + 1) * ${ID_SPAN} AND ${guard}`,
-      first + Math.ceil(summaries.length / PAGE_STEPS),
-      ...same,
-    ],
-    [
+    statement(`DELETE FROM analysis WHERE id >= :firstUnused AND id < (:trace + 1) * ${ID_SPAN} AND ${guard}`, {
+      ...asRead,
+      firstUnused: first + Math.ceil(summaries.length / PAGE_STEPS),
+    }),
+    statement(
       `INSERT INTO labels (trace, kind, key, value, project, term, active_at)
-       SELECT t.id, 'health', '""', ?1, t.project, ?5, ${ACTIVE_AT} FROM traces t WHERE ${unsaved}
-       ON CONFLICT DO UPDATE SET value = ?1, term = ?5 WHERE term <> ?5`,
-      JSON.stringify(health.value),
-      ...same,
-      termOf(health),
-    ],
-    [
+       SELECT t.id, 'health', '""', :value, t.project, :term, ${ACTIVE_AT} FROM traces t WHERE ${unsaved}
+       ON CONFLICT DO UPDATE SET value = :value, term = :term WHERE term <> :term`,
+      { ...asRead, value: JSON.stringify(health.value), term: termOf(health) },
+    ),
+    statement(
       finished
-        ? `DELETE FROM chores WHERE task = 'analyse' AND project = ?1 AND trace = ?2
-           AND EXISTS (SELECT 1 FROM traces t WHERE ${unsaved} AND t.revision = ?5)`
-        : `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', ?1, ?2 WHERE ${guard}`,
-      store.project,
-      ...same,
-      ...(finished ? [trace.revision] : []),
-    ],
+        ? `DELETE FROM chores WHERE task = 'analyse' AND project = :project AND trace = :trace
+           AND EXISTS (SELECT 1 FROM traces t WHERE ${unsaved} AND t.revision = :revision)`
+        : `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', :project, :trace WHERE ${guard}`,
+      { ...asRead, project: store.project },
+    ),
     // A sweep for another version may have passed this trace already, so it starts again.
-    ["DELETE FROM upkeep WHERE name = ? AND value ->> 0 <> ?", sweepOf(store), result.version],
+    statement("DELETE FROM upkeep WHERE name = :name AND value ->> 0 <> :version", {
+      name: sweepOf(store),
+      version: result.version,
+    }),
     // Last, since it ends what the others test.
-    [
-      `UPDATE traces AS t SET changed_from = iif(revision = ?10, ?1, unsaved_from),
+    statement(
+      `UPDATE traces AS t SET changed_from = iif(revision = :revision, :changedFrom, unsaved_from),
          saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
-         (analysis_version, has_anomalies, total_tokens, total_cost_usd, health) = (?5, ?6, ?7, ?8, ?9)
+         analysis_version = :version, has_anomalies = :hasAnomalies,
+         total_tokens = :totalTokens, total_cost_usd = :totalCost, health = :health
        WHERE ${unsaved} RETURNING id`,
-      // Unfinished work resumes after the summaries that are stored, whatever their time.
-      finished ? null : Number.MAX_SAFE_INTEGER,
-      ...same,
-      result.version,
-      Number(report.hasAnomalies),
-      report.totalTokens,
-      report.totalCost,
-      JSON.stringify(result.health),
-      trace.revision,
-    ],
+      {
+        ...asRead,
+        // Unfinished work resumes after the summaries that are stored, whatever their time.
+        changedFrom: finished ? null : Number.MAX_SAFE_INTEGER,
+        version: result.version,
+        hasAnomalies: Number(report.hasAnomalies),
+        totalTokens: report.totalTokens,
+        totalCost: report.totalCost,
+        health: JSON.stringify(result.health),
+      },
+    ),
   ];
   return (await transact(store, statements)).at(-1)!.length > 0;
 }
 
 /** The project's traces that wait for analysis, from the row `before` backwards. */
 export function tracesToAnalyse(store: Store, before: number, limit: number): Promise<TraceRow[]> {
-  return select<TraceRow>(
+  return selectAll<TraceRow>(
     store,
     `SELECT t.* FROM chores c CROSS JOIN traces t ON t.id = c.trace
-     WHERE c.task = 'analyse' AND c.project = ? AND c.trace < ? AND ${VISIBLE} ORDER BY c.trace DESC LIMIT ?`,
-    store.project,
-    before,
-    limit,
+     WHERE c.task = 'analyse' AND c.project = :project AND c.trace < :before AND ${VISIBLE}
+     ORDER BY c.trace DESC LIMIT :limit`,
+    { project: store.project, before, limit },
   );
 }
 
@@ -135,32 +138,29 @@ const SWEPT_AT_A_TIME = 2000;
 /** Queues some of the traces that another version analysed. Returns whether all have been looked at. */
 export async function queueOutdated(store: Store, version: string): Promise<boolean> {
   const name = sweepOf(store);
-  const [row] = await select<{ value: string }>(store, "SELECT value FROM upkeep WHERE name = ?", name);
+  const row = await selectOne<{ value: string }>(store, "SELECT value FROM upkeep WHERE name = :name", { name });
   const [swept, place] = JSON.parse(row?.value ?? "[]") as [string?, (number | null)?];
   if (swept === version && place === null) return true;
-  const [after, same] = [swept === version ? (place ?? 0) : 0, [store.project, version] as const];
-  const page = `SELECT * FROM traces WHERE id > ?3 ORDER BY id LIMIT ${SWEPT_AT_A_TIME}`;
+  const after = swept === version ? (place ?? 0) : 0;
+  const parameters = { project: store.project, name, version, after };
+  const page = `SELECT * FROM traces WHERE id > :after ORDER BY id LIMIT ${SWEPT_AT_A_TIME}`;
   const [, , [saved]] = await transact<[never[], never[], { value: string }[]]>(store, [
-    [
+    statement(
       `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', project, id FROM (${page})
-       WHERE project = ?1 AND analysis_version <> ?2 AND erased_at IS NULL`,
-      ...same,
-      after,
-    ],
+       WHERE project = :project AND analysis_version <> :version AND erased_at IS NULL`,
+      parameters,
+    ),
     // Those that were queued for a version since given up need nothing.
-    [
-      `DELETE FROM chores WHERE task = 'analyse' AND project = ?1
-       AND trace IN (SELECT id FROM (${page}) WHERE analysis_version = ?2 AND changed_from IS NULL)`,
-      ...same,
-      after,
-    ],
-    [
+    statement(
+      `DELETE FROM chores WHERE task = 'analyse' AND project = :project
+       AND trace IN (SELECT id FROM (${page}) WHERE analysis_version = :version AND changed_from IS NULL)`,
+      parameters,
+    ),
+    statement(
       `INSERT OR REPLACE INTO upkeep (name, value)
-       SELECT ?1, json_array(?2, iif(count(*) = ${SWEPT_AT_A_TIME}, max(id), NULL)) || '' FROM (${page}) RETURNING value`,
-      name,
-      version,
-      after,
-    ],
+       SELECT :name, json_array(:version, iif(count(*) = ${SWEPT_AT_A_TIME}, max(id), NULL)) || '' FROM (${page}) RETURNING value`,
+      parameters,
+    ),
   ]);
   return saved?.value.endsWith("null]") === true;
 }

@@ -5,8 +5,9 @@ import type { EventRow } from "./events.ts";
 import { type Label, termOf } from "./labels.ts";
 import { R2_CONCURRENCY } from "./pack-reader.ts";
 import type { SealedPack } from "./pack-writer.ts";
+import { forRows, type Statement } from "./statement.ts";
 import type { StepOrder, StepRow } from "./steps.ts";
-import { forRows, ID_SPAN, type Statement, type Store, transactGroups, withBucket } from "./store.ts";
+import { ID_SPAN, type Store, transactGroups, withBucket } from "./store.ts";
 import { ACTIVE_AT, folderOf, type TraceRow } from "./traces.ts";
 
 /** What a post adds to one trace. Pack numbers count from this change's first pack. */
@@ -26,7 +27,7 @@ export interface TraceChange {
  * Every row goes through this join, inside the transaction. A trace that was erased since the post read it matches
  * nothing, so nothing of the post is stored.
  */
-const LIVE_TRACE = `json_each(?1) j CROSS JOIN traces t
+const LIVE_TRACE = `json_each(:rows) j CROSS JOIN traces t
   ON t.id = j.value ->> 't' AND t.prefix = j.value ->> 'p' AND t.erased_at IS NULL`;
 
 const fields = (...names: string[]): string => names.map((name) => `j.value ->> '${name}'`).join(", ");

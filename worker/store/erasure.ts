@@ -1,6 +1,7 @@
 // Erasure marks a trace first, which stops ingest and reading at once, and then deletes in chunks.
 import { sha256 } from "../text.ts";
-import { ID_SPAN, select, type Statement, type Store, transact, withBucket } from "./store.ts";
+import type { Statement } from "./statement.ts";
+import { ID_SPAN, select, type Store, transact, withBucket } from "./store.ts";
 import { folderOf, type TraceRow } from "./traces.ts";
 
 const CHUNK = 1000;

@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
-import { execute, type Statement, type Store } from "./store.ts";
+import type { Statement } from "./statement.ts";
+import { execute, type Store } from "./store.ts";
 
 /**
  * A store that sends the transactions of concurrent work as one, which Cloudflare counts as one query. Each is still all

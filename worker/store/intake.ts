@@ -1,8 +1,9 @@
 // The one read that a post needs: its traces, and the stored records that its own may repeat or copy from.
 import { tombstoneOf } from "./erasure.ts";
 import type { EventKind } from "./events.ts";
+import { forRows, type Statement } from "./statement.ts";
 import type { StepRow } from "./steps.ts";
-import { forRows, type Statement, type Store, transactGroups } from "./store.ts";
+import { type Store, transactGroups } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export interface IntakeRequest {
@@ -23,7 +24,8 @@ export interface Intake {
 
 const RECENT_STEPS = 12;
 const NEWEST_FIRST = "ORDER BY started_at DESC, seq DESC, step_id DESC";
-const FROM_TRACES = "FROM json_each(?1) j CROSS JOIN traces t ON t.project = ?2 AND t.trace_id = j.value ->> 0";
+const FROM_TRACES =
+  "FROM json_each(:rows) j CROSS JOIN traces t ON t.project = :project AND t.trace_id = j.value ->> 0";
 
 type Owned<Row> = Row & { trace: number };
 
@@ -33,7 +35,7 @@ export async function openIntake(store: Store, requests: IntakeRequest[], now: n
     forRows(
       sql,
       requests.flatMap((request) => rows(request).map((row) => [request.traceId, ...row])),
-      store.project,
+      { project: store.project },
     );
 
   const [, traces, steps, events] = await transactGroups<
@@ -41,9 +43,9 @@ export async function openIntake(store: Store, requests: IntakeRequest[], now: n
   >(store, [
     each(
       `INSERT INTO traces (project, trace_id, prefix, received_at, updated_at)
-       SELECT ?2, value ->> 0, (SELECT u.value FROM upkeep u WHERE name = 'id') || '-' || (value ->> 1),
-              value ->> 2, value ->> 2 FROM json_each(?1)
-       WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = ?2 AND trace_id = value ->> 3) ON CONFLICT DO NOTHING`,
+       SELECT :project, value ->> 0, (SELECT u.value FROM upkeep u WHERE name = 'id') || '-' || (value ->> 1),
+              value ->> 2, value ->> 2 FROM json_each(:rows)
+       WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = :project AND trace_id = value ->> 3) ON CONFLICT DO NOTHING`,
       (request) => [[crypto.randomUUID(), now, tombstoneOf(request.traceId)]],
     ),
     each(`SELECT t.* ${FROM_TRACES}`, () => [[]]),

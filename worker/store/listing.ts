@@ -1,5 +1,6 @@
 import { EVERY_TRACE, type Label, termOf } from "./labels.ts";
-import { select, type Statement, type Store, transact } from "./store.ts";
+import type { Statement } from "./statement.ts";
+import { select, type Store, transact } from "./store.ts";
 import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
 
 /** A place in the list, which runs from the most recently active trace backwards. */

@@ -1,6 +1,7 @@
 // What earlier OTLP posts stored of the same OpenTelemetry traces.
 import { termOf } from "./labels.ts";
-import { forRows, type Store, transactGroups } from "./store.ts";
+import { forRows } from "./statement.ts";
+import { type Store, transactGroups } from "./store.ts";
 import { VISIBLE } from "./traces.ts";
 
 export interface HomeRow {
@@ -9,8 +10,8 @@ export interface HomeRow {
   since: number;
 }
 
-const FROM_LABELS = `FROM json_each(?1) j
-  CROSS JOIN labels l ON l.project = ?2 AND l.term = j.value ->> 1 AND l.kind = 'metadata' AND instr(l.key, ?3) = 2
+const FROM_LABELS = `FROM json_each(:rows) j
+  CROSS JOIN labels l ON l.project = :project AND l.term = j.value ->> 1 AND l.kind = 'metadata' AND instr(l.key, :key) = 2
   CROSS JOIN traces t ON t.id = l.trace AND ${VISIBLE}`;
 
 /**
@@ -29,16 +30,14 @@ export async function findHomes(
     forRows(
       `SELECT j.value ->> 0 AS otel_id, t.trace_id, l.step_at AS since ${FROM_LABELS} ORDER BY l.step_at`,
       otelIds.map(row),
-      store.project,
-      key,
+      { project: store.project, key },
     ),
     forRows(
       `SELECT j.value ->> 0 AS otel_id, j.value ->> 2 AS span_id ${FROM_LABELS} WHERE EXISTS (
          SELECT 1 FROM steps s WHERE s.trace = t.id
            AND s.step_id > (j.value ->> 2) || '-' AND s.step_id < (j.value ->> 2) || '.')`,
       spans.map((span) => [...row(span.traceId), span.id]),
-      store.project,
-      key,
+      { project: store.project, key },
     ),
   ]);
 }

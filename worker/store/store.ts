@@ -1,5 +1,6 @@
 import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { ServiceError } from "../errors.ts";
+import { type SqlParameters, type Statement, statement } from "./statement.ts";
 
 /** One project's data, for the length of one invocation. */
 export interface Store {
@@ -15,8 +16,6 @@ export interface Store {
 }
 
 export type Database = Pick<Store, "db" | "calls" | "gather">;
-
-export type Statement = [sql: string, ...parameters: (string | number | null)[]];
 
 /** Another request wrote the same row first. Reading again shows what it wrote. */
 export class WriteRace extends Error {}
@@ -60,6 +59,28 @@ export async function select<Row>(store: Database, ...statement: Statement): Pro
   return rows;
 }
 
+/** The rows of one SELECT. */
+export async function selectAll<Row>(database: Database, sql: string, parameters?: SqlParameters): Promise<Row[]> {
+  const [rows] = await transact<[Row[]]>(database, [statement(sql, parameters)]);
+  return rows;
+}
+
+/** The first row of one SELECT, if it has any. */
+export async function selectOne<Row>(
+  database: Database,
+  sql: string,
+  parameters?: SqlParameters,
+): Promise<Row | undefined> {
+  const [row] = await selectAll<Row>(database, sql, parameters);
+  return row;
+}
+
+/** Runs one INSERT, UPDATE or DELETE. Returns the rows of its RETURNING clause. */
+export async function modify<Row = never>(database: Database, sql: string, parameters?: SqlParameters): Promise<Row[]> {
+  const [rows] = await transact<[Row[]]>(database, [statement(sql, parameters)]);
+  return rows;
+}
+
 export async function withBucket<T>(store: Store, call: (bucket: R2Bucket) => Promise<T>): Promise<T> {
   store.calls.r2++;
   try {
@@ -67,28 +88,6 @@ export async function withBucket<T>(store: Store, call: (bucket: R2Bucket) => Pr
   } catch (error) {
     throw storageError("R2", error);
   }
-}
-
-/** A bound value may hold 2 MB, and a character takes up to three bytes. */
-const PARAMETER_LENGTH = 500_000;
-
-/**
- * Statements that run `sql` over `rows`, which it reads with `json_each(?1)`. D1 binds at most 100 parameters, so
- * many rows travel as one. Further parameters are `?2` onwards.
- */
-export function forRows(sql: string, rows: unknown[], ...parameters: (string | number)[]): Statement[] {
-  const chunks: string[][] = [];
-  let length = Infinity;
-  for (const row of rows) {
-    const json = JSON.stringify(row);
-    length += json.length;
-    if (length > PARAMETER_LENGTH) {
-      chunks.push([]);
-      length = json.length;
-    }
-    chunks.at(-1)?.push(json);
-  }
-  return chunks.map((chunk) => [sql, `[${chunk.join(",")}]`, ...parameters]);
 }
 
 /** Runs groups of statements as one transaction, and returns each group's rows together. */

@@ -1,8 +1,8 @@
 import type { Env } from "./env.ts";
 import { app } from "./http/app.ts";
-import { runUpkeep } from "./jobs/upkeep.ts";
+import { runCron } from "./jobs/cron.ts";
 
 export default {
   fetch: app.fetch,
-  scheduled: (event, env) => runUpkeep(env, event.scheduledTime),
+  scheduled: (event, env) => runCron(env, event.scheduledTime),
 } satisfies ExportedHandler<Env>;

@@ -91,6 +91,9 @@ export const route = (path: string): Reference => ({ route: path });
 export const argument = (name: string, value?: string): Reference => ({ argument: name, value });
 export const field = (name: string): Reference => ({ field: name });
 
+/** With this request header set to `true`, a JSON reply lists its phrases in the field `phrases`. */
+export const PHRASES_HEADER = "Ctxtrail-Phrases";
+
 /** A phrase of a JSON reply, and the keys that lead to the string which stands for it there. */
 export interface PlacedPhrase {
   path: (string | number)[];

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { type ErrorCode, ServiceError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
+import { argument, joinWords, phrase } from "./phrase.ts";
 import { clip } from "./text.ts";
 
 export const isValidId = (id: string): boolean =>
@@ -45,8 +46,10 @@ export function validate<Schema extends z.ZodType>(
   const parsed = schema.safeParse(value, { error: wording });
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.slice(0, 3).map(({ path, message }) => {
-    const field = clip(z.core.toDotPath(path), 60) || subject;
-    return `${field}${/^[A-Z]/.test(message) ? ":" : ""} ${clip(message, 200)}`;
+    const name = clip(z.core.toDotPath(path), 60);
+    // Our own messages go on from the name, as in "limit must be…". zod's are sentences of their own.
+    const separator = /^[A-Z]/.test(message) ? ": " : " ";
+    return phrase`${name ? argument(name) : subject}${separator}${clip(message, 200)}`;
   });
-  throw new ServiceError(code, `${faults.join("; ")}.`);
+  throw new ServiceError(code, phrase`${joinWords(faults, "; ")}.`);
 }

@@ -1,21 +1,29 @@
 // The results of the service's queries, as their own schemas describe them.
 import type * as z from "zod";
+import { Phrase } from "../../worker/phrase.ts";
 import type { analyzePromptCacheQuery } from "../../worker/queries/cost/analyze-prompt-cache.ts";
-import type { checkTraceQuery } from "../../worker/queries/findings/check-trace.ts";
-import type { diffStepContextsQuery } from "../../worker/queries/steps/diff-step-contexts.ts";
-import type { explainTraceQuery } from "../../worker/queries/findings/explain-trace.ts";
-import type { getStepContextQuery } from "../../worker/queries/steps/get-step-context.ts";
 import type { getTokenAccountingQuery } from "../../worker/queries/cost/get-token-accounting.ts";
-import type { getTraceQuery } from "../../worker/queries/traces/get-trace.ts";
-import type { listTracesQuery } from "../../worker/queries/traces/list-traces.ts";
+import type { checkTraceQuery } from "../../worker/queries/findings/check-trace.ts";
+import type { explainTraceQuery } from "../../worker/queries/findings/explain-trace.ts";
 import type { assessContextQuery } from "../../worker/queries/quality/assess-context.ts";
 import type { getFleetHealthQuery } from "../../worker/queries/quality/get-fleet-health.ts";
 import type { planEvictionQuery } from "../../worker/queries/quality/plan-eviction.ts";
 import type { searchContextQuery } from "../../worker/queries/search/search-context.ts";
 import type { diffTracesQuery } from "../../worker/queries/snapshots/diff-traces.ts";
 import type { normalizeTraceQuery } from "../../worker/queries/snapshots/normalize-trace.ts";
+import type { diffStepContextsQuery } from "../../worker/queries/steps/diff-step-contexts.ts";
+import type { getStepContextQuery } from "../../worker/queries/steps/get-step-context.ts";
+import type { getTraceQuery } from "../../worker/queries/traces/get-trace.ts";
+import type { listTracesQuery } from "../../worker/queries/traces/list-traces.ts";
 
-type ResultOf<Query extends { output: z.ZodType }> = z.output<Query["output"]>;
+/** In JSON, a phrase is a string. */
+type AsJson<Value> = Value extends Phrase
+  ? string
+  : Value extends object
+    ? { [Key in keyof Value]: AsJson<Value[Key]> }
+    : Value;
+
+type ResultOf<Query extends { output: z.ZodType }> = AsJson<z.output<Query["output"]>>;
 
 export type Assessment = ResultOf<typeof assessContextQuery>;
 export type CacheReport = ResultOf<typeof analyzePromptCacheQuery>;

@@ -1,6 +1,6 @@
 // The analysis driver itself, with a store that lets posts in just before each save.
 import { expect, test } from "vitest";
-import { analysisOf } from "../../worker/jobs/update-analysis.ts";
+import { currentAnalysis } from "../../worker/jobs/update-analysis.ts";
 import { findTrace } from "../../worker/store/traces.ts";
 import { loop, window } from "../support/loop.ts";
 import { useService } from "../support/service.ts";
@@ -28,7 +28,7 @@ async function analyse(id, calls, arrive) {
   let analysis;
   for (let call = 0; call < calls; call++) {
     let steps = 0;
-    analysis = await analysisOf(store, await findTrace(store, id), {
+    analysis = await currentAnalysis(store, await findTrace(store, id), {
       spend: () => steps++,
       isSpent: () => steps >= 10,
     });

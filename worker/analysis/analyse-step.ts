@@ -2,30 +2,31 @@
 import type { Reply, Role, Usage } from "../formats/types.ts";
 import { UNKNOWN_USAGE } from "../formats/usage.ts";
 import { clip } from "../text.ts";
+import type { CacheVerdict } from "./cache/types.ts";
+import { judgeCache } from "./cache/verdict.ts";
 import { type Context, type ContextBlock, isConversation, isInstruction } from "./context/context.ts";
-import { type CacheVerdict, judgeCache } from "./cache/verdict.ts";
+import type { Tags } from "./context/tags.ts";
 import { attachCauses } from "./findings/consequences.ts";
-import { budgetOverflow, contextPressure } from "./findings/detectors/token-limits.ts";
 import { cacheBreaks } from "./findings/detectors/cache.ts";
 import { flaggedResults, modelErrors, toolRetryKey } from "./findings/detectors/errors.ts";
 import { taggedEvictions, tagsPresent } from "./findings/detectors/evictions.ts";
 import { recentTurns, repeatedCalls } from "./findings/detectors/loops.ts";
-import { orphanedCalls } from "./findings/detectors/orphans.ts";
 import { droppedContent, laterCuts } from "./findings/detectors/lost-content.ts";
+import { orphanedCalls } from "./findings/detectors/orphans.ts";
+import { contextPressure, tokenLimits } from "./findings/detectors/token-limits.ts";
 import { toolResultFaults, unsentResults } from "./findings/detectors/tool-results.ts";
+import { causeKey, type Observation } from "./findings/observation.ts";
+import { graver } from "./findings/severity.ts";
 import type { Detector } from "./findings/step-facts.ts";
-import { causeKey, graver, type Observation } from "./findings/observation.ts";
 import type { History } from "./lineage/history.ts";
-import type { Parent } from "./lineage/choose-parent.ts";
+import type { Parent } from "./lineage/parent.ts";
+import { extendsHeldHistory, isSibling } from "./lineage/relation.ts";
 import { lossesOf } from "./quality/losses.ts";
+import { type Ending, hasFailed, stateOf } from "./summary/step-state.ts";
+import type { Link, StepSummary } from "./summary/step-summary.ts";
 import { missCost, type ModelOverrides, priceOf, providerOf, type Tariff } from "./tokens/pricing.ts";
 import { sharesOf, shortName } from "./tokens/shares.ts";
-import { type Ending, hasFailed, type Link, stateOf, type StepSummary } from "./summary/step-summary.ts";
-import type { Tags } from "./context/tags.ts";
 import { despiteRedaction, joinTools, type ToolRecord } from "./tools/tool-join.ts";
-
-/** Raise this when a change alters what analysis says of a stored step. Every trace is then analysed again. */
-export const ANALYSIS_VERSION = "1";
 
 const DETECTORS: Detector[] = [
   toolResultFaults,
@@ -34,7 +35,7 @@ const DETECTORS: Detector[] = [
   laterCuts,
   orphanedCalls,
   taggedEvictions,
-  budgetOverflow,
+  tokenLimits,
   modelErrors,
   flaggedResults,
   repeatedCalls,
@@ -62,7 +63,7 @@ export interface Surroundings {
   history: History;
   parent: Parent | undefined;
   /** The parent, or if that failed the last step before it that did not. */
-  cached: Parent | undefined;
+  cacheSource: Parent | undefined;
   records: ToolRecord[];
   /** Whether the sender reported lost records between the parent and this step. */
   afterGap: boolean;
@@ -80,7 +81,7 @@ function messageCounts(blocks: ContextBlock[]): [Role, number][] {
 
 /** The blocks that the parent step did not have, or had with less in them. */
 function enteringBlocks({ blocks }: Context, parent: Parent | undefined): number[] {
-  if (!parent || parent.relation === "held" || parent.relation === "sibling") return [...blocks.keys()];
+  if (!parent || extendsHeldHistory(parent) || isSibling(parent)) return [...blocks.keys()];
   const grown = parent.alignment.changed.filter(
     ([a, b]) => blocks[b]!.kind === "text" && blocks[b]!.bytes > parent.context.blocks[a]!.bytes,
   );
@@ -130,7 +131,7 @@ function describe(
 
 /** One observation for each cause: the first, with the gravest severity. Each tagged text may yet return by itself. */
 function merge(observations: Observation[]): Observation[] {
-  const groups = Map.groupBy(observations, (each) => causeKey(each) + each.returns);
+  const groups = Map.groupBy(observations, (each) => causeKey(each) + each.withdrawnBy);
   return [...groups.values()].slice(0, MAX_ITEMS).map((group) => ({
     ...group[0]!,
     severity: group.map((each) => each.severity).reduce(graver),
@@ -162,7 +163,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   const joins = joinTools(blocks, entering, records, agent, history.isUsuallyInMessage).map((join) =>
     input.redacted || join.record.redacted ? despiteRedaction(join, blocks[join.block]!) : join,
   );
-  const afterGap = around.afterGap || (parent !== undefined && history.hasUnreadSince(agent, parent.index));
+  const afterGap = around.afterGap || (parent !== undefined && history.hasUnparsedSince(agent, parent.index));
   const known = { context, ending, reply, parent, afterGap, entering, newResults, records, joins, tags, history };
 
   const described = describe(input, entering);
@@ -189,7 +190,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
       ...(isAnswered && described.lastKey ? [described.lastKey] : []),
       ...new Set(newResults.flatMap((index) => (blocks[index]!.isError ? [] : toolRetryKey(blocks[index]!.name)))),
     ].slice(0, MAX_ITEMS),
-    cache: cacheOf(input, hasFailed(described) ? undefined : around.cached, described.usage, tariff),
+    cache: cacheOf(input, hasFailed(described) ? undefined : around.cacheSource, described.usage, tariff),
   };
   const facts = { ...known, summary };
   const observations = attachCauses(merge(DETECTORS.flatMap((detect) => detect(facts))), facts);

@@ -2,10 +2,10 @@
 import * as z from "zod";
 import { databasesOf, type Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
+import { clearProject } from "../jobs/erasure.ts";
+import { WorkBudget } from "../jobs/work-budget.ts";
 import { LIMITS } from "../limits.ts";
-import { Budget } from "../jobs/work-budget.ts";
 import { integer } from "../queries/support/arguments.ts";
-import { clearProject } from "../jobs/upkeep.ts";
 import { demand } from "../roles.ts";
 import { openDirectory, openStore } from "../store/open.ts";
 import {
@@ -178,7 +178,7 @@ export async function deleteProject(
       `The project holds ${plural(traces, "trace")}. Add ?erase=true to erase all that it holds.`,
     );
   await closeProject(openDirectory(env), project.name);
-  return { name: project.name, deleted: true, complete: await clearProject(store, new Budget()) };
+  return { name: project.name, deleted: true, complete: await clearProject(store, WorkBudget.forQuery()) };
 }
 
 export async function reportUsage(env: Env, caller: Caller): Promise<Usage> {

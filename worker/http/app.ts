@@ -6,6 +6,7 @@ import { SCRIPT, SCRIPT_PATH } from "../viewer/script.ts";
 import { STYLE, STYLE_PATH } from "../viewer/style.ts";
 import { aboutRoutes } from "./about.ts";
 import { api } from "./api.ts";
+import { jsonReply } from "./json-reply.ts";
 import { challenge, mcpRoutes } from "./mcp-route.ts";
 import { isOtlp, otlpFailure } from "./otlp-route.ts";
 import { RATE_PERIOD_SECONDS } from "./rate-limit.ts";
@@ -46,9 +47,9 @@ app.notFound((c) => {
 });
 
 app.onError((error, c) => {
-  const { code, message, status } = toServiceError(error);
+  const { code, message, words, status } = toServiceError(error);
   if (code === "unavailable") c.header("retry-after", "1");
   if (code === "unauthorized") c.header("www-authenticate", c.req.path === "/mcp" ? challenge(c.req.raw) : "Bearer");
   if (isOtlp(c)) return otlpFailure(c, status, message);
-  return c.json({ error: { code, message } }, status);
+  return jsonReply(c, { error: { code, message: words } }, status);
 });

@@ -1,12 +1,18 @@
 import type { Caller } from "../auth/identity.ts";
 import { type Env, resultCap } from "../env.ts";
-import { Budget } from "../jobs/work-budget.ts";
-import type { QueryContext } from "../queries/support/query.ts";
+import { WorkBudget } from "../jobs/work-budget.ts";
+import type { QueryContext } from "../queries/support/query-context.ts";
 import { openStore } from "../store/open.ts";
 
 /** What a caller works with. `most` is the largest result that it may ask for. */
 export function openContext(request: Request, env: Env, { project, role }: Caller, most?: number): QueryContext {
   const usual = resultCap(env);
   const { origin } = new URL(request.url);
-  return { store: openStore(env, project), role, origin, budget: new Budget(), cap: { usual, most: most ?? usual } };
+  return {
+    store: openStore(env, project),
+    role,
+    origin,
+    budget: WorkBudget.forQuery(),
+    cap: { usual, most: most ?? usual },
+  };
 }

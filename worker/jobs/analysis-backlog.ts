@@ -1,10 +1,11 @@
 // Works through the traces of a project that wait for analysis.
-import { queueOutdated, tracesToAnalyse } from "../store/analysis.ts";
+import { analysisVersionOf } from "../reading/read-analysis.ts";
+import { queueOutdated, tracesToAnalyse } from "../store/analysis-chores.ts";
 import { gathering } from "../store/gathering.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
-import type { Budget } from "./work-budget.ts";
-import { tryAnalysis, versionOf } from "./update-analysis.ts";
+import { tryAnalysis } from "./update-analysis.ts";
+import type { WorkBudget } from "./work-budget.ts";
 
 const FETCHED = 200;
 /** Small traces are analysed side by side and share their queries, of which one by itself takes five. */
@@ -29,9 +30,9 @@ function groupsOf(traces: TraceRow[]): TraceRow[][] {
 }
 
 /** Returns whether none is left. */
-export async function analyseWaiting(store: Store, budget: Budget): Promise<boolean> {
+export async function analyseWaiting(store: Store, budget: WorkBudget): Promise<boolean> {
   const shared = gathering(store);
-  let isDone = await queueOutdated(store, await versionOf(store));
+  let isDone = await queueOutdated(store, await analysisVersionOf(store));
   for (let before = Number.MAX_SAFE_INTEGER; !budget.isSpent(store);) {
     const waiting = await tracesToAnalyse(store, before, FETCHED);
     for (const group of groupsOf(waiting)) {

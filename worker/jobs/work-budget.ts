@@ -1,20 +1,35 @@
 import type { Store } from "../store/store.ts";
 
-/** What one invocation may spend on analysis or erasure. Cloudflare allows it 30 s of CPU and 1,000 D1 queries. */
-export class Budget {
-  readonly #deadline: number;
-  #bytes = 400 * 2 ** 20;
+/** Cloudflare allows an invocation 30 s of CPU and 1,000 D1 queries. These leave room to save the work and answer. */
+const MAX_BYTES = 400 * 2 ** 20;
+const MAX_STORAGE_CALLS = 700;
+const QUERY_MS = 10_000;
+const BACKGROUND_MS = 25_000;
 
-  /** `patience` multiplies the time allowed, for work that nobody waits for. */
-  constructor(patience = 1) {
-    this.#deadline = Date.now() + patience * 10_000;
+/** What one invocation may spend on long work, such as analysis, search or erasure. */
+export class WorkBudget {
+  readonly #deadline: number;
+  #bytes = 0;
+
+  /** For work that a caller waits for. */
+  static forQuery(): WorkBudget {
+    return new WorkBudget(QUERY_MS);
   }
 
+  static forBackground(): WorkBudget {
+    return new WorkBudget(BACKGROUND_MS);
+  }
+
+  private constructor(milliseconds: number) {
+    this.#deadline = Date.now() + milliseconds;
+  }
+
+  /** Counts request bytes that were rebuilt and parsed, which is where the CPU time goes. */
   spend(bytes: number): void {
-    this.#bytes -= bytes;
+    this.#bytes += bytes;
   }
 
   isSpent({ calls }: Pick<Store, "calls">): boolean {
-    return this.#bytes <= 0 || calls.d1 + calls.r2 >= 700 || Date.now() >= this.#deadline;
+    return this.#bytes >= MAX_BYTES || calls.d1 + calls.r2 >= MAX_STORAGE_CALLS || Date.now() >= this.#deadline;
   }
 }

@@ -1,9 +1,10 @@
 // The two MCP resources, made from the queries.
 import { LIMITS } from "../limits.ts";
-import { byteLength } from "../text.ts";
 import { getStepContextQuery } from "../queries/steps/get-step-context.ts";
+import type { QueryContext } from "../queries/support/query-context.ts";
+import { runQuery } from "../queries/support/run-query.ts";
 import { getTraceQuery } from "../queries/traces/get-trace.ts";
-import { type QueryContext, runQuery } from "../queries/support/query.ts";
+import { byteLength } from "../text.ts";
 
 /** The first page of get_trace, which takes its `next_cursor`. */
 export async function traceResource(context: QueryContext, traceId: string): Promise<object> {

@@ -7,10 +7,11 @@ import {
   type ResourceTemplateType,
 } from "@modelcontextprotocol/server";
 import { toServiceError } from "../errors.ts";
+import type { QueryContext } from "../queries/support/query-context.ts";
+import { runQuery } from "../queries/support/run-query.ts";
 import { listTracesQuery } from "../queries/traces/list-traces.ts";
-import { stepResource, traceResource } from "./resource-contents.ts";
-import { type QueryContext, runQuery } from "../queries/support/query.ts";
 import { clip } from "../text.ts";
+import { stepResource, traceResource } from "./resource-contents.ts";
 
 const mimeType = "application/json";
 

@@ -2,14 +2,10 @@ import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { toServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
-import { capOf, type Query, type QueryContext, runQuery } from "../queries/support/query.ts";
+import type { Query } from "../queries/support/define-query.ts";
+import { capOf, type QueryContext } from "../queries/support/query-context.ts";
+import { runQuery } from "../queries/support/run-query.ts";
 import { byteLength, clip } from "../text.ts";
-
-export interface McpTool {
-  query: Query;
-  title: string;
-  description: string;
-}
 
 function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Tool["inputSchema"] {
   const { $schema: _dialect, ...json } = z.toJSONSchema(schema, {
@@ -26,10 +22,10 @@ function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Tool["inputSch
   return json as Tool["inputSchema"];
 }
 
-export const describeTool = ({ query, title, description }: McpTool): Tool => ({
+export const describeTool = (query: Query): Tool => ({
   name: query.name,
-  title,
-  description,
+  title: query.title,
+  description: query.description.join(" "),
   inputSchema: jsonSchema(query.input, "input"),
   outputSchema: jsonSchema(query.output, "output"),
   annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
@@ -47,7 +43,7 @@ function errorResult(error: unknown, cap: number): CallToolResult {
 }
 
 export async function callTool(
-  { query }: McpTool,
+  query: Query,
   context: QueryContext,
   args: Record<string, unknown> = {},
 ): Promise<CallToolResult> {

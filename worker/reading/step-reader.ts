@@ -1,29 +1,32 @@
 import { LRUCache } from "lru-cache";
-import { type Context, ContextReader } from "../analysis/context/context.ts";
 import type { StepInput } from "../analysis/analyse-step.ts";
+import { type Context, ContextReader } from "../analysis/context/context.ts";
+import type { ContextSource } from "../analysis/lineage/find-parent.ts";
 import { parseReply, parseRequest, type Unparsed } from "../formats/parse.ts";
 import type { ParsedRequest, Reply } from "../formats/types.ts";
-import { ServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { TraceContent } from "../store/content.ts";
 import type { ResponseHeader } from "../store/entries.ts";
-import { type NumberedStep, packsOf, type StepRow, stepsAfter, stepsFrom } from "../store/steps.ts";
+import type { StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
+import { skipDamage } from "./damage.ts";
 
-export const isDamage = (error: unknown): boolean => error instanceof ServiceError && error.code === "integrity";
+/** Why a step with only some of its messages is not analysed or compared. */
+export const PARTLY_CAPTURED = "only part of the call was captured";
 
-/** For `catch`: damaged content gives undefined, and any other failure stays one. */
-export const skipDamage = (error: unknown): Promise<never> | undefined =>
-  isDamage(error) ? undefined : Promise.reject(error);
-
-export const PARTIAL = "only part of the call was captured (get_step_context says why)";
+export interface ReadResponse {
+  /** Undefined if nothing is stored of how the call ended. */
+  ending?: ResponseHeader;
+  reply?: Reply;
+}
 
 /** Reads the steps of one trace as parsed requests, replies and contexts. */
-export class StepReader {
+export class StepReader implements ContextSource {
   readonly content: TraceContent;
   readonly contexts = new ContextReader();
-  readonly #recent = new LRUCache<string, Context>({ max: 32, maxSize: 2 * LIMITS.analysedBytes + 2 });
+  /** By step id. There is room for two of the largest requests: a step and its parent. */
+  readonly #recentContexts = new LRUCache<string, Context>({ max: 32, maxSize: 2 * (LIMITS.analysedBytes + 1) });
 
   constructor(store: Store, trace: TraceRow) {
     this.content = new TraceContent(store, trace);
@@ -32,92 +35,79 @@ export class StepReader {
   async request(step: StepRow): Promise<ParsedRequest | Unparsed> {
     if (step.depth === null) return { reason: "only the request's size and hash were stored" };
     if ((step.size ?? 0) > LIMITS.analysedBytes) return { reason: "the request is larger than 12 MB" };
-    return parseRequest(await this.content.request(step), (await this.content.requestHeader(step)).url);
+    const bytes = await this.content.request(step);
+    const { url } = await this.content.requestHeader(step);
+    return parseRequest(bytes, url);
   }
 
-  async response(step: StepRow): Promise<{ ending?: ResponseHeader; reply?: Reply }> {
+  async response(step: StepRow): Promise<ReadResponse> {
     const entry = await this.content.response(step);
     if (!entry?.header.has_body) return { ending: entry?.header };
     return { ending: entry.header, reply: parseReply(entry.body, entry.header.status) };
   }
 
   async context(step: StepRow): Promise<Context | Unparsed> {
-    const held = this.#recent.get(step.step_id);
-    if (held) return held;
-    // Parsing takes twice the memory of the context that it leaves, so room is made first.
-    const size = (step.size ?? 0) > LIMITS.analysedBytes ? 0 : (step.size ?? 0);
-    while (this.#recent.calculatedSize + size >= this.#recent.maxSize) this.#recent.pop();
+    const known = this.#recentContexts.get(step.step_id);
+    if (known) return known;
+    this.#makeRoom(step.size ?? 0);
     const request = await this.request(step);
     return "reason" in request ? request : this.keep(step, request);
   }
 
-  /** The context of a request that is already parsed, held for later calls. */
+  /** The context of a request that is already parsed. It is kept for later calls. */
   keep(step: StepRow, request: ParsedRequest): Context {
     const context = this.contexts.read(request);
-    this.#recent.set(step.step_id, context, { size: (step.size ?? 0) + 1 });
+    // The cache takes no item of size 0.
+    this.#recentContexts.set(step.step_id, context, { size: (step.size ?? 0) + 1 });
     return context;
   }
 
-  /** Undefined if the step has no blocks, or is damaged. */
   async contextById(stepId: string): Promise<Context | undefined> {
-    const held = this.#recent.get(stepId);
-    if (held) return held;
+    const known = this.#recentContexts.get(stepId);
+    if (known) return known;
     const step = await this.content.row(stepId);
     const context = step && (await this.context(step).catch(skipDamage));
     return context && "blocks" in context ? context : undefined;
   }
 
-  /** A damaged step is analysed as one that cannot be read, so that it does not hide the rest. */
-  async input(step: StepRow, onDamage: "note" | "throw" = "note"): Promise<StepInput> {
-    const known = {
-      id: step.step_id,
-      at: step.started_at,
-      size: step.size ?? 0,
-      agent: step.agent ?? undefined,
-      sha256: step.sha256 ?? undefined,
+  /** All that analysis takes of a step. */
+  async input(step: StepRow): Promise<StepInput> {
+    const { url, mark, fidelity, partial } = await this.content.requestHeader(step);
+    const read = await this.context(step);
+    const context = "reason" in read ? undefined : read;
+    const { ending, reply } = await this.response(step);
+    return {
+      ...rowFields(step),
+      url,
+      mark,
+      redacted: fidelity === "redacted" || undefined,
+      context,
+      unparsed: "reason" in read ? read.reason : partial && PARTLY_CAPTURED,
+      ending,
+      endedAt: ending?.ended_at,
+      reply,
+      replyBlocks: this.contexts.measure(reply?.blocks ?? [], context?.model ?? null),
     };
-    try {
-      const { url, mark, fidelity, partial } = await this.content.requestHeader(step);
-      const read = await this.context(step);
-      const [context, unparsed] = "reason" in read ? [undefined, read.reason] : [read, partial && PARTIAL];
-      const { ending, reply } = await this.response(step);
-      const replyBlocks = this.contexts.measure(reply?.blocks ?? [], context?.model ?? null);
-      const redacted = fidelity === "redacted" || undefined;
-      return {
-        ...known,
-        redacted,
-        url,
-        mark,
-        endedAt: ending?.ended_at,
-        context,
-        unparsed,
-        ending,
-        reply,
-        replyBlocks,
-      };
-    } catch (error) {
-      if (!isDamage(error) || onDamage === "throw") throw error;
-      return { ...known, unparsed: "its stored content fails its checks", replyBlocks: [] };
-    }
+  }
+
+  /** As `input`, but a damaged step is given as one that cannot be parsed, so that it does not hide the rest. */
+  async inputDespiteDamage(step: StepRow): Promise<StepInput> {
+    const input = await this.input(step).catch(skipDamage);
+    return input ?? { ...rowFields(step), unparsed: "its stored content fails its checks", replyBlocks: [] };
+  }
+
+  /** Parsing takes twice the memory of the context that it leaves, so older contexts go before it and not after. */
+  #makeRoom(size: number): void {
+    if (size > LIMITS.analysedBytes) return;
+    const recent = this.#recentContexts;
+    while (recent.calculatedSize + size >= recent.maxSize) recent.pop();
   }
 }
 
-const STEPS_AT_A_TIME = 64;
-
-/** The steps from `from` up to `until`, with their content fetched ahead. */
-export async function* walkSteps(
-  store: Store,
-  trace: TraceRow,
-  reader: StepReader,
-  from: number,
-  until = Infinity,
-): AsyncGenerator<NumberedStep> {
-  for (let steps = await stepsFrom(store, trace, from, STEPS_AT_A_TIME); steps.length > 0;) {
-    await reader.content.packs.prefetch(packsOf(steps));
-    for (const step of steps) {
-      if (step.index >= until) return;
-      yield step;
-    }
-    steps = steps.length < STEPS_AT_A_TIME ? [] : await stepsAfter(store, trace, steps.at(-1)!, STEPS_AT_A_TIME);
-  }
-}
+const rowFields = (step: StepRow): Pick<StepInput, "id" | "at" | "size" | "agent" | "sha256"> => ({
+  id: step.step_id,
+  at: step.started_at,
+  size: step.size ?? 0,
+  agent: step.agent ?? undefined,
+  sha256: step.sha256 ?? undefined,
+});

@@ -1,59 +1,84 @@
 // Keeps what analysis derived: totals on the trace's row, and its step summaries in pages.
 import type { AgentHealth } from "../analysis/quality/health.ts";
 import type { StepSummary } from "../analysis/summary/step-summary.ts";
-import type { TraceReport } from "../analysis/summary/totals.ts";
+import type { TraceTotals } from "../analysis/summary/totals.ts";
+import type { TraceAnalysis, TraceSummary } from "../analysis/summary/trace-summary.ts";
 import { LIMITS } from "../limits.ts";
+import { sweepOf } from "./analysis-chores.ts";
 import { compress, decompress } from "./compression.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
 import { forRows, statement, type Statement } from "./statement.ts";
-import { ID_SPAN, selectAll, selectOne, type Store, transact } from "./store.ts";
+import { ID_SPAN, type Store, transact } from "./store.ts";
 import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
 
-/** A row for each step would be one more write for each step. */
+/** Step summaries are stored this many to a row. A row for each would be one more write for each step. */
 const PAGE_STEPS = 32;
+/** The number of the row that holds the trace's own summary. No trace has as many pages. */
+const TRACE_SUMMARY_ROW = ID_SPAN - 1;
 
-const pack = (value: unknown): string => compress(Buffer.from(JSON.stringify(value))).toString("hex");
-const unpack = (hex: string): unknown => JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
+/** A `changed_from` that keeps every stored summary: analysis goes on after the last one, whatever its time. */
+export const AFTER_LAST_STEP = Number.MAX_SAFE_INTEGER;
 
-/** The row of `upkeep` that says how far `queueOutdated` has come, and for which version. */
-const sweepOf = ({ project }: Store): string => `analysed ${project}`;
+const encode = (value: unknown): string => compress(Buffer.from(JSON.stringify(value))).toString("hex");
+const decode = (hex: string): unknown => JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
 
-export interface StoredAnalysis {
+const pageOf = (step: number): number => Math.floor(step / PAGE_STEPS);
+
+export interface StoredAnalysis extends TraceAnalysis {
   /** The trace as it was when the summaries were read. */
   trace: TraceRow;
-  /** By step index. Only the pages that were asked for are filled in. */
-  summaries: StepSummary[];
 }
 
-/** The pages that hold the summaries of steps `from` to `to`. Undefined if the trace is gone. */
+/** Step indexes, both included. */
+export interface StepRange {
+  first: number;
+  last: number;
+}
+
+/** `summaries` has holes for the pages that hold no step of `range`. Undefined if the trace is gone. */
 export async function loadAnalysis(
   store: Store,
   { id, prefix }: TraceRow,
-  from = 0,
-  to: number = LIMITS.traceSteps,
+  range: StepRange = { first: 0, last: LIMITS.traceSteps },
 ): Promise<StoredAnalysis | undefined> {
-  const rowOf = (step: number): number => id * ID_SPAN + Math.floor(step / PAGE_STEPS);
-  const [[trace], pages] = await transact<[TraceRow[], { data: string }[]]>(store, [
-    statement(`SELECT * FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, { id, prefix }),
+  const firstRow = id * ID_SPAN;
+  const readRows = (first: number, last: number): Statement =>
     statement("SELECT hex(data) AS data FROM analysis WHERE id BETWEEN :first AND :last ORDER BY id", {
-      first: rowOf(from),
-      last: rowOf(to),
-    }),
+      first: firstRow + first,
+      last: firstRow + last,
+    });
+  const [[trace], pages, [wholeTrace]] = await transact<[TraceRow[], { data: string }[], { data: string }[]]>(store, [
+    statement(`SELECT * FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, { id, prefix }),
+    readRows(pageOf(range.first), pageOf(range.last)),
+    readRows(TRACE_SUMMARY_ROW, TRACE_SUMMARY_ROW),
   ]);
+  if (!trace) return undefined;
   const summaries: StepSummary[] = [];
-  summaries.length = from - (from % PAGE_STEPS);
-  for (const page of pages) summaries.push(...(unpack(page.data) as StepSummary[]));
-  return trace && { trace, summaries };
+  summaries.length = pageOf(range.first) * PAGE_STEPS;
+  for (const page of pages) summaries.push(...(decode(page.data) as StepSummary[]));
+  return { trace, summaries, traceSummary: wholeTrace ? (decode(wholeTrace.data) as TraceSummary) : {} };
 }
 
-export interface AnalysisResult {
+export interface AnalysisResult extends TraceAnalysis {
   version: string;
-  report: TraceReport;
+  totals: TraceTotals;
   health: AgentHealth[];
-  summaries: StepSummary[];
   /** How many of the summaries are already stored. */
-  kept: number;
+  unchangedSteps: number;
   finished: boolean;
+}
+
+/** The rows that a result changes, each as its id and its data. */
+function rowsOf(trace: TraceRow, { summaries, traceSummary, unchangedSteps }: AnalysisResult): [number, string][] {
+  const firstRow = trace.id * ID_SPAN;
+  const rows: [number, string][] = [];
+  for (let page = pageOf(unchangedSteps); page * PAGE_STEPS < summaries.length; page++) {
+    rows.push([firstRow + page, encode(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
+  }
+  // Most traces have nothing to say here, and then cost no row.
+  const isEmpty = Object.values(traceSummary).every((value) => value === undefined);
+  if (!isEmpty) rows.push([firstRow + TRACE_SUMMARY_ROW, encode(traceSummary)]);
+  return rows;
 }
 
 /**
@@ -61,27 +86,23 @@ export interface AnalysisResult {
  * as changed from the earliest step that any change since the last save affects. Returns whether it was stored.
  */
 export async function saveAnalysis(store: Store, trace: TraceRow, result: AnalysisResult): Promise<boolean> {
-  const { summaries, report, finished } = result;
-  const first = trace.id * ID_SPAN;
-  const pages: [number, string][] = [];
-  for (let page = Math.floor(result.kept / PAGE_STEPS); page * PAGE_STEPS < summaries.length; page++) {
-    pages.push([first + page, pack(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
-  }
-
+  const { summaries, totals, finished } = result;
   const unsaved = "t.id = :trace AND t.prefix = :prefix AND t.saves = :saves AND t.erased_at IS NULL";
   const guard = `EXISTS (SELECT 1 FROM traces t WHERE ${unsaved})`;
   const asRead = { trace: trace.id, prefix: trace.prefix, saves: trace.saves, revision: trace.revision };
-  const health = healthLabel(report.hasAnomalies);
+  const health = healthLabel(totals.hasAnomalies);
   const statements: Statement[] = [
-    ...forRows(
-      `INSERT OR REPLACE INTO analysis (id, data) SELECT value ->> 0, unhex(value ->> 1) FROM json_each(:rows) WHERE ${guard}`,
-      pages,
-      asRead,
-    ),
+    // This takes the old trace summary too, with any pages past the last.
     statement(`DELETE FROM analysis WHERE id >= :firstUnused AND id < (:trace + 1) * ${ID_SPAN} AND ${guard}`, {
       ...asRead,
-      firstUnused: first + Math.ceil(summaries.length / PAGE_STEPS),
+      firstUnused: trace.id * ID_SPAN + Math.ceil(summaries.length / PAGE_STEPS),
     }),
+    ...forRows(
+      `INSERT OR REPLACE INTO analysis (id, data) SELECT value ->> 0, unhex(value ->> 1) FROM json_each(:rows) WHERE ${guard}`,
+      rowsOf(trace, result),
+      asRead,
+    ),
+
     statement(
       `INSERT INTO labels (trace, kind, key, value, project, term, active_at)
        SELECT t.id, 'health', '""', :value, t.project, :term, ${ACTIVE_AT} FROM traces t WHERE ${unsaved}
@@ -100,7 +121,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       name: sweepOf(store),
       version: result.version,
     }),
-    // Last, since it ends what the others test.
+    // This comes last, because raising `saves` makes the guard of the other statements false.
     statement(
       `UPDATE traces AS t SET changed_from = iif(revision = :revision, :changedFrom, unsaved_from),
          saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
@@ -109,58 +130,14 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
        WHERE ${unsaved} RETURNING id`,
       {
         ...asRead,
-        // Unfinished work resumes after the summaries that are stored, whatever their time.
-        changedFrom: finished ? null : Number.MAX_SAFE_INTEGER,
+        changedFrom: finished ? null : AFTER_LAST_STEP,
         version: result.version,
-        hasAnomalies: Number(report.hasAnomalies),
-        totalTokens: report.totalTokens,
-        totalCost: report.totalCost,
+        hasAnomalies: Number(totals.hasAnomalies),
+        totalTokens: totals.totalTokens,
+        totalCost: totals.totalCost,
         health: JSON.stringify(result.health),
       },
     ),
   ];
   return (await transact(store, statements)).at(-1)!.length > 0;
-}
-
-/** The project's traces that wait for analysis, from the row `before` backwards. */
-export function tracesToAnalyse(store: Store, before: number, limit: number): Promise<TraceRow[]> {
-  return selectAll<TraceRow>(
-    store,
-    `SELECT t.* FROM chores c CROSS JOIN traces t ON t.id = c.trace
-     WHERE c.task = 'analyse' AND c.project = :project AND c.trace < :before AND ${VISIBLE}
-     ORDER BY c.trace DESC LIMIT :limit`,
-    { project: store.project, before, limit },
-  );
-}
-
-const SWEPT_AT_A_TIME = 2000;
-
-/** Queues some of the traces that another version analysed. Returns whether all have been looked at. */
-export async function queueOutdated(store: Store, version: string): Promise<boolean> {
-  const name = sweepOf(store);
-  const row = await selectOne<{ value: string }>(store, "SELECT value FROM upkeep WHERE name = :name", { name });
-  const [swept, place] = JSON.parse(row?.value ?? "[]") as [string?, (number | null)?];
-  if (swept === version && place === null) return true;
-  const after = swept === version ? (place ?? 0) : 0;
-  const parameters = { project: store.project, name, version, after };
-  const page = `SELECT * FROM traces WHERE id > :after ORDER BY id LIMIT ${SWEPT_AT_A_TIME}`;
-  const [, , [saved]] = await transact<[never[], never[], { value: string }[]]>(store, [
-    statement(
-      `INSERT OR IGNORE INTO chores (task, project, trace) SELECT 'analyse', project, id FROM (${page})
-       WHERE project = :project AND analysis_version <> :version AND erased_at IS NULL`,
-      parameters,
-    ),
-    // Those that were queued for a version since given up need nothing.
-    statement(
-      `DELETE FROM chores WHERE task = 'analyse' AND project = :project
-       AND trace IN (SELECT id FROM (${page}) WHERE analysis_version = :version AND changed_from IS NULL)`,
-      parameters,
-    ),
-    statement(
-      `INSERT OR REPLACE INTO upkeep (name, value)
-       SELECT :name, json_array(:version, iif(count(*) = ${SWEPT_AT_A_TIME}, max(id), NULL)) || '' FROM (${page}) RETURNING value`,
-      parameters,
-    ),
-  ]);
-  return saved?.value.endsWith("null]") === true;
 }

@@ -5,6 +5,7 @@ import { plural } from "../text.ts";
 import { heading, money, whole, words } from "./figures.ts";
 import type { TraceLinks } from "./links.ts";
 import { Badge } from "./parts.tsx";
+import { forViewer } from "./vocabulary.ts";
 
 type Finding = TraceView["findings"][number];
 
@@ -88,7 +89,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
           {at === undefined && <Snippets {...evidence} />}
           {finding.remedy && (
             <p class="remedy">
-              <strong>Fix</strong> {finding.remedy.replace("get_token_accounting shows", "The step's blocks show")}
+              <strong>Fix</strong> {forViewer(finding.remedy)}
             </p>
           )}
         </>

@@ -2,15 +2,16 @@
 // A project's agents, and its traces.
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
-import { projectPath, tracePath } from "../links.ts";
-import type { listTracesQuery } from "../queries/traces/list-traces.ts";
-import type { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
-import { clip, plural } from "../text.ts";
 import { asText } from "../formats/json.ts";
+import { projectPath, tracePath } from "../links.ts";
+import type { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
+import type { listTracesQuery } from "../queries/traces/list-traces.ts";
+import { clip, plural } from "../text.ts";
 import { money, percent, score, whole, words } from "./figures.ts";
 import { projectPage, type Site } from "./layout.tsx";
 import { withQuery } from "./links.ts";
 import { Badge, Empty, Notes, Pages, Table, Time } from "./parts.tsx";
+import { forViewer } from "./vocabulary.ts";
 
 export type Filters = Record<string, string | undefined>;
 type Fleet = z.output<typeof getFleetHealthQuery.output>;
@@ -157,6 +158,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Elem
             notes={[
               fleet.analysis && STILL_ANALYSING,
               ...(fleet.notes ?? [])
+                .map(forViewer)
                 .filter((note) => note.startsWith("This covers"))
                 .map((note) => note.replace("Give until", "Set an end date")),
             ]}

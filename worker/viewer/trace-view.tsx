@@ -11,6 +11,7 @@ import { duration, money, whole, words } from "./figures.ts";
 import { FindingItem } from "./findings.tsx";
 import type { TraceLinks } from "./links.ts";
 import { Badge, Empty, Facts, Notes, Section, Table, Time } from "./parts.tsx";
+import { forViewer } from "./vocabulary.ts";
 
 /** The rest are a click away, so that the chart and the steps stay near. */
 const OPEN_FINDINGS = 4;
@@ -27,7 +28,7 @@ function Findings({ view, links }: { view: TraceView; links: TraceLinks }): JSX.
       `Seen but harmless: ${[...new Set(findings.slice(causes).map(({ type }) => words(type)))].join(", ")}`,
       items.slice(causes),
     ],
-    ["What could not be checked", not_checked.map((spot) => <li class="spot">{spot}</li>)],
+    ["What could not be checked", not_checked.map((spot) => <li class="spot">{forViewer(spot)}</li>)],
   ];
   return (
     <div class="panel flush">

@@ -1,34 +1,12 @@
 // Every difference between a request and the one before that a provider's cache would see.
 import { diffLines } from "diff";
 import { clip } from "../../text.ts";
-import { endsInNote } from "../diff/align.ts";
 import { type Context, type ContextBlock, isConversation } from "../context/context.ts";
-import { contrast, type Evidence, SNIPPET_LENGTH } from "../findings/observation.ts";
-import type { Parent } from "../lineage/choose-parent.ts";
+import { endsInNote } from "../diff/align.ts";
+import { contrast, SNIPPET_LENGTH } from "../findings/evidence.ts";
+import type { Parent } from "../lineage/parent.ts";
 import { commonPrefix, commonSuffix } from "../text/similarity.ts";
-
-export const CHANGE_KINDS = [
-  "model_changed",
-  "tool_order",
-  "tools_changed",
-  "system_changed",
-  "setting_changed",
-  "history_changed",
-] as const;
-export type ChangeKind = (typeof CHANGE_KINDS)[number];
-
-export const CHANGE_HOWS = ["edited", "added", "removed", "moved"] as const;
-
-export interface PrefixChange extends Pick<Evidence, "path" | "offset" | "before" | "after"> {
-  kind: ChangeKind;
-  how: (typeof CHANGE_HOWS)[number];
-  /** The first block of the later request that it invalidates. */
-  at: number;
-  /** The characters of an edited block, after the edit, that the earlier request had too. */
-  reusable?: number;
-  /** Whether the edit is a short one to a number, as a clock or an id makes. */
-  volatile?: boolean;
-}
+import type { ChangeKind, PrefixChange } from "./types.ts";
 
 const DIFFED_LENGTH = 200_000;
 const EDITS_IN_BLOCK = 4;

@@ -1,36 +1,11 @@
 // What became of the cache entry that the step before left: by the provider's rules, and by what it reported.
 import type { Usage } from "../../formats/types.ts";
 import { type Context, isConversation, sumTokens } from "../context/context.ts";
-import type { Parent } from "../lineage/choose-parent.ts";
-import { type PrefixChange, prefixChanges, sharedPairs } from "./changes.ts";
+import type { Parent } from "../lineage/parent.ts";
+import { extendsHeldHistory, extendsRequest, resendsConversation } from "../lineage/relation.ts";
+import { prefixChanges, sharedPairs } from "./changes.ts";
 import { type CacheRules, cacheRulesOf, LOOK_BACK } from "./rules.ts";
-
-/** Why there was no entry to read, whether or not the prefix changed. */
-export const MISSES = ["expired", "too_short", "no_marker", "marker_too_far", "concurrent", "unexplained"] as const;
-export type Miss = (typeof MISSES)[number];
-
-/** What the provider's cached token count says of our reading. */
-export const REPORTS = ["confirmed", "contradicted", "not_reported"] as const;
-
-export interface CacheVerdict {
-  /** The index of the step compared with. */
-  from: number;
-  /** Each with the tokens that it would cost by itself. */
-  changes: (PrefixChange & { tokens: number })[];
-  /** Changes past those that are kept. */
-  more?: number;
-  miss?: Miss;
-  report: (typeof REPORTS)[number];
-  /** Tokens that a hit would have read from the cache, and that were billed in full. */
-  rebilled: number;
-  /** In US dollars, over the price of a hit. */
-  cost?: number;
-  /** An estimate of the prefix that the two requests have in common. */
-  stable: number;
-  minimum: number;
-  lifetimeMs: number;
-  needsMarkers?: true;
-}
+import type { CacheVerdict, Miss, PrefixChange } from "./types.ts";
 
 const MAX_CHANGES = 12;
 /** Providers cache in steps of about this many tokens, so a smaller loss is noise. */
@@ -54,27 +29,23 @@ function missOf(parent: Parent, rules: CacheRules, now: CacheRules, at: number, 
 
 /** Undefined if the two steps have nothing to share. `at` and `usage` are the later step's. */
 export function judgeCache(parent: Parent, context: Context, at: number, usage: Usage): CacheVerdict | undefined {
-  const { summary, relation } = parent;
+  const { summary } = parent;
   const [before, after] = [parent.context.blocks, context.blocks];
   const isSeen = isCaching(usage) || isCaching(summary.usage);
   const [rules, now] = [cacheRulesOf(parent.context, isSeen), cacheRulesOf(context, isSeen)];
   const end = rules.markers?.at(-1) ?? before.length - 1;
-  const isOneLine = relation === "continuation";
-  const pairs = sharedPairs(
-    parent,
-    (a) => a <= end && (isOneLine || relation === "retry" || !isConversation(before[a]!)),
-  );
+  const isOneLine = extendsRequest(parent);
+  const pairs = sharedPairs(parent, (a) => a <= end && (resendsConversation(parent) || !isConversation(before[a]!)));
   const found = prefixChanges(parent, context, pairs).filter(({ kind }) => isOneLine || kind !== "history_changed");
-  if (pairs.length === 0 || (!isOneLine && relation !== "held" && !isSameJob(found))) return undefined;
+  if (pairs.length === 0 || (!isOneLine && !extendsHeldHistory(parent) && !isSameJob(found))) return undefined;
 
   const estimate = sumTokens(after);
   const isWhole = context.held.length === 0 && after.every((block) => block.tokens !== null);
   const scale = usage.prompt && estimate && isWhole ? usage.prompt / estimate : 1;
   // History that the provider holds comes after the instructions, and is cached with them.
-  const heldTokens =
-    relation === "held"
-      ? Math.max(0, (summary.usage.prompt ?? 0) - sumTokens(before.filter((b) => !isConversation(b))))
-      : 0;
+  const heldTokens = extendsHeldHistory(parent)
+    ? Math.max(0, (summary.usage.prompt ?? 0) - sumTokens(before.filter((b) => !isConversation(b))))
+    : 0;
   const from = (first: number): number =>
     scale * sumTokens(pairs.flatMap(([, b]) => (b >= first ? after[b]! : []))) + heldTokens;
   const shared = from(0);

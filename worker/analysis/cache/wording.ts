@@ -1,6 +1,5 @@
 import { formatNumber } from "../../text.ts";
-import type { PrefixChange } from "./changes.ts";
-import type { CacheVerdict, Miss } from "./verdict.ts";
+import type { CacheVerdict, Miss, PrefixChange } from "./types.ts";
 
 const SUBJECTS = {
   tools_changed: "A tool schema",

@@ -1,10 +1,16 @@
 // Rules that a trace must meet. What cannot be measured fails, and a pass with nothing to check says so.
 import { formatNumber, plural } from "../../text.ts";
 import { describeChange } from "../cache/wording.ts";
-import { type FindingType, SEVERITIES, type Severity } from "../findings/observation.ts";
-import { detailOf, detoursOf, type Finding, findingsOf } from "../findings/fold.ts";
-import { dollarsOf } from "../summary/totals.ts";
-import { estimatedInput, hasFailed, type StepSummary } from "../summary/step-summary.ts";
+import type { FindingType } from "../findings/catalogue.ts";
+import { detailOf, type Finding } from "../findings/finding.ts";
+import { findingsOf } from "../findings/fold.ts";
+import { SEVERITIES, type Severity } from "../findings/severity.ts";
+import { advancesConversation } from "../lineage/relation.ts";
+import { sideCallsOf } from "../lineage/side-calls.ts";
+import { hasFailed } from "../summary/step-state.ts";
+import { estimatedInput, type StepSummary } from "../summary/step-summary.ts";
+import type { TraceAnalysis } from "../summary/trace-summary.ts";
+import { dollarsOf } from "../tokens/sums.ts";
 
 export const RESULTS = ["passed", "vacuous", "failed", "unmeasured"] as const;
 
@@ -99,7 +105,7 @@ function sizeRules(rules: Rules, steps: Step[], all: StepSummary[]): [string, Ou
       if (hasFailed(step) && retried.has(step.index)) return [];
       let first: StepSummary = step;
       while (first.parent !== undefined && hasFailed(all[first.parent]!)) first = all[first.parent]!;
-      if (first.relation !== "continuation" && first.relation !== "held") return [];
+      if (!advancesConversation(first)) return [];
       const parent = all[first.parent!]!;
       // A count and an estimate differ by more than many steps grow.
       const [was, now] = [parent, step].map(about(parent, step) ? estimateOf : sizeOf);
@@ -171,16 +177,17 @@ function cost(steps: Step[], most: number): Outcome {
 }
 
 /** `agent` keeps to one agent's steps. `doubts` are reasons why the trace as a whole may be incomplete. */
-export function checkBudgets(
-  summaries: StepSummary[],
+export function checkRules(
+  analysis: TraceAnalysis,
   rules: Rules,
   agent: string | undefined,
   doubts: string[],
 ): Assertion[] {
+  const { summaries } = analysis;
   const isOwn = (each: { agent?: string | undefined }): boolean =>
     agent === undefined || each.agent?.toLowerCase() === agent.toLowerCase();
   const steps = summaries.map((step, index) => ({ ...step, index })).filter(isOwn);
-  const findings = findingsOf(summaries)
+  const findings = findingsOf(analysis)
     .filter(isOwn)
     .flatMap((finding) => [
       finding,
@@ -201,8 +208,8 @@ export function checkBudgets(
     empty,
     passed,
   });
-  const detours = detoursOf(summaries);
-  const pairs = steps.filter((step) => step.cache && !detours.has(step.index));
+  const sideCalls = sideCallsOf(summaries);
+  const pairs = steps.filter((step) => step.cache && !sideCalls.has(step.index));
   const { max_cost_usd, no_findings: types, fail_on_severity: least } = rules;
   const offersTools = steps.some(({ shares }) =>
     shares.some(([, label, tool]) => label === "tool_schema" && tool !== null),
@@ -242,7 +249,7 @@ export function checkBudgets(
           "Tagged content stayed.",
           !steps.some((step) => step.tags)
             ? "no step holds tagged content"
-            : !steps.some((step) => step.relation === "continuation" || step.relation === "held") && NO_PAIRS,
+            : !steps.some(advancesConversation) && NO_PAIRS,
         ),
     ],
     [

@@ -1,8 +1,8 @@
 // How the same step of two runs differs, by what each part of the context is.
 import { clip } from "../../text.ts";
-import { align } from "./align.ts";
 import type { ContextBlock } from "../context/context.ts";
-import { SNIPPET_LENGTH } from "../findings/observation.ts";
+import { SNIPPET_LENGTH } from "../findings/evidence.ts";
+import { align } from "./align.ts";
 import { inlineDiff } from "./inline-diff.ts";
 import { type Change, diffParams, type Side } from "./request-diff.ts";
 

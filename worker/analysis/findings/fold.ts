@@ -1,151 +1,116 @@
 // Folds what each step showed into findings, in the light of the steps that came after it.
-import { formatNumber, plural } from "../../text.ts";
-import { deadTools } from "../tools/dead-tools.ts";
-import { causeKey, graver, type Observation } from "./observation.ts";
+import { isSibling } from "../lineage/relation.ts";
+import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
+import type { TraceAnalysis } from "../summary/trace-summary.ts";
+import { sumKnown } from "../tokens/sums.ts";
+import { traitsOf } from "./catalogue.ts";
+import { deadToolFindings } from "./detectors/dead-tools.ts";
+import { type Finding, firstStepOf, toFinding } from "./finding.ts";
+import { causeKey, type Rebilled } from "./observation.ts";
+import { isAtLeast, isHarmful } from "./severity.ts";
 
-/** One cause, with the evidence of its first sighting. */
-export interface Finding extends Observation {
-  agent: string | undefined;
-  count: number;
-  /** The steps that show it, in order. */
-  steps: number[];
-  consequences: Finding[];
-  /** A later sighting that is graver than the first. */
-  worst?: Finding;
-}
+/** Answers whether something that a step lacked, or failed at, turned up in a later step. */
+class LaterSteps {
+  /** For each tagged text and each retry key, with an agent's name: the last step that had it, or succeeded. */
+  readonly #lastByAgent = new Map<string, number>();
+  /** For each recorded tool call: the last step that held its result, whichever agent that was. */
+  readonly #lastDelivery = new Map<string | number, number>();
 
-/** Only true if the step is part of the conversation that it was compared with. */
-const isComparison = ({ type, cause }: Observation): boolean =>
-  ["dropped_message", "cache_break", "tagged_eviction"].includes(type) || cause === "cut_later";
-
-/**
- * Steps that nothing goes on from, while a later step goes on from their parent: side calls that took part of the
- * history along. The conversation itself lost nothing there. A last one is known by doing as the earlier ones did.
- */
-export function detoursOf(summaries: StepSummary[]): Set<number> {
-  const lastChild = new Map<number, number>();
-  summaries.forEach(({ parent, relation }, index) => {
-    if (parent !== undefined && relation !== "sibling") lastChild.set(parent, index);
-  });
-  const detours = new Set<number>();
-  const habits = new Set<string>();
-  summaries.forEach(({ parent, relation, agent, observations = [] }, index) => {
-    if (lastChild.has(index) || relation !== "continuation") return;
-    const next = lastChild.get(parent ?? -1) ?? index;
-    const habit = JSON.stringify([agent, observations.filter(isComparison).map(({ cause }) => cause)]);
-    if (!habits.has(habit) && !(next > index && summaries[next]!.relation === "continuation")) return;
-    detours.add(index);
-    if (observations.some(isComparison)) habits.add(habit);
-  });
-  return detours;
-}
-
-/** For each tagged text and each thing that can be retried, the last step of an agent that had it, or succeeded. */
-function lastSightings(summaries: StepSummary[], detours: Set<number>): Map<unknown, number> {
-  const last = new Map<unknown, number>();
-  summaries.forEach(({ agent, tags = [], succeeded = [], links = [], relation }, index) => {
-    const isOwnLine = !detours.has(index) && relation !== "sibling";
-    for (const key of [...(isOwnLine ? tags : []), ...succeeded]) last.set(`${key} ${agent}`, index);
-    for (const { record } of links) last.set(record, index);
-  });
-  return last;
-}
-
-function add(findings: Finding[], index: Map<string, Finding>, key: string, sighting: Finding): Finding {
-  const finding = index.get(key);
-  if (!finding) {
-    findings.push(sighting);
-    index.set(key, sighting);
-    return sighting;
-  }
-  if (graver(finding.severity, sighting.severity) !== finding.severity)
-    Object.assign(finding, { severity: sighting.severity, worst: sighting });
-  finding.count += sighting.count;
-  if (finding.steps.at(-1) !== sighting.steps[0]) finding.steps.push(...sighting.steps);
-  const [a, b] = [finding.rebilled, sighting.rebilled];
-  finding.rebilled = a && b ? [a[0] + b[0], (a[1] ?? b[1]) === null ? null : (a[1] ?? 0) + (b[1] ?? 0)] : (a ?? b);
-  return finding;
-}
-
-function deadToolFindings(summaries: StepSummary[]): Finding[] {
-  return [...Map.groupBy(deadTools(summaries), (tool) => tool.agent)].map(([agent, tools]) => {
-    const tokens = tools.reduce((sum, tool) => sum + tool.tokens, 0);
-    const steps = [...new Set(tools.flatMap((tool) => tool.steps))].sort((a, b) => a - b);
-    return {
-      type: "dead_tool_schema",
-      cause: "never_called",
-      severity: "info",
-      detail: `${plural(tools.length, "tool")} offered in this run had no call, at about ${formatNumber(tokens)} tokens a request.`,
-      byteDelta: 0,
-      evidence: { tool: tools[0]!.name, tools: tools.slice(0, 20).map((tool) => tool.name), tokens },
-      agent,
-      count: tools.length,
-      steps,
-      consequences: [],
-    };
-  });
-}
-
-/** In the order of their first step, and those that are only `info` last. With `until`, as far as that step. */
-export function findingsOf(summaries: StepSummary[], until = Infinity): Finding[] {
-  const findings: Finding[] = [];
-  const known = new Map<string, Finding>();
-  const detours = detoursOf(summaries);
-  const last = lastSightings(summaries, detours);
-
-  summaries.slice(0, until + 1).forEach(({ agent, observations = [] }, step) => {
-    const comesLater = (key: string | number | undefined): boolean =>
-      (last.get(`${key} ${agent}`) ?? last.get(key) ?? -1) > step;
-    const here = new Map<string | undefined, [key: string, Finding]>();
-    for (const observation of observations.toSorted(
-      (a, b) => Number(Boolean(a.causedBy)) - Number(Boolean(b.causedBy)),
-    )) {
-      if ((detours.has(step) && isComparison(observation)) || comesLater(observation.returns)) continue;
-      const sighting: Finding = {
-        ...observation,
-        agent,
-        count: observation.count ?? 1,
-        steps: [step],
-        consequences: [],
-      };
-      const isRetried = comesLater(observation.retryKey);
-      if (isRetried) Object.assign(sighting, { severity: "info", excuse: "A retry succeeded." });
-      const own = `${causeKey(observation)} ${isRetried} ${agent}`;
-      const [causesKey, cause] = here.get(observation.causedBy) ?? [];
-      if (cause) add(cause.consequences, known, `${causesKey} ${own}`, sighting);
-      else here.set(causeKey(observation), [own, add(findings, known, own, sighting)]);
+  constructor(summaries: StepSummary[], sideCalls: Set<number>) {
+    for (const [index, step] of summaries.entries()) {
+      const { agent, tags = [], succeeded = [], links = [] } = step;
+      // A tagged text that only another conversation has is not back in this one.
+      const isMainLine = !sideCalls.has(index) && !isSibling(step);
+      for (const key of [...(isMainLine ? tags : []), ...succeeded]) this.#lastByAgent.set(`${key} ${agent}`, index);
+      for (const { record } of links) this.#lastDelivery.set(record, index);
     }
-  });
+  }
 
-  const failures = (summaries.at(-1)?.toolFailures ?? []).map((each): Finding => ({
-    ...each,
-    agent: summaries[each.steps[0]!]?.agent,
-    count: each.count ?? 1,
-    consequences: [],
-  }));
-  return [...findings, ...failures, ...deadToolFindings(summaries)].sort(
-    (a, b) => Number(a.severity === "info") - Number(b.severity === "info") || a.steps[0]! - b.steps[0]!,
+  have(key: string | number | undefined, agent: string | undefined, after: number): boolean {
+    if (key === undefined) return false;
+    const last = this.#lastByAgent.get(`${key} ${agent}`) ?? this.#lastDelivery.get(key);
+    return last !== undefined && last > after;
+  }
+}
+
+function addRebilled(a: Rebilled | undefined, b: Rebilled | undefined): Rebilled | undefined {
+  if (!a || !b) return a ?? b;
+  return { tokens: a.tokens + b.tokens, dollars: sumKnown([a.dollars, b.dollars]) };
+}
+
+/** Adds a later step's occurrence of the same fault to `finding`. */
+function absorb(finding: Finding, occurrence: Finding): void {
+  if (!isAtLeast(finding.severity, occurrence.severity)) {
+    finding.severity = occurrence.severity;
+    finding.worst = occurrence;
+  }
+  finding.count += occurrence.count;
+  if (finding.steps.at(-1) !== firstStepOf(occurrence)) finding.steps.push(firstStepOf(occurrence));
+  finding.rebilled = addRebilled(finding.rebilled, occurrence.rebilled);
+}
+
+/** A finding, and the key under which later occurrences join it. */
+interface Filed {
+  key: string;
+  finding: Finding;
+}
+
+class Folder {
+  readonly findings: Finding[] = [];
+  readonly #byKey = new Map<string, Finding>();
+  readonly #sideCalls: Set<number>;
+  readonly #later: LaterSteps;
+
+  constructor(summaries: StepSummary[]) {
+    this.#sideCalls = sideCallsOf(summaries);
+    this.#later = new LaterSteps(summaries, this.#sideCalls);
+  }
+
+  addStep({ agent, observations = [] }: StepSummary, step: number): void {
+    const isSideCall = this.#sideCalls.has(step);
+    const standing = observations
+      .filter(({ cause }) => !(isSideCall && traitsOf(cause).comparesWithParent))
+      .filter(({ withdrawnBy }) => !this.#later.have(withdrawnBy, agent, step));
+    // Causes go first, so that each consequence finds the finding that it belongs under.
+    const inOrder = [...standing.filter(({ causedBy }) => !causedBy), ...standing.filter(({ causedBy }) => causedBy)];
+
+    const causesInStep = new Map<string | undefined, Filed>();
+    for (const observation of inOrder) {
+      const occurrence = toFinding(observation, agent, [step]);
+      const isRetried = this.#later.have(observation.retryKey, agent, step);
+      if (isRetried) {
+        occurrence.severity = "info";
+        occurrence.harmlessBecause = "A retry succeeded.";
+      }
+      const key = `${causeKey(observation)} ${isRetried} ${agent}`;
+      const cause = causesInStep.get(observation.causedBy);
+      if (cause) this.#file(cause.finding.consequences, `${cause.key} ${key}`, occurrence);
+      else causesInStep.set(causeKey(observation), this.#file(this.findings, key, occurrence));
+    }
+  }
+
+  /** Adds an occurrence to the finding with its key, or else to `list` as a new finding. */
+  #file(list: Finding[], key: string, occurrence: Finding): Filed {
+    const known = this.#byKey.get(key);
+    if (known) {
+      absorb(known, occurrence);
+      return { key, finding: known };
+    }
+    list.push(occurrence);
+    this.#byKey.set(key, occurrence);
+    return { key, finding: occurrence };
+  }
+}
+
+/** In the order of their first step, and those that are only `info` last. With `lastStep`, as far as that step. */
+export function findingsOf({ summaries, traceSummary }: TraceAnalysis, lastStep = Infinity): Finding[] {
+  const folder = new Folder(summaries);
+  for (const [index, step] of summaries.slice(0, lastStep + 1).entries()) folder.addStep(step, index);
+  const ofWholeTrace = (traceSummary.observations ?? []).map((observation) =>
+    toFinding(observation, summaries[observation.steps[0]!]?.agent, observation.steps),
+  );
+  return [...folder.findings, ...ofWholeTrace, ...deadToolFindings(summaries)].sort(
+    (a, b) => Number(isHarmful(b)) - Number(isHarmful(a)) || firstStepOf(a) - firstStepOf(b),
   );
 }
-
-/** What a finding says. Why it did no harm is added only if that holds for all its steps. */
-export const detailOf = ({ detail, excuse, severity }: Finding): string =>
-  severity === "info" && excuse ? `${detail} ${excuse}` : detail;
-
-const POINTS = { high: 3, medium: 2, low: 1, info: -9 };
-/** Wrong content outweighs a failure that the agent can see, and both outweigh cost. */
-const WEIGHTS: Partial<Record<Finding["type"], number>> = {
-  orphaned_tool_call: 0.6,
-  tagged_eviction: 0.6,
-  tool_result_mismatch: 0.5,
-  truncation: 0.5,
-  dropped_message: 0.5,
-  budget_overflow: 0.25,
-  context_pressure: -0.75,
-  cache_break: -1,
-};
-const harmOf = ({ severity, type }: Finding): number => POINTS[severity] + (WEIGHTS[type] ?? 0);
-
-/** The most harmful first, and among equals the earliest. */
-export const byHarm = (findings: Finding[]): Finding[] => findings.toSorted((a, b) => harmOf(b) - harmOf(a));

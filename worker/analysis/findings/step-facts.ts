@@ -1,11 +1,12 @@
 import type { Reply } from "../../formats/types.ts";
 import type { Context } from "../context/context.ts";
-import type { Observation } from "./observation.ts";
-import type { History } from "../lineage/history.ts";
-import type { Parent } from "../lineage/choose-parent.ts";
-import type { Ending, StepSummary } from "../summary/step-summary.ts";
 import type { Tags } from "../context/tags.ts";
+import type { History } from "../lineage/history.ts";
+import type { Parent } from "../lineage/parent.ts";
+import type { Ending } from "../summary/step-state.ts";
+import type { StepSummary } from "../summary/step-summary.ts";
 import type { Join, ToolRecord } from "../tools/tool-join.ts";
+import type { Observation } from "./observation.ts";
 
 /** All that is known of a step when its faults are looked for. */
 export interface StepFacts {

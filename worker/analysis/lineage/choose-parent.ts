@@ -1,22 +1,10 @@
-// Finds the step that a step continues. Only against that step does missing content mean anything.
-import { align, type Alignment, endsInNote } from "../diff/align.ts";
+// Chooses, among earlier steps that have been read, the one that a step continues.
 import { type Context, type ContextBlock, isConversation, isInstruction } from "../context/context.ts";
+import { align, type Alignment, endsInNote } from "../diff/align.ts";
 import { findEndCut } from "../text/cuts.ts";
 import { related } from "../text/similarity.ts";
-import type { Relation, StepSummary } from "../summary/step-summary.ts";
-
-export interface EarlierStep {
-  index: number;
-  summary: StepSummary;
-  context: Context;
-}
-
-export interface Parent extends EarlierStep {
-  relation: Relation;
-  alignment: Alignment;
-  /** Whether a summary stands in for the history. */
-  compacted: boolean;
-}
+import type { EarlierStep, Parent } from "./parent.ts";
+import { isRetry, type Relation } from "./relation.ts";
 
 /** Less than this, such as "Yes", is shared by chance. */
 export const TELLING_BYTES = 20;
@@ -166,7 +154,7 @@ export function chooseParent(
         (each.hasReply || each.hasEnd) &&
         each.shared > 0 &&
         descends(each.index, from.index) &&
-        !(from.hasReply && each.summary.relation === "retry"),
+        !(from.hasReply && isRetry(each.summary)),
     ) ?? best;
 
   // A run that starts again can repeat an old call and get another result. It goes on from the new start.

@@ -1,71 +1,86 @@
 // What the steps analysed so far tell about the next one. All of it is rebuilt from their summaries.
 import { type Context, isConversation } from "../context/context.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
+import { isSameConversation, lineOf } from "./relation.ts";
 
-const RECENT = 4;
-const BY_CONTENT = 6;
-/** Candidates are in memory together. */
+/** How many of an agent's latest steps are candidates for a parent, whatever they hold. */
+const RECENT_CANDIDATES = 4;
+/** How many more are found by what they end in. */
+const CONTENT_CANDIDATES = 6;
+/** The candidates' requests are in memory together, so their total size is limited. */
 const CANDIDATE_BYTES = 24 * 2 ** 20;
+/** How far back one step's ancestors are followed. */
 const MAX_GENERATIONS = 64;
+
+type Agent = string | undefined;
 
 export class History {
   readonly summaries: StepSummary[] = [];
-  /** The ids of the tool records whose results have reached the model. */
-  readonly claimed = new Set<string>();
-  readonly #recent = new Map<string | undefined, number[]>();
-  /** For the key of a step's last block or reply, and for its reply's id: the latest such step. */
-  readonly #endingIn = new Map<string, number>();
-  readonly #lastUnread = new Map<string | undefined, number>();
-  readonly #inMessages = new Map<string, number>();
+  /** The ids of the recorded tool calls whose results have reached the model. */
+  readonly deliveredResults = new Set<string>();
+  /** Each agent's latest steps, the newest first. */
+  readonly #recentSteps = new Map<Agent, number[]>();
+  /** For the key of a step's last block or reply, and for the id that a provider holds it by: the latest such step. */
+  readonly #stepEndingIn = new Map<string, number>();
+  readonly #lastUnparsedStep = new Map<Agent, number>();
+  /** For each tool, how often its result came back in an ordinary message. */
+  readonly #resultsInMessages = new Map<string, number>();
 
   constructor(summaries: StepSummary[]) {
     for (const summary of summaries) this.add(summary);
   }
 
   add(summary: StepSummary): void {
-    const index = this.summaries.push(summary) - 1;
     const { agent } = summary;
-    for (const link of summary.links ?? []) {
-      this.claimed.add(link.record);
-      if (link.inMessage) this.#inMessages.set(link.tool, (this.#inMessages.get(link.tool) ?? 0) + 1);
+    const index = this.summaries.length;
+    this.summaries.push(summary);
+    for (const { record, tool, inMessage } of summary.links ?? []) {
+      this.deliveredResults.add(record);
+      if (inMessage) this.#resultsInMessages.set(tool, (this.#resultsInMessages.get(tool) ?? 0) + 1);
     }
     if (summary.unparsed !== undefined) {
-      this.#lastUnread.set(agent, index);
+      this.#lastUnparsedStep.set(agent, index);
       return;
     }
-    this.#recent.set(agent, [index, ...(this.#recent.get(agent) ?? [])].slice(0, RECENT));
-    for (const key of [summary.lastKey, ...(summary.replyKeys ?? [])])
-      if (key) this.#endingIn.set(`${key} ${agent}`, index);
-    for (const id of summary.heldAs ?? []) this.#endingIn.set(id, index);
+    this.#recentSteps.set(agent, [index, ...(this.#recentSteps.get(agent) ?? [])].slice(0, RECENT_CANDIDATES));
+    for (const key of [summary.lastKey, ...(summary.replyKeys ?? [])]) {
+      if (key) this.#stepEndingIn.set(`${key} ${agent}`, index);
+    }
+    for (const id of summary.heldAs ?? []) this.#stepEndingIn.set(id, index);
   }
 
   /** The steps that `context` may continue, likeliest first: those that end in something it holds, then the latest. */
-  candidates(agent: string | undefined, context: Context): number[] {
-    const found = new Set(context.held.flatMap(({ id }) => this.#endingIn.get(id) ?? []));
-    for (const block of context.blocks.toReversed()) {
-      const step = isConversation(block) ? this.#endingIn.get(`${block.key} ${agent}`) : undefined;
-      if (step !== undefined && found.add(step).size >= BY_CONTENT) break;
+  candidates(agent: Agent, context: Context): number[] {
+    const found = new Set(context.held.flatMap(({ id }) => this.#stepEndingIn.get(id) ?? []));
+    for (const block of context.blocks.filter(isConversation).reverse()) {
+      const step = this.#stepEndingIn.get(`${block.key} ${agent}`);
+      if (step === undefined) continue;
+      found.add(step);
+      if (found.size >= CONTENT_CANDIDATES) break;
     }
-    let room = CANDIDATE_BYTES;
-    return [...new Set([...found, ...(this.#recent.get(agent) ?? [])])].filter(
-      (step, order) => (room -= this.summaries[step]!.size) > 0 || order === 0,
-    );
+    for (const step of this.#recentSteps.get(agent) ?? []) found.add(step);
+
+    const fitting: number[] = [];
+    let bytes = 0;
+    for (const step of found) {
+      bytes += this.summaries[step]!.size;
+      if (fitting.length > 0 && bytes >= CANDIDATE_BYTES) break;
+      fitting.push(step);
+    }
+    return fitting;
   }
 
-  /** Whether `step` goes on from `from`, directly or through other steps. */
-  readonly descends = (step: number, from: number): boolean => {
-    for (let generation = 0; step > from && generation < MAX_GENERATIONS; generation++) {
-      const { parent, relation } = this.summaries[step]!;
-      if (parent === undefined || relation === "sibling" || relation === "branch") return false;
-      step = parent;
-    }
-    return step === from;
+  /** Whether `step` goes on from `ancestor`, directly or through other steps of the same conversation. */
+  readonly descends = (step: number, ancestor: number): boolean => {
+    const line = lineOf(this.summaries, step, isSameConversation).take(MAX_GENERATIONS + 1);
+    return line.find((each) => each <= ancestor) === ancestor;
   };
 
   /** Whether the agent made a call after step `index` whose request could not be read. */
-  hasUnreadSince(agent: string | undefined, index: number): boolean {
-    return (this.#lastUnread.get(agent) ?? -1) > index;
+  hasUnparsedSince(agent: Agent, index: number): boolean {
+    return (this.#lastUnparsedStep.get(agent) ?? -1) > index;
   }
 
-  readonly isUsuallyInMessage = (tool: string): boolean => (this.#inMessages.get(tool) ?? 0) >= 2;
+  /** Whether the agent puts this tool's results into ordinary messages, as agents without tool calls do. */
+  readonly isUsuallyInMessage = (tool: string): boolean => (this.#resultsInMessages.get(tool) ?? 0) >= 2;
 }

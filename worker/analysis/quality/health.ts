@@ -1,9 +1,13 @@
 // What is kept of each agent in a trace, so that a project's agents can be compared without reading their traces.
 import type { Severity as PatternSeverity } from "../../../sdk/src/core/lens/reports.ts";
-import type { FindingType } from "../findings/observation.ts";
-import { byHarm, detoursOf, findingsOf } from "../findings/fold.ts";
-import { dollarsOf, sumKnown } from "../summary/totals.ts";
-import type { StepSummary } from "../summary/step-summary.ts";
+import type { FindingType } from "../findings/catalogue.ts";
+import { byHarm } from "../findings/finding.ts";
+import { findingsOf } from "../findings/fold.ts";
+import { isHarmful } from "../findings/severity.ts";
+import { advancesConversation } from "../lineage/relation.ts";
+import { sideCallsOf } from "../lineage/side-calls.ts";
+import type { TraceAnalysis } from "../summary/trace-summary.ts";
+import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 
 const MAX_AGENTS = 16;
 
@@ -29,11 +33,12 @@ export interface AgentHealth {
 
 /** `assess` is asked for each agent's last step in a conversation, where its context has had most time to degrade. */
 export async function healthOf(
-  summaries: StepSummary[],
+  analysis: TraceAnalysis,
   assess: (step: number) => Promise<Quality | undefined>,
 ): Promise<AgentHealth[]> {
-  const findings = byHarm(findingsOf(summaries)).filter(({ severity }) => severity !== "info");
-  const detours = detoursOf(summaries);
+  const { summaries } = analysis;
+  const findings = byHarm(findingsOf(analysis)).filter(isHarmful);
+  const sideCalls = sideCallsOf(summaries);
   const agents = [...Map.groupBy(summaries.keys(), (at) => summaries[at]!.agent)];
   const health: AgentHealth[] = [];
   for (const [order, [agent, indexes]] of agents
@@ -41,8 +46,8 @@ export async function healthOf(
     .slice(0, 16 * MAX_AGENTS)
     .entries()) {
     const steps = indexes.map((at) => summaries[at]!);
-    const read = indexes.filter((at) => !summaries[at]!.unparsed && !detours.has(at));
-    const last = read.findLast((at) => ["continuation", "held"].includes(summaries[at]!.relation ?? "")) ?? read.at(-1);
+    const read = indexes.filter((at) => !summaries[at]!.unparsed && !sideCalls.has(at));
+    const last = read.findLast((at) => advancesConversation(summaries[at])) ?? read.at(-1);
     const reporting = steps.map(({ usage }) => usage).filter(({ cacheRead }) => cacheRead !== null);
     health.push({
       agent: agent ?? null,

@@ -1,29 +1,28 @@
 // What a step's context has lost along its line, in the lens's terms.
 import {
   combined,
-  lossShareOf,
   faded,
   isLasting,
+  lossShareOf,
   SUMMARY_LOSS,
   type Weighed,
   worthOf,
 } from "../../../sdk/src/core/lens/continuity.ts";
 import { featuresOf } from "../../../sdk/src/core/lens/features.ts";
 import { type Context, type ContextBlock, isInstruction, sumBytes } from "../context/context.ts";
-import type { StepFacts } from "../findings/step-facts.ts";
-import type { Observation } from "../findings/observation.ts";
-import { type Parent, TELLING_BYTES } from "../lineage/choose-parent.ts";
 import type { Tags } from "../context/tags.ts";
+import { traitsOf } from "../findings/catalogue.ts";
+import type { Observation } from "../findings/observation.ts";
+import { isHarmful } from "../findings/severity.ts";
+import type { StepFacts } from "../findings/step-facts.ts";
+import { TELLING_BYTES } from "../lineage/choose-parent.ts";
+import type { Parent } from "../lineage/parent.ts";
+import { extendsHeldHistory, isSameConversation } from "../lineage/relation.ts";
+import type { Losses, Missed } from "./loss-record.ts";
 
 export const TASK_LENGTH = 2000;
 const TELLING_TERMS = 3;
 const MAX_MISSED = 8;
-
-/** A block whose return makes good a loss: its own lasting one, or with a cost of 0 all that is fading. */
-type Missed = [key: string, cost: number];
-
-/** Shares of the context's worth: lost for good, lost and fading, and of those what this step lost. */
-export type Losses = [lasting: number, fading: number, recent: number, missed?: Missed[]];
 
 /** The first thing that a user asked, past any greeting. */
 export const firstRequest = ({ blocks }: Context): ContextBlock | undefined =>
@@ -37,8 +36,8 @@ export function importanceOf(block: ContextBlock, task: ContextBlock | undefined
   return isInstruction(block) || block === task || tags.in(block).length > 0 ? 1 : block.role === "user" ? 0.6 : 0.5;
 }
 
-const isLoss = ({ type, cause, severity }: Observation): boolean =>
-  severity !== "info" && (type === "dropped_message" || type === "tagged_eviction" || cause === "cut_later");
+const isLoss = (observation: Observation): boolean =>
+  isHarmful(observation) && traitsOf(observation.cause).losesContent === true;
 
 const rounded = (share: number): number => Number(share.toFixed(4));
 
@@ -69,7 +68,7 @@ function costsOf(
   const { blocks } = parent.context;
   const { removed, changed } = parent.alignment;
   const content = (block: ContextBlock): boolean => block.kind !== "tool_schema" && block.kind !== "reasoning";
-  const isResent = (block: ContextBlock): boolean => parent.relation !== "held" || block.message === undefined;
+  const isResent = (block: ContextBlock): boolean => !extendsHeldHistory(parent) || block.message === undefined;
   const shares = [
     ...removed.flatMap((at) => (isResent(blocks[at]!) ? { block: blocks[at]!, share: 1 } : [])),
     ...changed.map(([a, b]) => ({
@@ -89,7 +88,7 @@ export function lossesOf(
   { parent, context, tags, entering }: StepFacts,
   observations: Observation[],
 ): Losses | undefined {
-  if (!parent || !context || parent.relation === "sibling" || parent.relation === "branch") return undefined;
+  if (!parent || !context || !isSameConversation(parent)) return undefined;
   const [lasting, fading, missed] = stillLost(parent, context);
   const hasLost = observations.some(isLoss);
   // Once something lasting is gone, the first user message that is left is not the task.

@@ -1,11 +1,12 @@
 import { FEWEST_SEGMENTS } from "../../../sdk/src/core/lens/patterns.ts";
 import { compositeOf } from "../../../sdk/src/core/lens/scores.ts";
+import type { Tags } from "../context/tags.ts";
+import type { ContextSource } from "../lineage/find-parent.ts";
+import { isSameConversation, lineOf } from "../lineage/relation.ts";
+import type { StepSummary } from "../summary/step-summary.ts";
 import type { Quality } from "./health.ts";
 import { firstRequest } from "./losses.ts";
 import { lensOf, type StepLens } from "./step-lens.ts";
-import type { StepSummary } from "../summary/step-summary.ts";
-import type { Tags } from "../context/tags.ts";
-import type { StepReader } from "../../reading/step-reader.ts";
 
 export interface OpenedLens extends StepLens {
   capacity: number | undefined;
@@ -15,16 +16,10 @@ export interface OpenedLens extends StepLens {
 }
 
 /** The task can have left the context, so it is looked for from the start of the step's line. */
-async function taskOf(reader: StepReader, summaries: StepSummary[], index: number): Promise<string | undefined> {
-  const line = [index];
-  for (
-    let step = summaries[index]!;
-    step.parent !== undefined && step.relation !== "sibling" && step.relation !== "branch";
-    step = summaries[step.parent]!
-  )
-    line.push(step.parent);
+async function taskOf(steps: ContextSource, summaries: StepSummary[], index: number): Promise<string | undefined> {
+  const line = [...lineOf(summaries, index, isSameConversation)];
   for (const at of new Set([...line.slice(-3).reverse(), index])) {
-    const context = await reader.contextById(summaries[at]!.id);
+    const context = await steps.contextById(summaries[at]!.id);
     const request = context && firstRequest(context);
     if (request) return request.text;
   }
@@ -33,18 +28,18 @@ async function taskOf(reader: StepReader, summaries: StepSummary[], index: numbe
 
 /** Undefined if the step has no blocks. */
 export async function openLens(
-  reader: StepReader,
+  steps: ContextSource,
   summaries: StepSummary[],
   index: number,
   tags: Tags,
   given: { capacity?: number; task?: string } = {},
 ): Promise<OpenedLens | undefined> {
   const summary = summaries[index]!;
-  const context = await reader.contextById(summary.id);
+  const context = await steps.contextById(summary.id);
   if (!context?.blocks.length) return undefined;
   // A call that passed the listed window and was answered had a larger one.
   const isLarger = summary.state === "ok" && (summary.usage.prompt ?? 0) > (summary.window ?? 0);
-  const request = await taskOf(reader, summaries, index);
+  const request = await taskOf(steps, summaries, index);
   const framing = {
     capacity: given.capacity ?? (isLarger ? undefined : summary.window),
     task: given.task ?? request,
@@ -57,12 +52,12 @@ export async function openLens(
 }
 
 export async function qualityOf(
-  reader: StepReader,
+  steps: ContextSource,
   summaries: StepSummary[],
   step: number,
   tags: Tags,
 ): Promise<Quality | undefined> {
-  const opened = await openLens(reader, summaries, step, tags);
+  const opened = await openLens(steps, summaries, step, tags);
   const report = opened?.lens.assess();
   if (!opened || !report?.windowScores) return undefined;
   const composite = compositeOf({ ...report.windowScores, ...(opened.isShort && { coherence: 1, relevance: 1 }) });

@@ -1,21 +1,11 @@
 // What analysis keeps of a step: enough to list it, count it and find what continues it, without its content.
-import type { Outcome } from "../../../sdk/src/core/wire.ts";
-import type { FormatName, Reply, Role, Usage } from "../../formats/types.ts";
-import type { CacheVerdict } from "../cache/verdict.ts";
-import type { Failures } from "../tools/tool-failures.ts";
+import type { FormatName, Role, Usage } from "../../formats/types.ts";
+import type { CacheVerdict } from "../cache/types.ts";
 import type { Observation } from "../findings/observation.ts";
-import type { Losses } from "../quality/losses.ts";
+import type { Relation } from "../lineage/relation.ts";
+import type { Losses } from "../quality/loss-record.ts";
 import type { Price } from "../tokens/pricing.ts";
-
-/**
- * How a step stands to its parent. `held` continues it through history that the provider holds, `branch` shares its
- * start and goes another way, and `sibling` shares only its instructions.
- */
-export const RELATIONS = ["continuation", "held", "retry", "branch", "sibling"] as const;
-export type Relation = (typeof RELATIONS)[number];
-
-export const STEP_STATES = ["ok", "error", "aborted", "failed", "no_response"] as const;
-export type StepState = (typeof STEP_STATES)[number];
+import type { StepState } from "./step-state.ts";
 
 /** Estimated input tokens of the blocks that have one role, label and tool. */
 export type Share = [role: Role, label: string, tool: string | null, tokens: number];
@@ -46,7 +36,7 @@ export interface StepSummary extends Price {
   /** Why the request has no blocks. */
   unparsed?: string;
   /** The packs that its analysis needed, and that failed their checks. */
-  lacks?: number[];
+  damagedPacks?: number[];
   redacted?: true;
 
   state: StepState;
@@ -92,28 +82,16 @@ export interface StepSummary extends Price {
   cache?: CacheVerdict;
   losses?: Losses;
   observations?: Observation[];
-  /** Of the whole trace. Only the last step's are current. */
-  toolFailures?: Failures[];
-  unseenResults?: number;
 }
-
-export interface Ending {
-  status?: number;
-  outcome?: Outcome;
-  error?: string;
-}
-
-export function stateOf(ending: Ending | undefined, reply: Reply | undefined): StepState {
-  if (!ending) return "no_response";
-  if ((ending.status ?? 0) >= 400 || reply?.error) return "error";
-  // Clients stop reading at a stream's last event, which looks like an abort.
-  if (reply?.finished) return "ok";
-  if (ending.outcome === "aborted") return "aborted";
-  if (ending.outcome === "failed" || ending.error !== undefined || (reply?.streamed && reply.format)) return "failed";
-  return reply || ending.outcome ? "ok" : "no_response";
-}
-
-export const hasFailed = ({ state }: Pick<StepSummary, "state">): boolean => state === "error" || state === "failed";
 
 /** The estimated tokens of the blocks that could be estimated. */
 export const estimatedInput = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share[3], 0);
+
+/** For the id of each recorded tool call whose result reached the model: the first step that held it. */
+export function firstDeliveries(summaries: StepSummary[]): Map<string, number> {
+  const steps = new Map<string, number>();
+  for (const [index, { links = [] }] of summaries.entries()) {
+    for (const { record } of links) if (!steps.has(record)) steps.set(record, index);
+  }
+  return steps;
+}

@@ -1,28 +1,24 @@
-// Folds the steps' summaries into what is true of the whole trace.
+// The figures that are kept on a trace's row, so that a listing need not read its analysis.
 import { findingsOf } from "../findings/fold.ts";
-import { outputTokens, type Price } from "../tokens/pricing.ts";
+import { isHarmful } from "../findings/severity.ts";
+import { outputTokens } from "../tokens/pricing.ts";
+import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 import type { StepSummary } from "./step-summary.ts";
+import type { TraceAnalysis } from "./trace-summary.ts";
 
-export interface TraceReport {
+export interface TraceTotals {
   hasAnomalies: boolean;
-  /** Null if no step reported usage, or had a price. */
+  /** Null if no step reported usage. */
   totalTokens: number | null;
+  /** Null if no step had a price. */
   totalCost: number | null;
-}
-
-/** The sum of what is known. Null if nothing is. */
-export function sumKnown(values: (number | null | undefined)[]): number | null {
-  const known = values.filter((value) => value != null);
-  return known.length > 0 ? known.reduce((a, b) => a + b) : null;
 }
 
 const tokensOf = ({ usage }: StepSummary): number | null =>
   sumKnown([usage.prompt, outputTokens(usage)]) ?? usage.total;
 
-export const dollarsOf = ({ cost }: Price): number | null => (cost ? cost.input + cost.output : null);
-
-export const reportOf = (summaries: StepSummary[]): TraceReport => ({
-  hasAnomalies: findingsOf(summaries).some((finding) => finding.severity !== "info"),
-  totalTokens: sumKnown(summaries.map(tokensOf)),
-  totalCost: sumKnown(summaries.map(dollarsOf)),
+export const totalsOf = (analysis: TraceAnalysis): TraceTotals => ({
+  hasAnomalies: findingsOf(analysis).some(isHarmful),
+  totalTokens: sumKnown(analysis.summaries.map(tokensOf)),
+  totalCost: sumKnown(analysis.summaries.map(dollarsOf)),
 });

@@ -17,7 +17,7 @@ function spellings(character: string): string {
 }
 
 /** A text to look for. Letter case, the kind and amount of white space, and JSON escapes do not count. */
-export class Needle {
+export class TextSearch {
   readonly #pattern: RegExp;
 
   constructor(query: string) {

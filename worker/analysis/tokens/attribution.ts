@@ -1,8 +1,8 @@
 // Divides the tokens that providers reported among steps, agents, models, or the blocks that the steps held.
-import { outputTokens } from "./pricing.ts";
-import { dollarsOf, sumKnown } from "../summary/totals.ts";
 import { estimatedInput, type Share, type StepSummary } from "../summary/step-summary.ts";
 import { apportion } from "./estimate.ts";
+import { outputTokens } from "./pricing.ts";
+import { dollarsOf, sumKnown } from "./sums.ts";
 
 export const GROUPINGS = ["step", "tool", "role", "label", "agent", "model"] as const;
 export type Grouping = (typeof GROUPINGS)[number];

@@ -19,7 +19,7 @@ export interface ToolRecord {
   /** `due`: it ran since the parent step. `early`: before that. `late`: after this step began, by its own clock. */
   timing: "due" | "early" | "late" | "untimed";
   /** Whether an earlier step carried its result. */
-  claimed: boolean;
+  delivered: boolean;
 }
 
 export interface Join {
@@ -65,7 +65,7 @@ class Joiner {
     this.#blocks = blocks;
     this.#records = records;
     const rank = (record: ToolRecord): number => ["due", "untimed", "early", "late"].indexOf(record.timing);
-    this.#free = new Set(records.filter((record) => !record.claimed).sort((a, b) => rank(a) - rank(b)));
+    this.#free = new Set(records.filter((record) => !record.delivered).sort((a, b) => rank(a) - rank(b)));
   }
 
   /** Joins a result block to a record that it holds whole. */
@@ -128,7 +128,7 @@ class Joiner {
 
     // One run of a tool whose results always come back as the next message, and one new message, belong together.
     const due = this.#records.filter(
-      (record) => record.timing === "due" && !record.claimed && (record.agent ?? agent) === agent,
+      (record) => record.timing === "due" && !record.delivered && (record.agent ?? agent) === agent,
     );
     const [record, block] = [due[0], messages[0]];
     if (due.length !== 1 || messages.length !== 1 || !record?.result || block === undefined || this.joins.length > 0)

@@ -5,7 +5,7 @@ import * as credentials from "../../auth/credentials.ts";
 import * as projects from "../../auth/projects.ts";
 import { LIMITS } from "../../limits.ts";
 import { flag } from "../../queries/support/arguments.ts";
-import { eraseTrace, erasureSchema } from "../../jobs/upkeep.ts";
+import { eraseTrace, erasureSchema } from "../../queries/traces/erase-trace.ts";
 import { validate } from "../../validation.ts";
 import { parseBody, readBody } from "../body.ts";
 import { type Api, contextOf, json, jsonRoute, pathValue, type Route } from "./route.ts";

@@ -2,14 +2,14 @@
 import type { Context } from "hono";
 import * as z from "zod";
 import { LIMITS } from "../../limits.ts";
-import { TOOLS } from "../../mcp/tools/index.ts";
-import { exactBytes } from "../../queries/steps/exact-bytes.ts";
+import { filePart } from "../../queries/export/export-page.ts";
 import { exportArguments, exportTrace } from "../../queries/export/export-trace.ts";
 import { QUERIES } from "../../queries/registry.ts";
+import { exactBytes } from "../../queries/steps/exact-bytes.ts";
 import { jsonObject, stepIndex, traceId } from "../../queries/support/arguments.ts";
-import { type Query, runQuery } from "../../queries/support/query.ts";
-import { steadily } from "../../queries/support/retry-read.ts";
-import { filePart } from "../../queries/export/export-page.ts";
+import type { Query } from "../../queries/support/define-query.ts";
+import { retryIfTraceChanges } from "../../queries/support/retry-read.ts";
+import { runQuery } from "../../queries/support/run-query.ts";
 import { demand } from "../../roles.ts";
 import { validate } from "../../validation.ts";
 import { FILE_WRITER } from "../../viewer/trace-file.tsx";
@@ -17,22 +17,14 @@ import { attachment } from "../attachment.ts";
 import { parseBody, readBody } from "../body.ts";
 import { type Api, contextOf, isInPath, json, jsonRoute, pathValue, type Route } from "./route.ts";
 
-/** The words for the queries that are not MCP tools. */
-const NOT_TOOLS: Record<string, { title: string; description: string }> = {
-  check_trace: {
-    title: "Check a trace against budgets",
-    description: "Each rule that is given passes, fails or is unmeasured. The status is 200 whatever the verdict.",
-  },
-};
-
 function argumentsOf(c: Context<Api>): object {
   const given = Object.entries(c.req.queries()).filter(([name]) => name !== "project");
   return Object.fromEntries(given.map(([name, values = []]) => [name, values.length > 1 ? values : values[0]]));
 }
 
 function queryRoutes(query: Query): Route[] {
-  const { name, route: path, input, output: reply } = query;
-  const { title = name, description } = TOOLS.find((tool) => tool.query === query) ?? NOT_TOOLS[name] ?? {};
+  const { name, title, route: path, input, output: reply } = query;
+  const description = query.description.join(" ");
   const run = (c: Context<Api>, body?: object): Promise<z.output<typeof reply>> =>
     runQuery(query, contextOf(c), { ...argumentsOf(c), ...body, ...c.req.param() });
   const get = jsonRoute({ method: "get", path, name, summary: title, description, parameters: input, reply, run });
@@ -91,7 +83,7 @@ const exportRoute: Route = {
     demand(c.var.caller.role, "read captured text");
     const args = validate(exportArguments, { ...c.req.query(), ...c.req.param() });
     const isPage = args.format === "html";
-    const { text, cursor } = await steadily(contextOf(c), (context) =>
+    const { text, cursor } = await retryIfTraceChanges(contextOf(c), (context) =>
       isPage ? filePart(context, args, FILE_WRITER) : exportTrace(context, args),
     );
     return c.body(text, 200, {

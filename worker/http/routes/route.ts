@@ -4,8 +4,9 @@ import type * as z from "zod";
 import type { Caller } from "../../auth/identity.ts";
 import type { Env } from "../../env.ts";
 import { LIMITS } from "../../limits.ts";
-import type { QueryContext } from "../../queries/support/query.ts";
+import type { QueryContext } from "../../queries/support/query-context.ts";
 import { openContext } from "../context.ts";
+import { jsonReply } from "../json-reply.ts";
 
 export interface Api {
   Bindings: Env;
@@ -52,7 +53,7 @@ export function jsonRoute<Schema extends z.ZodType>(route: JsonRoute<Schema>): R
   return {
     ...route,
     replies: { [status]: { description: status === 201 ? "Created." : "Success.", content: json(route.reply) } },
-    handle: async (c) => c.json<object, typeof status>((await route.run(c)) as object, status),
+    handle: async (c) => jsonReply(c, (await route.run(c)) as object, status),
   };
 }
 

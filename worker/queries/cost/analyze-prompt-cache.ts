@@ -1,18 +1,18 @@
 import * as z from "zod";
-import { CHANGE_HOWS, CHANGE_KINDS } from "../../analysis/cache/changes.ts";
-import { type CacheVerdict, MISSES, REPORTS } from "../../analysis/cache/verdict.ts";
+import { type CacheVerdict, CHANGE_HOWS, CHANGE_KINDS, MISSES, REPORTS } from "../../analysis/cache/types.ts";
 import { describeChange, describeMiss, MISS_REMEDIES } from "../../analysis/cache/wording.ts";
-import { REMEDIES } from "../../analysis/findings/observation.ts";
-import { detoursOf } from "../../analysis/findings/fold.ts";
-import { sumKnown } from "../../analysis/summary/totals.ts";
+import { traitsOf } from "../../analysis/findings/catalogue.ts";
+import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { sumKnown } from "../../analysis/tokens/sums.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import type { Words } from "../../phrase.ts";
 import { formatNumber, plural } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { pageArguments, traceId } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
 import type { Forms } from "../paging/pager.ts";
-import { defineQuery } from "../support/query.ts";
-import { amount, captured, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
+import { pageArguments, traceId } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import { amount, captured, count, dollars, own, resultFields, resultHead, wordsSchema } from "../support/results.ts";
 
 const causeSchema = z.object({
   kind: z.enum([...CHANGE_KINDS, "expired"]),
@@ -99,7 +99,14 @@ function tell(pairs: number, breaks: Judged[], missed: Judged[]): string {
 
 export const analyzePromptCacheQuery = defineQuery({
   name: "analyze_prompt_cache",
+  title: "Analyse the prompt cache",
+  description: [
+    "What broke the provider's prompt cache, and what did that cost?",
+    "Gives each break with all its causes, their place and text, and the tokens and dollars billed again.",
+  ],
   route: "/traces/:trace_id/cache",
+  command: "cache",
+  pagedLists: ["misses", "breaks"],
   input: z.object({ trace_id: traceId, ...pageArguments }),
   output: z.object({
     ...resultFields,
@@ -109,7 +116,7 @@ export const analyzePromptCacheQuery = defineQuery({
     break_count: count,
     ...billed,
     reported_hit_rate: amount.describe("Cached tokens over prompt tokens, in the steps that report them."),
-    remedies: z.array(own),
+    remedies: z.array(wordsSchema),
     misses: z
       .array(
         z.object({ reason: z.enum(MISSES), detail: own, remedy: own.optional(), step_index: count, count, ...billed }),
@@ -123,12 +130,12 @@ export const analyzePromptCacheQuery = defineQuery({
 
   async run(context, args) {
     const locate = new Locator(context, args);
-    const analysis = await analysisOf(context.store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
     const { trace, summaries } = analysis;
     const pager = locate.pager("analyze_prompt_cache");
-    const detours = detoursOf(summaries);
+    const sideCalls = sideCallsOf(summaries);
     const judged = summaries.flatMap((step, index): Judged[] =>
-      step.cache && !detours.has(index) ? [{ index, step, cache: step.cache }] : [],
+      step.cache && !sideCalls.has(index) ? [{ index, step, cache: step.cache }] : [],
     );
     const breaks = judged.filter(isBreak);
     const missed = judged.filter((each) => !isBreak(each) && each.cache.miss);
@@ -138,7 +145,7 @@ export const analyzePromptCacheQuery = defineQuery({
       sumKnown(reporting.map((usage) => usage.prompt)),
     ];
     const remedies = judged.flatMap(({ cache: { changes, miss } }) => [
-      ...changes.map(({ kind }) => REMEDIES[kind]),
+      ...changes.map(({ kind }) => traitsOf(kind).remedy),
       ...(miss && MISS_REMEDIES[miss] ? [MISS_REMEDIES[miss]] : []),
     ]);
 
@@ -157,7 +164,7 @@ export const analyzePromptCacheQuery = defineQuery({
     const notes = [
       breaks.length > 0 && "Token counts are estimates, corrected by the provider's cached count where it gave one.",
     ];
-    const frame = pager.frame<Omit<typeof brief, "remedies"> & { remedies: string[] }>(
+    const frame = pager.frame<Omit<typeof brief, "remedies"> & { remedies: Words[] }>(
       { ...brief, ...resultHead(analysis, notes), remedies: [...new Set(remedies)] },
       brief,
     );

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import {
   type Account,
   addAccounts,
@@ -7,15 +8,14 @@ import {
   type Grouping,
   GROUPINGS,
 } from "../../analysis/tokens/attribution.ts";
+import { sumKnown } from "../../analysis/tokens/sums.ts";
 import { deadTools } from "../../analysis/tools/dead-tools.ts";
-import { sumKnown } from "../../analysis/summary/totals.ts";
-import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { plural } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
 import { STREAM_USAGE_REMEDY } from "../steps/step-details.ts";
 import { choice, pageArguments, traceId } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
 import { amount, captured, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
 
 const rowSchema = z.object({
@@ -73,7 +73,14 @@ function notesOn(steps: StepSummary[], grouping: Grouping): (string | false)[] {
 
 export const getTokenAccountingQuery = defineQuery({
   name: "get_token_accounting",
+  title: "Account for tokens",
+  description: [
+    "Where a run's tokens and dollars went. prompt_tokens is the whole input, cached tokens included, and null is unknown.",
+    "Groups by step, agent and model are as the provider reported. Those by tool, role and label are estimated shares.",
+  ],
   route: "/traces/:trace_id/tokens",
+  command: "tokens",
+  pagedLists: ["breakdown", "dead_tools"],
   input: z.object({
     trace_id: traceId,
     group_by: choice(GROUPINGS).optional().describe("Default step."),
@@ -103,7 +110,7 @@ export const getTokenAccountingQuery = defineQuery({
   async run(context, args) {
     const { group_by: grouping = "step" } = args;
     const locate = new Locator(context, args);
-    const analysis = await analysisOf(context.store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
     const { trace, summaries } = analysis;
     const pager = locate.pager("get_token_accounting", grouping);
     const total = addAccounts("", attribute(summaries, "step"));

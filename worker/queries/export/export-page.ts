@@ -2,18 +2,19 @@
 import type * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import type { JsonObject } from "../../formats/json.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
+import { walkSteps } from "../../reading/walk-steps.ts";
 import { demand } from "../../roles.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { walkSteps } from "../../reading/step-reader.ts";
-import { StepExporter } from "./export-records.ts";
-import type { exportArguments } from "./export-trace.ts";
-import { getTraceQuery } from "../traces/get-trace.ts";
 import { checkOf, invalidCursor, readCursor, writeCursor } from "../paging/cursor.ts";
 import { Locator } from "../support/locate.ts";
-import { type QueryContext, runQuery } from "../support/query.ts";
+import type { QueryContext } from "../support/query-context.ts";
+import { runQuery } from "../support/run-query.ts";
+import { getTraceQuery } from "../traces/get-trace.ts";
 import { type StepView, StepViewer } from "../views/view-step.ts";
 import { type TraceView, viewTraceQuery } from "../views/view-trace.ts";
+import { StepExporter } from "./export-records.ts";
+import type { exportArguments } from "./export-trace.ts";
 
 export type Outline = z.output<typeof getTraceQuery.output>;
 
@@ -45,7 +46,7 @@ export async function filePart(
 ): Promise<{ text: string; cursor: string | null }> {
   const { store, budget } = context;
   demand(context.role, "read captured text");
-  const analysis = await analysisOf(store, await new Locator(context, args).trace(args.trace_id), budget);
+  const analysis = await currentAnalysis(store, await new Locator(context, args).trace(args.trace_id), budget);
   const { trace, summaries } = analysis;
   const scope = ["html", trace.prefix];
   const from = readCursor(args.cursor);

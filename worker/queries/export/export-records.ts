@@ -8,7 +8,7 @@ import type { Entry, RequestHeader } from "../../store/entries.ts";
 import type { EventRow } from "../../store/events.ts";
 import { isEarlier, requestRef, type StepRow } from "../../store/steps.ts";
 import { isoTime } from "../../time.ts";
-import type { Budget } from "../../jobs/work-budget.ts";
+import type { WorkBudget } from "../../jobs/work-budget.ts";
 
 /** What ingest takes in one delta. */
 const MAX_OPS = 200_000;
@@ -46,11 +46,11 @@ function storedPieces({ header: { ops = [] }, body }: Entry<RequestHeader>): Pie
 /** Writes the steps of one trace, which must be asked for in order: a delta's base is always an earlier line. */
 export class StepExporter {
   readonly #content: TraceContent;
-  readonly #budget: Budget;
+  readonly #budget: WorkBudget;
   #previous: StepRow | undefined;
   readonly #latest = new Map<string | null, StepRow>();
 
-  constructor(content: TraceContent, budget: Budget) {
+  constructor(content: TraceContent, budget: WorkBudget) {
     this.#content = content;
     this.#budget = budget;
   }

@@ -10,11 +10,11 @@ import { eventsOf } from "../../store/events.ts";
 import { packsOf, stepById, stepsAfter, stepsFrom } from "../../store/steps.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import { byteLength } from "../../text.ts";
-import { eventRecord, StepExporter } from "./export-records.ts";
-import { choice, pageArguments, traceId } from "../support/arguments.ts";
 import { checkOf, invalidCursor, readCursor, writeCursor } from "../paging/cursor.ts";
+import { choice, pageArguments, traceId } from "../support/arguments.ts";
 import { Locator } from "../support/locate.ts";
-import type { QueryContext } from "../support/query.ts";
+import type { QueryContext } from "../support/query-context.ts";
+import { eventRecord, StepExporter } from "./export-records.ts";
 
 /** Leaves room in one post for the first line and the last. */
 const PART_BYTES = LIMITS.postBytes - 16_384;

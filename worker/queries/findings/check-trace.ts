@@ -2,17 +2,19 @@ import * as z from "zod";
 import { diff } from "../../../sdk/src/core/snapshot/diff.ts";
 import { describeChanges } from "../../../sdk/src/core/snapshot/format.ts";
 import { FAILING, STATUSES } from "../../../sdk/src/core/snapshot/types.ts";
-import { type Assertion, checkBudgets, RESULTS } from "../../analysis/checks/check-rules.ts";
-import { FINDING_TYPES, SEVERITIES } from "../../analysis/findings/observation.ts";
+import { type Assertion, checkRules, RESULTS } from "../../analysis/checks/check-rules.ts";
+import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
+import { SEVERITIES } from "../../analysis/findings/severity.ts";
 import { ServiceError } from "../../errors.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { plural, quote } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
 import { ignorePaths } from "../snapshots/diff-traces.ts";
 import { doubtsAbout, inline, readSource, withSnapshots } from "../snapshots/source.ts";
 import { choice, decimal, flag, integer, listOf, pageArguments, text, traceId } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery, type QueryContext } from "../support/query.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
+import type { QueryContext } from "../support/query-context.ts";
+import { captured, count, own, resultFields, resultHead, wordsSchema } from "../support/results.ts";
 
 const LISTED_DETAILS = 20;
 
@@ -70,8 +72,13 @@ async function matchBaseline(context: QueryContext, locate: Locator, args: Input
 
 export const checkTraceQuery = defineQuery({
   name: "check_trace",
+  title: "Check a trace against budgets",
+  description: ["Each rule that is given passes, fails or is unmeasured. The status is 200 whatever the verdict."],
+  isTool: false,
   route: "/traces/:trace_id/check",
   takesBody: true,
+  command: "check",
+  pagedLists: ["assertions"],
   // A variable that is not set in CI must not switch a rule off.
   refusesEmpty: true,
   input,
@@ -84,7 +91,7 @@ export const checkTraceQuery = defineQuery({
         name: own,
         passed: z.boolean(),
         result: z.enum(RESULTS),
-        summary: own,
+        summary: wordsSchema,
         details: z.array(captured),
         more_details: count.optional(),
       }),
@@ -98,7 +105,7 @@ export const checkTraceQuery = defineQuery({
   async run(context, args) {
     refuseIdleArguments(args);
     const locate = new Locator(context, args);
-    const analysis = await analysisOf(context.store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
     const { trace, summaries } = analysis;
     const { agent_name: agent } = args;
     if (
@@ -108,7 +115,7 @@ export const checkTraceQuery = defineQuery({
     )
       throw new ServiceError("invalid_argument", `The trace has no agent ${quote(agent)}. get_trace lists its agents.`);
     const assertions = [
-      ...checkBudgets(summaries, args, agent, await doubtsAbout(context, analysis)),
+      ...checkRules(analysis, args, agent, await doubtsAbout(context, analysis)),
       ...(hasBaseline(args) ? [await matchBaseline(context, locate, args, trace.trace_id)] : []),
     ];
     if (assertions.length === 0)

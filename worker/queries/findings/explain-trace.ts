@@ -1,14 +1,15 @@
 import * as z from "zod";
-import { FINDING_TYPES } from "../../analysis/findings/observation.ts";
-import { byHarm, detailOf, type Finding, findingsOf } from "../../analysis/findings/fold.ts";
-import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
+import { bearingOn, byHarm, detailOf, type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
+import { findingsOf } from "../../analysis/findings/fold.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { formatNumber, plural } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
 import { pageArguments, stepArguments } from "../support/arguments.ts";
-import { blindSpots, findingForms, findingSchema } from "./finding-items.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery, viewerUrl } from "../support/query.ts";
-import { count, own, resultFields, resultHead, viewerField } from "../support/results.ts";
+import { viewerUrl } from "../support/query-context.ts";
+import { count, own, resultFields, resultHead, viewerField, wordsSchema } from "../support/results.ts";
+import { blindSpots, findingForms, findingSchema } from "./finding-items.ts";
 
 /** Both forms together, so that each is under 4 KB. */
 const USUAL_BYTES = 8000;
@@ -22,53 +23,29 @@ const callSchema = z.object({
 });
 type Call = z.output<typeof callSchema>;
 
-/** Faults of one call. Others stay in the context of the steps that go on from it. */
-const PASSING = ["model_error", "budget_overflow", "cache_break", "context_pressure", "orphaned_tool_call"];
-
-/** What a step shows itself, then what it inherits from the steps that it continues. */
-function bearingOn(findings: Finding[], summaries: StepSummary[], index: number): Finding[] {
-  const line = new Set<number>();
-  for (let at: number | undefined = index; at !== undefined;) {
-    line.add(at);
-    const step: StepSummary | undefined = summaries[at];
-    at = step?.relation === "sibling" ? undefined : step?.parent;
-  }
-  return findings.filter(({ type, steps }) =>
-    steps.some((at) => (PASSING.includes(type) ? at === index : line.has(at))),
-  );
-}
-
 function tell(finding: Finding): string {
   const { type, steps, consequences } = finding;
   const where =
     steps.length > 1
       ? `From step ${steps[0]} (${plural(steps.length, "step")}, to ${steps.at(-1)})`
       : `At step ${steps[0]}`;
-  const tokens = [finding, ...consequences].reduce((sum, { rebilled }) => sum + (rebilled?.[0] ?? 0), 0);
+  const tokens = [finding, ...consequences].reduce((sum, { rebilled }) => sum + (rebilled?.tokens ?? 0), 0);
   return `${where}, ${type}: ${detailOf(finding)}${finding.worst ? ` It is worst at step ${finding.worst.steps[0]}.` : ""}${tokens > 0 ? ` About ${formatNumber(tokens)} cached tokens were billed again.` : ""}`;
 }
 
-function nextCall({ type, steps: [step_index], evidence }: Finding, trace_id: string): Call {
-  const { compared_with_step: step_a, tool_call: record, path } = evidence;
-  if (type === "cache_break") return { tool: "analyze_prompt_cache", arguments: { trace_id } };
-  if (type === "context_pressure" || (type === "budget_overflow" && path === undefined))
-    return { tool: "get_token_accounting", arguments: { trace_id, group_by: "label" } };
-  if (step_a !== undefined) return { tool: "diff_step_contexts", arguments: { trace_id, step_a, step_b: step_index } };
-  if (record !== undefined) {
-    return {
-      tool: "read_block",
-      arguments: { trace_id, step_index, path: `tool_${type === "tool_error" ? "error" : "call"}:${record}` },
-    };
-  }
-  return {
-    tool: "get_step_context",
-    arguments: { trace_id, step_index, view: path === "response" ? undefined : "outline" },
-  };
-}
+const nextCall = (finding: Finding, traceId: string): Call =>
+  traitsOf(finding.cause).nextCall({ traceId, step: firstStepOf(finding), evidence: finding.evidence });
 
 export const explainTraceQuery = defineQuery({
   name: "explain_trace",
+  title: "Explain a trace",
+  description: [
+    "Why did this run, or this step, go wrong? Call it first on a trace.",
+    "Gives the causes ranked by harm, with evidence, a remedy and the calls to make next.",
+  ],
   route: "/traces/:trace_id/explanation",
+  command: "explain",
+  pagedLists: ["causes"],
   input: z.object({
     ...stepArguments,
     step_index: stepArguments.step_index.describe("Only what bears on this step."),
@@ -83,7 +60,7 @@ export const explainTraceQuery = defineQuery({
     cause_count: count,
     causes: z.array(findingSchema).describe("The most harmful first."),
     checked: z.array(z.enum(FINDING_TYPES)).optional(),
-    not_checked: z.array(own).optional(),
+    not_checked: z.array(wordsSchema).optional(),
     next_calls: z.array(callSchema),
     next_cursor: own.nullable(),
   }),
@@ -100,10 +77,10 @@ export const explainTraceQuery = defineQuery({
       (args.step_index ?? args.step_id) === undefined
         ? undefined
         : await locate.step(trace, args.step_index, args.step_id);
-    const analysis = await analysisOf(context.store, trace, context.budget);
+    const analysis = await currentAnalysis(context.store, trace, context.budget);
     const { summaries } = analysis;
     const pager = locate.pager("explain_trace");
-    const all = findingsOf(summaries, step?.index);
+    const all = findingsOf(analysis, step?.index);
     const findings = byHarm(step ? bearingOn(all, summaries, step.index) : all);
     const causes = findings.filter(({ severity }) => severity !== "info");
     const harmless = [...new Set(findings.slice(causes.length).map(({ type }) => type))];
@@ -123,7 +100,7 @@ export const explainTraceQuery = defineQuery({
       calls.push({ tool: step ? "get_step_context" : "get_trace", arguments: place });
     }
 
-    const spots = blindSpots(summaries);
+    const spots = blindSpots(analysis);
     const brief = {
       ...resultHead(analysis),
       trace_id: trace.trace_id,

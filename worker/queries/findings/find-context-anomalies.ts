@@ -1,16 +1,24 @@
 import * as z from "zod";
-import { FINDING_TYPES } from "../../analysis/findings/observation.ts";
-import { type Finding, findingsOf } from "../../analysis/findings/fold.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
+import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
+import type { Finding } from "../../analysis/findings/finding.ts";
+import { findingsOf } from "../../analysis/findings/fold.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { choice, listOf, pageArguments, traceId } from "../support/arguments.ts";
-import { blindSpots, findingForms, findingSchema } from "./finding-items.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery, viewerUrl } from "../support/query.ts";
+import { viewerUrl } from "../support/query-context.ts";
 import { count, own, resultFields, resultHead, viewerField } from "../support/results.ts";
+import { blindSpots, findingForms, findingSchema } from "./finding-items.ts";
 
 export const findContextAnomaliesQuery = defineQuery({
   name: "find_context_anomalies",
+  title: "Find context anomalies",
+  description: [
+    "What went wrong with the context in a run. Each cause is listed once, at the first step that shows it,",
+    "with evidence and a remedy.",
+  ],
   route: "/traces/:trace_id/anomalies",
+  pagedLists: ["anomalies"],
   input: z.object({
     trace_id: traceId,
     types: listOf(choice(FINDING_TYPES)).optional().describe("Default all."),
@@ -30,18 +38,18 @@ export const findContextAnomaliesQuery = defineQuery({
   async run(context, args) {
     const { types = [] } = args;
     const locate = new Locator(context, args);
-    const analysis = await analysisOf(context.store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
     const { trace, summaries } = analysis;
     const pager = locate.pager("find_context_anomalies", types.toSorted());
     const isWanted = ({ type }: Finding): boolean => types.length === 0 || types.includes(type);
     // A consequence is listed by itself only when its cause is filtered out.
-    const findings = findingsOf(summaries).flatMap((finding): [Finding, Finding?][] =>
+    const findings = findingsOf(analysis).flatMap((finding): [Finding, Finding?][] =>
       isWanted(finding) ? [[finding]] : finding.consequences.filter(isWanted).map((each) => [each, finding]),
     );
     const frame = { trace_id: trace.trace_id, count: findings.length, anomalies: [] };
     return {
       ...pager.frame(
-        { ...resultHead(analysis, blindSpots(summaries)), ...frame, viewer_url: viewerUrl(context, trace.trace_id) },
+        { ...resultHead(analysis, blindSpots(analysis)), ...frame, viewer_url: viewerUrl(context, trace.trace_id) },
         { ...resultHead(analysis), ...frame },
       ),
       anomalies: await pager.list(

@@ -1,12 +1,16 @@
 // How findings are shown, and what is said beside them.
 import * as z from "zod";
-import { CUT_STRATEGIES } from "../../analysis/text/cuts.ts";
-import { FINDING_TYPES, REMEDIES, SEVERITIES } from "../../analysis/findings/observation.ts";
-import { detailOf, type Finding } from "../../analysis/findings/fold.ts";
+import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
+import { detailOf, type Finding } from "../../analysis/findings/finding.ts";
+import { SEVERITIES } from "../../analysis/findings/severity.ts";
+import { extendsHeldHistory, startsOwnConversation } from "../../analysis/lineage/relation.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import type { TraceAnalysis } from "../../analysis/summary/trace-summary.ts";
+import { CUT_STRATEGIES } from "../../analysis/text/cuts.ts";
+import { phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 import { plural } from "../../text.ts";
 import type { Forms } from "../paging/pager.ts";
-import { amount, captured, count, dollars, own } from "../support/results.ts";
+import { amount, captured, count, dollars, own, wordsSchema } from "../support/results.ts";
 
 const evidenceSchema = z
   .object({
@@ -43,7 +47,7 @@ export const findingSchema = sightingSchema.extend({
   detail: own,
   byte_delta: count,
   evidence: evidenceSchema.optional(),
-  remedy: own.optional(),
+  remedy: wordsSchema.optional(),
   worst: z
     .object({ step_index: count, detail: own, evidence: evidenceSchema })
     .optional()
@@ -58,8 +62,8 @@ const sightingOf = ({ type, steps, severity, count: times, rebilled }: Finding):
   severity,
   count: times,
   last_step: steps.at(-1)!,
-  rebilled_tokens: rebilled?.[0],
-  rebilled_cost_usd: rebilled && dollars(rebilled[1]),
+  rebilled_tokens: rebilled?.tokens,
+  rebilled_cost_usd: rebilled && dollars(rebilled.dollars),
 });
 
 export function findingForms(
@@ -79,7 +83,7 @@ export function findingForms(
   const whole = {
     ...brief,
     evidence,
-    remedy: REMEDIES[finding.cause],
+    remedy: traitsOf(finding.cause).remedy,
     worst: worst && { step_index: worst.steps[0]!, detail: worst.detail, evidence: worst.evidence },
     consequences: consequences.length > 0 ? consequences.map(sightingOf) : undefined,
   };
@@ -87,30 +91,25 @@ export function findingForms(
 }
 
 /** What analysis could not look at, so that silence is not taken for health. */
-export function blindSpots(summaries: StepSummary[]): string[] {
+export function blindSpots({ summaries, traceSummary }: TraceAnalysis): Words[] {
   const steps = (test: (step: StepSummary) => unknown): number => summaries.filter(test).length;
   const unrecorded = summaries.flatMap(({ results = [], links = [] }) =>
     results.filter((block) => !links.some((link) => link.block === block)),
   ).length;
   const spots: [count: number, noun: string, words: string][] = [
-    [steps((step) => step.unparsed), "step", "Not analysed: #. get_trace says which, and why."],
     [unrecorded, "tool result", "Not compared with what the tool returned: #. Wrap tools in trace.tool() for that."],
     [
-      summaries.at(-1)?.unseenResults ?? 0,
+      traceSummary.undeliveredResults ?? 0,
       "recorded tool result",
       "Not found in any request, which may be by design: #.",
     ],
     [steps((step) => step.state === "no_response"), "step", "No response is stored for #."],
     [
-      steps((step) => step.hasHeldContext && step.relation !== "held"),
+      steps((step) => step.hasHeldContext && !extendsHeldHistory(step)),
       "step",
       "Context that the provider holds is unseen in #.",
     ],
-    [
-      steps(({ relation }) => relation === "sibling" || relation === "branch"),
-      "step",
-      "Taken for side calls or new starts, whose history is their own: #.",
-    ],
+    [steps(startsOwnConversation), "step", "Taken for side calls or new starts, whose history is their own: #."],
     [steps((step) => step.afterGap), "step", "Not checked for lost content: # after records that are missing."],
     [
       steps((step) => step.format && !step.window),
@@ -118,5 +117,11 @@ export function blindSpots(summaries: StepSummary[]): string[] {
       "Not checked for context pressure: # whose model has no known window.",
     ],
   ];
-  return spots.flatMap(([number, noun, words]) => (number > 0 ? words.replace("#", plural(number, noun)) : []));
+  const unparsed = steps((step) => step.unparsed);
+  return [
+    ...(unparsed > 0
+      ? [withNextStep(`Not analysed: ${plural(unparsed, "step")}.`, phrase`${tool("get_trace")} says which, and why.`)]
+      : []),
+    ...spots.flatMap(([number, noun, words]) => (number > 0 ? words.replace("#", plural(number, noun)) : [])),
+  ];
 }

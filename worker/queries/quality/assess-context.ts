@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { PATTERN_NAMES, type PatternName, SEVERITIES } from "../../../sdk/src/core/lens/reports.ts";
 import { clip } from "../../text.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
 import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import {
   lensArguments,
@@ -21,7 +21,13 @@ const WEAK = 0.6;
 
 export const assessContextQuery = defineQuery({
   name: "assess_context",
+  title: "Assess a context",
+  description: [
+    "Is this step's context scattered, repetitive, off task, depleted or full? Gives four scores and named patterns.",
+  ],
   route: "/traces/:trace_id/steps/:step_index/quality",
+  command: "quality",
+  pagedLists: ["patterns", "weakest"],
   input: z.object(lensArguments),
   output: z.object({
     ...resultFields,

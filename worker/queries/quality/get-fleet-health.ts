@@ -1,17 +1,17 @@
 import * as z from "zod";
 import { PATTERN_NAMES } from "../../../sdk/src/core/lens/reports.ts";
-import { FINDING_TYPES } from "../../analysis/findings/observation.ts";
+import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
 import type { AgentHealth } from "../../analysis/quality/health.ts";
-import { sumKnown } from "../../analysis/summary/totals.ts";
+import { sumKnown } from "../../analysis/tokens/sums.ts";
 import { ServiceError } from "../../errors.ts";
+import { analyseWaiting } from "../../jobs/analysis-backlog.ts";
 import { listTraces, relist } from "../../store/listing.ts";
 import { agentHealthOf } from "../../store/traces.ts";
 import { formatNumber } from "../../text.ts";
 import { isoTime } from "../../time.ts";
-import { analyseWaiting } from "../../jobs/analysis-backlog.ts";
 import { choice, pageArguments, time } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { LIST_START, Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
 import { amount, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
 import { rounded } from "./locate-lens.ts";
 
@@ -103,7 +103,13 @@ function describeAgent(runs: Run[]): Agent {
 
 export const getFleetHealthQuery = defineQuery({
   name: "get_fleet_health",
+  title: "Get fleet health",
+  description: [
+    "Which agents are doing worst? Ranks them by findings and context quality, with cache hit rate, cost and worst traces.",
+  ],
   route: "/agents",
+  command: "agents",
+  pagedLists: ["agents"],
   input: z.object({
     since: time(false).optional().describe("Of last activity: an ISO date or time."),
     until: time(true).optional(),

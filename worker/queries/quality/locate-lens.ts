@@ -1,16 +1,16 @@
 // What assess_context and plan_eviction share.
 import * as z from "zod";
 import { SCORE_NAMES } from "../../../sdk/src/core/lens/reports.ts";
+import { type OpenedLens, openLens } from "../../analysis/quality/open-lens.ts";
 import { ServiceError } from "../../errors.ts";
 import { ROLES } from "../../formats/types.ts";
-import { clip, formatNumber } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { type OpenedLens, openLens } from "../../analysis/quality/open-lens.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { StepReader } from "../../reading/step-reader.ts";
 import { loadTags } from "../../reading/trace-events.ts";
+import { clip, formatNumber } from "../../text.ts";
 import { integer, pageArguments, stepArguments, text } from "../support/arguments.ts";
 import type { Locator } from "../support/locate.ts";
-import type { QueryContext } from "../support/query.ts";
+import type { QueryContext } from "../support/query-context.ts";
 import { amount, captured, count, own } from "../support/results.ts";
 
 export const lensArguments = {
@@ -55,7 +55,7 @@ export async function locateLens(
 ): Promise<LocatedLens> {
   const trace = await locate.trace(args.trace_id);
   const step = await locate.step(trace, args.step_index ?? "latest", args.step_id);
-  const { summaries } = await analysisOf(store, trace, budget, [0, step.index]);
+  const { summaries } = await currentAnalysis(store, trace, budget, { first: 0, last: step.index });
   const summary = summaries[step.index];
   if (!summary)
     throw new ServiceError("unavailable", `Analysis has not reached step ${step.index}. Call again to go on.`);

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { STRATEGIES } from "../../../sdk/src/core/lens/reports.ts";
 import { ServiceError } from "../../errors.ts";
 import { choice, decimal, integer } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
 import { amount, captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import {
   lensArguments,
@@ -17,7 +17,13 @@ import {
 
 export const planEvictionQuery = defineQuery({
   name: "plan_eviction",
+  title: "Plan an eviction",
+  description: [
+    "Which messages could this step best do without, to free tokens? Advice only. Calls and results stay paired.",
+  ],
   route: "/traces/:trace_id/steps/:step_index/eviction-plan",
+  command: "quality",
+  pagedLists: ["candidates"],
   input: z.object({
     ...lensArguments,
     target_tokens: integer(0).optional().describe("To free."),

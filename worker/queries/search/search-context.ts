@@ -1,14 +1,14 @@
 import * as z from "zod";
-import { Needle } from "../../analysis/text/text-search.ts";
+import { TextSearch } from "../../analysis/text/text-search.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import { isDamage } from "../../reading/damage.ts";
 import { type ListPosition, listTraces, relist } from "../../store/listing.ts";
 import { findTrace } from "../../store/traces.ts";
 import { plural } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { isDamage } from "../../reading/step-reader.ts";
-import { pageArguments, text, traceId } from "../support/arguments.ts";
-import { LIST_START, Locator } from "../support/locate.ts";
 import type { Forms } from "../paging/pager.ts";
-import { defineQuery } from "../support/query.ts";
+import { pageArguments, text, traceId } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { LIST_START, Locator } from "../support/locate.ts";
 import { count, own, resultFields, resultHead } from "../support/results.ts";
 import { type Match, matchSchema, searchTrace } from "./trace-search.ts";
 
@@ -63,7 +63,14 @@ function matchForms(match: Match): Forms<z.output<typeof itemSchema>> {
 
 export const searchContextQuery = defineQuery({
   name: "search_context",
+  title: "Search the context",
+  description: [
+    "When did the model first and last see this text?",
+    "Also says if a tool returned it and the model never got it. To find a run by id or metadata, use list_traces.",
+  ],
   route: "/search",
+  command: "search",
+  pagedLists: ["matches", "damaged_traces"],
   input: z.object({
     query: text
       .refine(
@@ -104,7 +111,7 @@ export const searchContextQuery = defineQuery({
       matches: [],
       damaged_traces: only ? undefined : [],
     });
-    const needle = new Needle(args.query);
+    const needle = new TextSearch(args.query);
     const matches: z.output<typeof itemSchema>[] = [];
     const damaged: string[] = [];
     let searched = 0;
@@ -116,7 +123,7 @@ export const searchContextQuery = defineQuery({
         break;
       }
       try {
-        const { match, next } = await searchTrace(context, await analysisOf(store, trace, budget), needle, from);
+        const { match, next } = await searchTrace(context, await currentAnalysis(store, trace, budget), needle, from);
         const taken = match && pager.take(matchForms(match));
         if (taken) matches.push(taken.item);
         if (match && !taken) stopAt(from);

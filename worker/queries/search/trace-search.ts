@@ -1,17 +1,19 @@
 // Follows a text through the steps and tool results of one trace.
 import * as z from "zod";
 import type { ContextBlock } from "../../analysis/context/context.ts";
-import type { Needle } from "../../analysis/text/text-search.ts";
-import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { advancesConversation, extendsHeldHistory } from "../../analysis/lineage/relation.ts";
+import { firstDeliveries, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import type { TextSearch } from "../../analysis/text/text-search.ts";
 import { asText } from "../../formats/json.ts";
 import { BLOCK_KINDS, ROLES } from "../../formats/types.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { walkSteps } from "../../reading/walk-steps.ts";
 import type { ToolCallHeader } from "../../store/entries.ts";
 import { type EventRow, eventsOf } from "../../store/events.ts";
 import type { StepRow } from "../../store/steps.ts";
 import { clip } from "../../text.ts";
-import type { Analysis } from "../../jobs/update-analysis.ts";
-import { StepReader, walkSteps } from "../../reading/step-reader.ts";
-import type { QueryContext } from "../support/query.ts";
+import type { QueryContext } from "../support/query-context.ts";
 import { captured, count, own } from "../support/results.ts";
 
 const LISTED_RESULTS = 5;
@@ -44,9 +46,7 @@ export type Match = z.output<typeof matchSchema>;
 
 /** Each recorded tool call, under the step that carried its result or should have. */
 async function callsByStep({ store }: QueryContext, { trace, summaries }: Analysis): Promise<Map<number, EventRow[]>> {
-  const carriers = new Map(
-    summaries.flatMap(({ links = [] }, step) => links.map(({ record }) => [record, step] as const)).reverse(),
-  );
+  const carriers = firstDeliveries(summaries);
   let next = 0;
   return Map.groupBy(await eventsOf(store, trace, "tool_call"), ({ id, started_at: time }) => {
     while (next < summaries.length && summaries[next]!.at < (time ?? 0)) next++;
@@ -55,18 +55,18 @@ async function callsByStep({ store }: QueryContext, { trace, summaries }: Analys
 }
 
 class Finder {
-  readonly #needle: Needle;
+  readonly #needle: TextSearch;
   readonly #reader: StepReader;
-  readonly #hits = new Map<string, ReturnType<Needle["find"]>>();
+  readonly #hits = new Map<string, ReturnType<TextSearch["find"]>>();
 
-  constructor(needle: Needle, reader: StepReader) {
+  constructor(needle: TextSearch, reader: StepReader) {
     this.#needle = needle;
     this.#reader = reader;
   }
 
   /** In the request and in the reply. `held` is whether the request has it where the provider would keep it. */
   async inStep(step: StepRow): Promise<{ seen?: Partial<Place>; said?: Partial<Place>; held: boolean }> {
-    const { context, replyBlocks } = await this.#reader.input(step, "throw");
+    const { context, replyBlocks } = await this.#reader.input(step);
     const said = this.#inBlocks(replyBlocks);
     if (!context) return { said, seen: await this.#inBytes(step), held: false };
     const seen = this.#inBlocks(context.blocks);
@@ -96,7 +96,7 @@ class Finder {
 export async function searchTrace(
   context: QueryContext,
   analysis: Analysis,
-  needle: Needle,
+  needle: TextSearch,
   from: number,
 ): Promise<{ match: Match | undefined; next: number | undefined }> {
   const { store, budget } = context;
@@ -124,8 +124,8 @@ export async function searchTrace(
   for await (const step of walkSteps(store, trace, reader, from, summaries.length)) {
     if (index > from && budget.isSpent(store)) break;
     const found = await finder.inStep(step);
-    const { relation, parent = -1 } = summaries[index]!;
-    const isInherited = relation === "held" && held.has(parent);
+    const summary = summaries[index]!;
+    const isInherited = extendsHeldHistory(summary) && held.has(summary.parent ?? -1);
     const place = { step_index: index, step_id: step.step_id };
     if (found.seen || isInherited) seen.set(index, { ...place, ...found.seen });
     if (found.held || isInherited) held.add(index);
@@ -138,8 +138,8 @@ export async function searchTrace(
 
   const places = [...seen.values()];
   const last = places.at(-1);
-  const continues = ({ parent, relation }: StepSummary, at: number): boolean =>
-    at < index && parent === last?.step_index && (relation === "continuation" || relation === "held");
+  const continues = (step: StepSummary, at: number): boolean =>
+    at < index && step.parent === last?.step_index && advancesConversation(step);
   const lost = last ? summaries.findLastIndex(continues) : -1;
   const results = returned
     .map((each) => ({

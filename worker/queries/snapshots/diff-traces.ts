@@ -5,14 +5,14 @@ import { type LoneCall, STATUSES } from "../../../sdk/src/core/snapshot/types.ts
 import { PARTS } from "../../analysis/diff/divergence.ts";
 import { CHANGES } from "../../analysis/diff/request-diff.ts";
 import { clip } from "../../text.ts";
-import { listOf, pageArguments, text } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
 import type { Forms } from "../paging/pager.ts";
-import { defineQuery } from "../support/query.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { itemForms } from "../paging/stubs.ts";
-import { firstDivergence } from "./first-divergence.ts";
+import { listOf, pageArguments, text } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { callForms, callSchema, shortened } from "./call-items.ts";
+import { firstDivergence } from "./first-divergence.ts";
 import { inline, readSource, type Source, withSnapshots } from "./source.ts";
 
 export const ignorePaths = listOf(z.string()).optional().describe('Such as "output" or "tools[].args.now".');
@@ -31,8 +31,15 @@ const loneForms =
 
 export const diffTracesQuery = defineQuery({
   name: "diff_traces",
+  title: "Diff two runs",
+  description: [
+    "Did the agent's tool calls change between a good run and a bad one?",
+    "For two stored traces it also names the first step at which their contexts part, which is usually why.",
+  ],
   route: "/snapshots/diff",
   takesBody: true,
+  command: "snapshot diff",
+  pagedLists: ["first_divergence.differences", "changes", "additions", "removals"],
   input: z.object({
     baseline: inline.optional().describe("A snapshot."),
     current: inline.optional(),

@@ -1,11 +1,12 @@
 // The first step at which two runs gave their models different input.
 import { type Difference, differencesOf } from "../../analysis/diff/divergence.ts";
 import type { Side } from "../../analysis/diff/request-diff.ts";
-import { hasFailed } from "../../analysis/summary/step-summary.ts";
+import { hasFailed } from "../../analysis/summary/step-state.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
-import { StepReader, walkSteps } from "../../reading/step-reader.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { walkSteps } from "../../reading/walk-steps.ts";
 import { messagesOf } from "../steps/get-step-context.ts";
-import type { QueryContext } from "../support/query.ts";
+import type { QueryContext } from "../support/query-context.ts";
 
 export interface Divergence {
   steps?: [baseline: number, current: number];

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { fingerprint, readSnapshot } from "../../../sdk/src/core/snapshot/normalize.ts";
-import { pageArguments, text } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { itemForms } from "../paging/stubs.ts";
+import { pageArguments, text } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { callForms, callSchema, shortened } from "./call-items.ts";
 import { inline, readSource, withSnapshots } from "./source.ts";
 
@@ -12,8 +12,14 @@ const anything = z.unknown().meta({ type: "string" }).optional();
 
 export const normalizeTraceQuery = defineQuery({
   name: "normalize_trace",
+  title: "Normalise a trace",
+  description: [
+    "A run's tool calls as a snapshot in agentsnap's format, with its hash. Takes an inline or a stored trace.",
+  ],
   route: "/snapshots/normalize",
   takesBody: true,
+  command: "snapshot normalize",
+  pagedLists: ["normalized.tools"],
   input: z.object({
     trace: inline.optional().describe("{tools: [{name, args}]}, or just that array."),
     trace_id: text.optional().describe("A stored trace, instead."),

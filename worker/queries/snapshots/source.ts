@@ -1,17 +1,20 @@
 // A snapshot that a call gives inline, or names by a stored trace's id.
 import * as z from "zod";
 import { InvalidSnapshot, type Snapshot } from "../../../sdk/src/core/snapshot/types.ts";
-import { detoursOf } from "../../analysis/findings/fold.ts";
-import { hasFailed, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import { isBranch } from "../../analysis/lineage/relation.ts";
+import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
+import { hasFailed } from "../../analysis/summary/step-state.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { errorOf, type RecordedRun, ToolHistory } from "../../analysis/tools/tool-history.ts";
 import { ServiceError } from "../../errors.ts";
+import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { walkSteps } from "../../reading/walk-steps.ts";
 import type { ToolCallHeader } from "../../store/entries.ts";
 import { eventsOf } from "../../store/events.ts";
 import type { TraceRow } from "../../store/traces.ts";
-import { type Analysis, analysisOf } from "../../jobs/update-analysis.ts";
-import { StepReader, walkSteps } from "../../reading/step-reader.ts";
 import type { Locator } from "../support/locate.ts";
-import type { QueryContext } from "../support/query.ts";
+import type { QueryContext } from "../support/query-context.ts";
 
 /** Advertised as an object, because some model APIs refuse unions. It may be an array, JSON text or a trace's id too. */
 export const inline = z.unknown().meta({ type: "object" });
@@ -73,14 +76,12 @@ async function recordedRuns(
 
 /** The step that gives a run's output, as opposed to a closing side call, and the last that failed for good. */
 function endings(summaries: StepSummary[]): [output: number, error: number] {
-  const detours = detoursOf(summaries);
+  const sideCalls = sideCallsOf(summaries);
   const lastSuccess = new Map(summaries.flatMap(({ succeeded = [] }, at) => succeeded.map((key) => [key, at])));
   const isCutShort = ({ state, replyKeys }: StepSummary, at: number): boolean =>
     state === "aborted" && at === summaries.length - 1 && !replyKeys?.length;
   return [
-    summaries.findLastIndex(
-      ({ relation, results }, at) => !detours.has(at) && (relation !== "branch" || Boolean(results?.length)),
-    ),
+    summaries.findLastIndex((step, at) => !sideCalls.has(at) && (!isBranch(step) || Boolean(step.results?.length))),
     summaries.findLastIndex(
       (step, at) => (hasFailed(step) || isCutShort(step, at)) && (lastSuccess.get(step.lastKey ?? "") ?? -1) < at,
     ),
@@ -88,7 +89,7 @@ function endings(summaries: StepSummary[]): [output: number, error: number] {
 }
 
 async function storedSource(context: QueryContext, trace: TraceRow): Promise<Source> {
-  const analysis = await analysisOf(context.store, trace, context.budget);
+  const analysis = await currentAnalysis(context.store, trace, context.budget);
   const { summaries } = analysis;
   const reader = new StepReader(context.store, trace);
   const history = new ToolHistory();
@@ -99,7 +100,7 @@ async function storedSource(context: QueryContext, trace: TraceRow): Promise<Sou
     const summary = summaries[step.index]!;
     history.noteTime(summary);
     if (!summary.called && !summary.results?.length && ![0, last, failed].includes(step.index)) continue;
-    const { context: request, replyBlocks, reply, ending } = await reader.input(step, "throw");
+    const { context: request, replyBlocks, reply, ending } = await reader.input(step);
     const blocks = request?.blocks ?? [];
     history.addStep(step.index, summary, blocks, hasFailed(summary) ? [] : replyBlocks);
     if (step.index === 0) run.input = blocks.findLast((block) => block.role === "user" && block.kind === "text")?.text;

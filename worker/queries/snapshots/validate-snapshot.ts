@@ -2,15 +2,18 @@ import * as z from "zod";
 import { normalize } from "../../../sdk/src/core/snapshot/normalize.ts";
 import { validate } from "../../../sdk/src/core/snapshot/validate.ts";
 import { pageArguments, text } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
 import { count, own, resultFields, resultHead } from "../support/results.ts";
 import { inline, readSource, withSnapshots } from "./source.ts";
 
 export const validateSnapshotQuery = defineQuery({
   name: "validate_snapshot",
+  title: "Validate a snapshot",
+  description: ["Is this a whole tool-call snapshot, fit to be a baseline? Lists each fault with its place."],
   route: "/snapshots/validate",
   takesBody: true,
+  pagedLists: ["issues"],
   input: z.object({
     snapshot: inline.optional(),
     trace_id: text.optional().describe("A stored trace, instead."),

@@ -4,18 +4,19 @@ import { CHANGES, diffRequests, type Side, type Texts } from "../../analysis/dif
 import { ServiceError } from "../../errors.ts";
 import type { Usage } from "../../formats/types.ts";
 import { UNKNOWN_USAGE } from "../../formats/usage.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import { PARTLY_CAPTURED, StepReader } from "../../reading/step-reader.ts";
 import type { NumberedStep } from "../../store/steps.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import { clip } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { PARTIAL, StepReader } from "../../reading/step-reader.ts";
-import { messagePath, messagesOf } from "./get-step-context.ts";
-import { choice, pageArguments, stepIndex, text, traceId } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
 import type { Forms } from "../paging/pager.ts";
-import { defineQuery, type QueryContext } from "../support/query.ts";
-import { amount, captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { itemForms, valueForms } from "../paging/stubs.ts";
+import { choice, pageArguments, stepIndex, text, traceId } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import type { QueryContext } from "../support/query-context.ts";
+import { amount, captured, count, own, resultFields, resultHead } from "../support/results.ts";
+import { messagePath, messagesOf } from "./get-step-context.ts";
 
 interface ReadSide extends Side {
   usage: Usage;
@@ -26,7 +27,7 @@ interface ReadSide extends Side {
 
 async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep): Promise<ReadSide> {
   const { partial } = await reader.content.requestHeader(step);
-  const request = partial ? { reason: PARTIAL } : await reader.request(step);
+  const request = partial ? { reason: PARTLY_CAPTURED } : await reader.request(step);
   if ("reason" in request) {
     throw new ServiceError(
       "invalid_argument",
@@ -48,12 +49,8 @@ async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep)
   };
 }
 
-async function continuedStep(
-  { store, budget }: QueryContext,
-  trace: TraceRow,
-  { index }: NumberedStep,
-): Promise<number> {
-  const parent = (await analysisOf(store, trace, budget, [index, index])).summaries[index]?.parent;
+async function parentIndex({ store, budget }: QueryContext, trace: TraceRow, { index }: NumberedStep): Promise<number> {
+  const parent = (await currentAnalysis(store, trace, budget, { first: index, last: index })).summaries[index]?.parent;
   if (parent === undefined)
     throw new ServiceError("invalid_argument", `Step ${index} is not known to continue an earlier step. Give step_a.`);
   return parent;
@@ -74,7 +71,22 @@ const both = { before: z.unknown().optional(), after: z.unknown().optional(), di
 
 export const diffStepContextsQuery = defineQuery({
   name: "diff_step_contexts",
+  title: "Compare two steps",
+  description: [
+    "What changed between two model calls: messages added, removed, changed or moved, and changes to the system prompt,",
+    "tools and parameters. Content is matched by what it says, not by position. Edits come as [-old-]{+new+}.",
+    'Example: {"trace_id":"chat-42","step_a":2,"step_b":3}',
+  ],
   route: "/traces/:trace_id/diff",
+  command: "diff",
+  pagedLists: [
+    "changed_params",
+    "changed_tools",
+    "changed_messages",
+    "removed_messages",
+    "added_messages",
+    "moved_messages",
+  ],
   input: z.object({
     trace_id: traceId,
     step_a: stepIndex.optional().describe("Default: the step that step_b continues."),
@@ -132,7 +144,7 @@ export const diffStepContextsQuery = defineQuery({
     const isDefault = args.step_a === undefined && args.step_id_a === undefined && traceA === traceB;
     const stepA = await locate.step(
       traceA,
-      isDefault ? await continuedStep(context, traceB, stepB) : args.step_a,
+      isDefault ? await parentIndex(context, traceB, stepB) : args.step_a,
       args.step_id_a,
       "step_a",
     );

@@ -1,12 +1,12 @@
+import type { Omitted } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { demand } from "../../roles.ts";
 import { TraceContent } from "../../store/content.ts";
-import type { Omitted } from "../../../sdk/src/core/wire.ts";
 import type { StepRow } from "../../store/steps.ts";
 import { formatNumber } from "../../text.ts";
 import { Locator } from "../support/locate.ts";
-import type { QueryContext } from "../support/query.ts";
-import { steadily } from "../support/retry-read.ts";
+import type { QueryContext } from "../support/query-context.ts";
+import { retryIfTraceChanges } from "../support/retry-read.ts";
 
 const notStored = (part: string, omitted: Omitted | undefined): ServiceError =>
   new ServiceError(
@@ -40,4 +40,5 @@ async function readBytes(
 }
 
 /** A step's request or response, exactly as it was captured. */
-export const exactBytes: typeof readBytes = (context, at, part) => steadily(context, (own) => readBytes(own, at, part));
+export const exactBytes: typeof readBytes = (context, at, part) =>
+  retryIfTraceChanges(context, (own) => readBytes(own, at, part));

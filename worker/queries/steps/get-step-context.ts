@@ -1,12 +1,19 @@
 import { isUtf8 } from "node:buffer";
 import * as z from "zod";
-import { labelOf } from "../../analysis/tokens/estimate.ts";
 import type { ContextBlock } from "../../analysis/context/context.ts";
+import { labelOf } from "../../analysis/tokens/estimate.ts";
 import { BLOCK_KINDS, type ParsedRequest, ROLES } from "../../formats/types.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import { StepReader } from "../../reading/step-reader.ts";
 import { hasUntimedCalls } from "../../store/events.ts";
 import { clip } from "../../text.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { StepReader } from "../../reading/step-reader.ts";
+import type { Forms, Pager } from "../paging/pager.ts";
+import { valueForms } from "../paging/stubs.ts";
+import { choice, pageArguments, stepArguments } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import { viewerUrl } from "../support/query-context.ts";
+import { amount, captured, count, own, resultFields, resultHead, viewerField } from "../support/results.ts";
 import { requestBytes } from "./exact-bytes.ts";
 import {
   callDetails,
@@ -17,12 +24,6 @@ import {
   stepNotes,
 } from "./step-details.ts";
 import { FOLLOWING_STEPS, toolCallSchema, toolCallSection } from "./step-tool-calls.ts";
-import { choice, pageArguments, stepArguments } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
-import type { Forms, Pager } from "../paging/pager.ts";
-import { defineQuery, viewerUrl } from "../support/query.ts";
-import { amount, captured, count, own, resultFields, resultHead, viewerField } from "../support/results.ts";
-import { valueForms } from "../paging/stubs.ts";
 
 const VIEWS = ["messages", "outline", "raw"] as const;
 
@@ -133,7 +134,17 @@ async function nativePage(
 
 export const getStepContextQuery = defineQuery({
   name: "get_step_context",
+  title: "Get a step's context",
+  description: [
+    "Exactly what the model was sent in one call, and its response.",
+    "view=messages gives the provider's own messages, and each tool result as returned beside as inserted.",
+    "view=outline gives a line per block: start there for a large context.",
+    "view=raw gives the exact request, in pages whose text joins.",
+    "An item too large for a page is a stub that names its read_block call.",
+  ],
   route: "/traces/:trace_id/steps/:step_index",
+  command: "show",
+  pagedLists: ["blocks", "tool_calls", "model_call.params", "model_call.messages"],
   input: z.object({
     ...stepArguments,
     view: choice(VIEWS).optional().describe("Default messages."),
@@ -154,8 +165,8 @@ export const getStepContextQuery = defineQuery({
     // The last step lists the tool calls without a time that no step has claimed, which takes every summary.
     const listsUntimed =
       view === "messages" && step.index === trace.step_count - 1 && (await hasUntimedCalls(store, trace));
-    const range: [number, number] = [listsUntimed ? 0 : Math.max(0, step.index - 1), step.index + FOLLOWING_STEPS];
-    const analysis = await analysisOf(store, trace, context.budget, range);
+    const range = { first: listsUntimed ? 0 : Math.max(0, step.index - 1), last: step.index + FOLLOWING_STEPS };
+    const analysis = await currentAnalysis(store, trace, context.budget, range);
     const summary = analysis.summaries[step.index]?.id === step.step_id ? analysis.summaries[step.index] : undefined;
     const request = await reader.request(step);
     const read = {

@@ -1,19 +1,19 @@
 import * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
-import { BLOCK_KINDS, type Block, type ParsedRequest, ROLES } from "../../formats/types.ts";
+import { type Block, BLOCK_KINDS, type ParsedRequest, ROLES } from "../../formats/types.ts";
+import { StepReader } from "../../reading/step-reader.ts";
 import type { ToolCallHeader } from "../../store/entries.ts";
 import { toolCallsById } from "../../store/events.ts";
 import type { NumberedStep } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import { characterStart, clip, formatNumber, quote } from "../../text.ts";
-import { StepReader } from "../../reading/step-reader.ts";
-import { choice, integer, pageArguments, stepArguments } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
-import { defineQuery } from "../support/query.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { blocksUnder } from "../paging/stubs.ts";
+import { choice, integer, pageArguments, stepArguments } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 
 const TOOL_FIELDS = { tool_call: "result_as_returned", tool_args: "args_raw", tool_error: "error" } as const;
 
@@ -98,7 +98,14 @@ const input = z.object({
 
 export const readBlockQuery = defineQuery({
   name: "read_block",
+  title: "Read a block",
+  description: [
+    "The whole text of one block, message, parameter, response or tool result, in slices.",
+    "Use the paths that outlines, stubs and findings give.",
+    'Example: {"trace_id":"chat-42","step_index":3,"path":"messages[5]"}',
+  ],
   route: "/traces/:trace_id/steps/:step_index/block",
+  pagedLists: [],
   input,
   output: z.object({
     ...resultFields,

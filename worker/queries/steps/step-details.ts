@@ -1,8 +1,10 @@
 // What is said of a step beside its content.
 import * as z from "zod";
-import { dollarsOf } from "../../analysis/summary/totals.ts";
+import { continuedStep, extendsHeldHistory, RELATIONS } from "../../analysis/lineage/relation.ts";
+import { stateOf, STEP_STATES } from "../../analysis/summary/step-state.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { type ModelOverrides, priceOf, providerOf } from "../../analysis/tokens/pricing.ts";
-import { RELATIONS, STEP_STATES, stateOf, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import { dollarsOf } from "../../analysis/tokens/sums.ts";
 import type { Unparsed } from "../../formats/parse.ts";
 import { FORMAT_NAMES, type ParsedRequest, type Reply } from "../../formats/types.ts";
 import { UNKNOWN_USAGE } from "../../formats/usage.ts";
@@ -65,7 +67,7 @@ export function stepDetails({
   summary,
 }: ReadStep): z.output<typeof stepDetailsSchema> {
   const held = "held" in request ? request.held : [];
-  const source = summary?.relation === "held" ? (summary.parent ?? null) : null;
+  const source = extendsHeldHistory(summary) ? (summary?.parent ?? null) : null;
   return {
     step_id: step.step_id,
     started_at: isoTime(step.started_at),
@@ -82,7 +84,7 @@ export function stepDetails({
     request_omitted: header.omitted,
     response_omitted: ending?.omitted,
     partial: header.partial,
-    continues_step: summary?.relation === "sibling" ? undefined : summary?.parent,
+    continues_step: continuedStep(summary),
     relation: summary?.relation,
     held_by_provider:
       held.length === 0
@@ -157,7 +159,7 @@ export function stepNotes({ request, ending, reply, summary }: ReadStep): (strin
       reply.format === "openai-chat" &&
       STREAM_USAGE_REMEDY,
     isHeld &&
-      (summary?.relation === "held"
+      (summary && extendsHeldHistory(summary)
         ? `The provider added the history of step ${summary.parent} to this request.`
         : "The provider added context that it holds to this request. That context is unseen."),
   ];

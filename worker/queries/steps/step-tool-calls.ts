@@ -1,18 +1,19 @@
 // The tool calls around one step: those whose results it received, and those that followed its reply.
 import * as z from "zod";
 import type { ContextBlock } from "../../analysis/context/context.ts";
+import { advancesConversation } from "../../analysis/lineage/relation.ts";
 import { type Link, LINK_VERDICTS, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import { parseJson } from "../../formats/json.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import type { StepReader } from "../../reading/step-reader.ts";
 import type { ToolCallHeader } from "../../store/entries.ts";
 import { type EventRow, toolCallsById, toolCallsDuring } from "../../store/events.ts";
 import type { Store } from "../../store/store.ts";
 import { clip } from "../../text.ts";
 import { isoTime } from "../../time.ts";
-import type { Analysis } from "../../jobs/update-analysis.ts";
-import type { StepReader } from "../../reading/step-reader.ts";
 import type { Forms, Section } from "../paging/pager.ts";
-import { captured, count, own } from "../support/results.ts";
 import { itemForms, valueForms } from "../paging/stubs.ts";
+import { captured, count, own } from "../support/results.ts";
 
 /** How many steps after a reply its tools' results are looked for. */
 export const FOLLOWING_STEPS = 32;
@@ -54,9 +55,7 @@ function entriesAt(summary: StepSummary, step: number, phase: Entry["phase"]): E
 async function listEntries(store: Store, { trace, summaries }: Analysis, index: number): Promise<Entry[]> {
   const summary = summaries[index]!;
   const later = summaries.slice(index + 1, index + 1 + FOLLOWING_STEPS);
-  const child = later.findIndex(
-    ({ parent, relation }) => parent === index && (relation === "continuation" || relation === "held"),
-  );
+  const child = later.findIndex((step) => step.parent === index && advancesConversation(step));
   const entries = [
     ...entriesAt(summary, index, "received"),
     ...(child < 0 ? [] : entriesAt(later[child]!, index + 1 + child, "requested")),

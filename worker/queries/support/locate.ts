@@ -7,7 +7,7 @@ import { quote } from "../../text.ts";
 import { isValidId } from "../../validation.ts";
 import { type Cursor, type Pins, readCursor } from "../paging/cursor.ts";
 import { Pager } from "../paging/pager.ts";
-import { capOf, type QueryContext } from "./query.ts";
+import { capOf, type QueryContext } from "./query-context.ts";
 
 export const LIST_START: [number, number] = [Number.MAX_SAFE_INTEGER, 0];
 

@@ -2,7 +2,7 @@
 // numbers, booleans, enums and strings marked `own`. A field that nobody has classified is therefore withheld.
 import * as z from "zod";
 import { array, object } from "../../formats/json.ts";
-import { own } from "./results.ts";
+import { own, wordsSchema } from "./results.ts";
 
 /** No longer than the notice that it replaces, so that a page still fits. */
 const NOTICE = "Redacted: captured text is withheld from you.";
@@ -11,7 +11,8 @@ const PLAIN = [z.ZodNumber, z.ZodBoolean, z.ZodEnum, z.ZodLiteral];
 
 /** Undefined for a value that is withheld. */
 function strip(schema: z.core.$ZodType, value: unknown): unknown {
-  if (value == null || schema === own || PLAIN.some((type) => schema instanceof type)) return value;
+  if (value == null || schema === own || schema === wordsSchema || PLAIN.some((type) => schema instanceof type))
+    return value;
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable) return strip(schema.unwrap(), value);
   if (schema instanceof z.ZodArray)
     return array(value)

@@ -2,7 +2,7 @@
 import { ServiceError } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
 import { findTrace, type TraceRow } from "../../store/traces.ts";
-import type { QueryContext } from "./query.ts";
+import type { QueryContext } from "./query-context.ts";
 
 const MAX_TRIES = 3;
 
@@ -12,7 +12,7 @@ async function hasChanged(store: Store, trace: TraceRow): Promise<boolean> {
 }
 
 /** Runs `read`, and again if it fails on a trace that changed under it: what it saw then was no state of the trace. */
-export async function steadily<Result>(
+export async function retryIfTraceChanges<Result>(
   context: QueryContext,
   read: (context: QueryContext) => Promise<Result>,
 ): Promise<Result> {

@@ -1,8 +1,12 @@
 import * as z from "zod";
-import { FINDING_TYPES, type FindingType } from "../../analysis/findings/observation.ts";
+import { FINDING_TYPES, type FindingType } from "../../analysis/findings/catalogue.ts";
+import { marksSteps } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
-import { RELATIONS, STEP_STATES, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import { continuedStep, extendsRequest, RELATIONS } from "../../analysis/lineage/relation.ts";
+import { STEP_STATES } from "../../analysis/summary/step-state.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { asText } from "../../formats/json.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
 import { SCHEMA_VERSION } from "../../schema-version.ts";
 import type { GapHeader, TagHeader } from "../../store/entries.ts";
@@ -11,13 +15,13 @@ import { labelsOf } from "../../store/labels.ts";
 import { PackReader } from "../../store/pack-reader.ts";
 import { clip } from "../../text.ts";
 import { isoTime } from "../../time.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { describeTrace, metadataSchema, traceFields } from "./list-traces.ts";
-import { integer, pageArguments, traceId } from "../support/arguments.ts";
-import { Locator } from "../support/locate.ts";
 import type { Forms } from "../paging/pager.ts";
-import { defineQuery, viewerUrl } from "../support/query.ts";
+import { integer, pageArguments, traceId } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { Locator } from "../support/locate.ts";
+import { viewerUrl } from "../support/query-context.ts";
 import { amount, captured, count, latencyOf, own, resultFields, resultHead, viewerField } from "../support/results.ts";
+import { describeTrace, metadataSchema, traceFields } from "./list-traces.ts";
 
 const lineSchema = z.object({
   step_index: count,
@@ -47,7 +51,7 @@ function lineForms(
   findings: Set<FindingType> | undefined,
 ): Forms<z.output<typeof lineSchema>> {
   const brief = { step_index: index, step_id: step.id, state: step.state, findings: findings && [...findings] };
-  const isUsual = step.relation === "continuation" && step.parent === index - 1;
+  const isUsual = extendsRequest(step) && step.parent === index - 1;
   const line = {
     ...brief,
     started_at: isoTime(step.at),
@@ -62,7 +66,7 @@ function lineForms(
     tool_args: step.calledWith,
     prompt_tokens: step.usage.prompt,
     completion_tokens: step.usage.completion,
-    ...(!isUsual && { continues_step: step.relation === "sibling" ? undefined : step.parent, relation: step.relation }),
+    ...(!isUsual && { continues_step: continuedStep(step), relation: step.relation }),
     not_analysed: step.unparsed,
   };
   return [() => line, () => brief];
@@ -70,7 +74,14 @@ function lineForms(
 
 export const getTraceQuery = defineQuery({
   name: "get_trace",
+  title: "Get a trace",
+  description: [
+    "The run at a glance, a line per model call: time, agent, newest user text, reply, tools called, status and findings.",
+    "Use it to find the step to look at. For the faults alone, use find_context_anomalies.",
+  ],
   route: "/traces/:trace_id",
+  command: "show",
+  pagedLists: ["metadata", "agents", "tags", "gaps", "steps"],
   input: z.object({
     trace_id: traceId,
     from_step: integer(0).optional().describe("The first step to list. Default 0."),
@@ -98,14 +109,14 @@ export const getTraceQuery = defineQuery({
   async run(context, args) {
     const { store } = context;
     const locate = new Locator(context, args);
-    const analysis = await analysisOf(store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await currentAnalysis(store, await locate.trace(args.trace_id), context.budget);
     const { trace, summaries } = analysis;
     const pager = locate.pager("get_trace");
     const labels = (await labelsOf(store, [trace], LIMITS.traceSteps)).get(trace.id);
     const [tags, gaps] = await Promise.all([eventsOf(store, trace, "tag"), eventsOf(store, trace, "gap")]);
     const packs = new PackReader(store, trace);
 
-    const findings = findingsOf(summaries).filter(({ type }) => type !== "dead_tool_schema");
+    const findings = findingsOf(analysis).filter(marksSteps);
     const typesAt = new Map<number, Set<FindingType>>();
     for (const { type, steps } of findings)
       for (const at of steps) typesAt.set(at, (typesAt.get(at) ?? new Set()).add(type));

@@ -1,7 +1,11 @@
 import * as z from "zod";
-import { FINDING_TYPES } from "../../analysis/findings/observation.ts";
+import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
+import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
+import { analyseWaiting } from "../../jobs/analysis-backlog.ts";
+import { tryAnalysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
+import { isAnalysed } from "../../reading/read-analysis.ts";
 import { healthLabel, type Label, labelsOf, type TraceLabels } from "../../store/labels.ts";
 import {
   labelsInUse,
@@ -16,14 +20,11 @@ import type { Store } from "../../store/store.ts";
 import { agentHealthOf, type TraceRow } from "../../store/traces.ts";
 import { clip, formatNumber } from "../../text.ts";
 import { isoTime } from "../../time.ts";
-import { analyseWaiting } from "../../jobs/analysis-backlog.ts";
-import { isAnalysed, tryAnalysis } from "../../jobs/update-analysis.ts";
-import { flag, integer, jsonObject, pageArguments, text, time } from "../support/arguments.ts";
-import { LIST_START, Locator } from "../support/locate.ts";
 import type { Forms } from "../paging/pager.ts";
-import { defineQuery } from "../support/query.ts";
+import { flag, integer, jsonObject, pageArguments, text, time } from "../support/arguments.ts";
+import { defineQuery } from "../support/define-query.ts";
+import { LIST_START, Locator } from "../support/locate.ts";
 import { amount, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
-import { ServiceError } from "../../errors.ts";
 
 const MAX_LIMIT = 200;
 const MAX_FILTER_KEYS = 10;
@@ -145,7 +146,15 @@ async function match(
 
 export const listTracesQuery = defineQuery({
   name: "list_traces",
+  title: "List traces",
+  description: [
+    "Finds recorded agent runs, the most recently active first, with their size, cost and whether they have anomalies.",
+    "Start here. All filters must match, and letter case does not count.",
+    'Example: {"query":"c_81","has_anomalies":true}',
+  ],
   route: "/traces",
+  command: "traces",
+  pagedLists: ["traces"],
   input,
   output: z.object({
     ...resultFields,

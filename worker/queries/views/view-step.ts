@@ -7,30 +7,33 @@ import {
 } from "../../../sdk/src/core/lens/reports.ts";
 import { describeMiss } from "../../analysis/cache/wording.ts";
 import type { ContextBlock } from "../../analysis/context/context.ts";
-import { SEVERITIES } from "../../analysis/findings/observation.ts";
-import { detoursOf, type Finding } from "../../analysis/findings/fold.ts";
-import type { Side } from "../../analysis/diff/request-diff.ts";
-import { hasFailed, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import type { Tags } from "../../analysis/context/tags.ts";
+import type { Side } from "../../analysis/diff/request-diff.ts";
+import type { Finding } from "../../analysis/findings/finding.ts";
+import { SEVERITIES } from "../../analysis/findings/severity.ts";
+import { extendsHeldHistory, sharesHistory } from "../../analysis/lineage/relation.ts";
+import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
+import { openLens } from "../../analysis/quality/open-lens.ts";
+import { hasFailed } from "../../analysis/summary/step-state.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
+import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { loadTags } from "../../reading/trace-events.ts";
 import type { NumberedStep, StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import { formatNumber } from "../../text.ts";
 import { breakForms, breakSchema, isBreak } from "../cost/analyze-prompt-cache.ts";
-import { type Analysis, analysisOf } from "../../jobs/update-analysis.ts";
-import { openLens } from "../../analysis/quality/open-lens.ts";
-import { StepReader } from "../../reading/step-reader.ts";
-import { loadTags } from "../../reading/trace-events.ts";
-import { messagesOf } from "../steps/get-step-context.ts";
+import { findingForms, findingSchema } from "../findings/finding-items.ts";
 import { rounded, roundedScores, scoresSchema } from "../quality/locate-lens.ts";
+import { messagesOf } from "../steps/get-step-context.ts";
 import { callDetails, callDetailsSchema, stepDetails, stepDetailsSchema, stepNotes } from "../steps/step-details.ts";
 import { toolCallSection } from "../steps/step-tool-calls.ts";
 import { integer, stepArguments } from "../support/arguments.ts";
-import { findingForms, findingSchema } from "../findings/finding-items.ts";
+import { defineView } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineView } from "../support/query.ts";
 import { count, own } from "../support/results.ts";
 import { passageOf, passageSchema } from "./passages.ts";
 import { blockView, blockViewSchema, foldedBlocks } from "./step-blocks.ts";
@@ -92,15 +95,15 @@ export class StepViewer {
   readonly #store: Store;
   readonly #analysis: Analysis;
   readonly #findings: Map<number, Finding[]>;
-  readonly #detours: Set<number>;
+  readonly #sideCalls: Set<number>;
   #tags: Promise<Tags> | undefined;
 
   constructor(store: Store, analysis: Analysis) {
     this.reader = new StepReader(store, analysis.trace);
     this.#store = store;
     this.#analysis = analysis;
-    this.#findings = findingsByStep(analysis.summaries);
-    this.#detours = detoursOf(analysis.summaries);
+    this.#findings = findingsByStep(analysis);
+    this.#sideCalls = sideCallsOf(analysis.summaries);
   }
 
   /** With one page of blocks from `firstBlock` on or, without it, with those that a file lists. */
@@ -116,7 +119,7 @@ export class StepViewer {
     const read = { step, header, request, ...(await reader.response(step)), summary };
     const blocks = "body" in request ? reader.keep(step, request).blocks : [];
     const earlier = await this.#parentOf(summary);
-    const isContinued = earlier && "body" in request && summary.relation !== "sibling" && summary.relation !== "held";
+    const isContinued = earlier && "body" in request && sharesHistory(summary) && !extendsHeldHistory(summary);
     const length = firstBlock === undefined ? FILE_TEXT_LENGTH : TEXT_LENGTH;
     const shown = (list: ContextBlock[]): StepView["blocks"] => list.map((block) => blockView(block, length));
     const reply = reader.contexts.measure(read.reply?.blocks ?? [], summary.model ?? null);
@@ -176,7 +179,7 @@ export class StepViewer {
 
   #cacheOf(step: StepSummary, index: number): StepView["cache"] {
     const { cache } = step;
-    if (this.#detours.has(index)) return { unjudged: "Not judged: this is a side call, which no step goes on from." };
+    if (this.#sideCalls.has(index)) return { unjudged: "Not judged: this is a side call, which no step goes on from." };
     if (!cache) return { unjudged: whyUnjudged(step) };
     const judged = { index, step, cache };
     return {
@@ -219,7 +222,7 @@ export const viewStepQuery = defineView({
     const locate = new Locator(context);
     const trace = await locate.trace(args.trace_id);
     const step = await locate.step(trace, args.step_index, args.step_id);
-    const analysis = await analysisOf(context.store, trace, context.budget);
+    const analysis = await currentAnalysis(context.store, trace, context.budget);
     return new StepViewer(context.store, analysis).describe(step, args.first_block ?? 0);
   },
 });

@@ -1,14 +1,16 @@
 // What the viewer shows of a trace beside get_trace: its findings by harm, and its context over time.
 import * as z from "zod";
-import { attribute } from "../../analysis/tokens/attribution.ts";
-import { byHarm, type Finding, findingsOf } from "../../analysis/findings/fold.ts";
+import { byHarm, type Finding, marksSteps } from "../../analysis/findings/finding.ts";
+import { findingsOf } from "../../analysis/findings/fold.ts";
 import { estimatedInput, type StepSummary } from "../../analysis/summary/step-summary.ts";
-import { analysisOf } from "../../jobs/update-analysis.ts";
-import { traceId } from "../support/arguments.ts";
+import type { TraceAnalysis } from "../../analysis/summary/trace-summary.ts";
+import { attribute } from "../../analysis/tokens/attribution.ts";
+import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { blindSpots, findingForms, findingSchema } from "../findings/finding-items.ts";
+import { traceId } from "../support/arguments.ts";
+import { defineView } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { defineView } from "../support/query.ts";
-import { count, own } from "../support/results.ts";
+import { count, own, wordsSchema } from "../support/results.ts";
 
 const LISTED_FINDINGS = 100;
 const MOST_COLUMNS = 120;
@@ -22,9 +24,9 @@ export const sharesOf = (step: StepSummary): z.output<typeof sharesSchema> =>
     .filter(({ tokens }) => tokens > 0);
 
 /** The findings that each step shows, the most harmful first. An unused tool belongs to no step. */
-export function findingsByStep(summaries: StepSummary[]): Map<number, Finding[]> {
+export function findingsByStep(analysis: TraceAnalysis): Map<number, Finding[]> {
   const byStep = new Map<number, Finding[]>();
-  for (const finding of byHarm(findingsOf(summaries)).filter(({ type }) => type !== "dead_tool_schema"))
+  for (const finding of byHarm(findingsOf(analysis)).filter(marksSteps))
     for (const at of finding.steps) byStep.set(at, [...(byStep.get(at) ?? []), finding]);
   return byStep;
 }
@@ -35,7 +37,7 @@ const traceViewSchema = z.object({
   cause_count: count,
   finding_count: count,
   findings: z.array(findingSchema),
-  not_checked: z.array(own),
+  not_checked: z.array(wordsSchema),
   steps_per_column: count,
   /** Each is the largest of its steps. */
   columns: z.array(z.object({ step_index: count, step_id: own, window: count.optional(), shares: sharesSchema })),
@@ -52,8 +54,9 @@ export const viewTraceQuery = defineView({
 
   async run(context, args) {
     const trace = await new Locator(context).trace(args.trace_id);
-    const { summaries, pending } = await analysisOf(context.store, trace, context.budget);
-    const findings = byHarm(findingsOf(summaries));
+    const analysis = await currentAnalysis(context.store, trace, context.budget);
+    const { summaries, pending } = analysis;
+    const findings = byHarm(findingsOf(analysis));
     const width = Math.ceil(summaries.length / MOST_COLUMNS);
     const groups = Map.groupBy(summaries.keys(), (at) => Math.floor(at / width));
     return {
@@ -62,7 +65,7 @@ export const viewTraceQuery = defineView({
       cause_count: findings.filter(({ severity }) => severity !== "info").length,
       finding_count: findings.length,
       findings: findings.slice(0, LISTED_FINDINGS).map((finding) => findingForms(finding, summaries)[0]!()),
-      not_checked: blindSpots(summaries).map((spot) => spot.replace("get_trace says", "The list of steps says")),
+      not_checked: blindSpots(analysis),
       steps_per_column: width,
       columns: [...groups.values()].map((group) => {
         const step_index = group.reduce((a, b) => (sizeOf(summaries[b]!) > sizeOf(summaries[a]!) ? b : a));

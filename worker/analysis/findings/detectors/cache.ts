@@ -1,17 +1,17 @@
 // Changes that cost a request its cached prefix.
-import type { ChangeKind } from "../../cache/changes.ts";
+import type { ChangeKind } from "../../cache/types.ts";
 import { NOTABLE_TOKENS } from "../../cache/verdict.ts";
 import { describeChange, describeMiss } from "../../cache/wording.ts";
 import { sumTokens } from "../../context/context.ts";
-import type { Detector } from "../step-facts.ts";
 import type { Observation } from "../observation.ts";
+import type { Detector } from "../step-facts.ts";
 
 const LARGE_TOKENS = 1024;
 
 export const cacheBreaks: Detector = ({ summary: { cache, usage }, context, parent, afterGap }) => {
   if (!cache || !context || !parent) return [];
   const { miss, report } = cache;
-  const excuse = miss
+  const harmlessBecause = miss
     ? describeMiss(miss, cache)
     : report === "contradicted"
       ? "The provider reported the tokens as cached all the same."
@@ -23,7 +23,7 @@ export const cacheBreaks: Detector = ({ summary: { cache, usage }, context, pare
   return cache.changes.flatMap((change, order): Observation[] => {
     const { kind, tokens, path, offset, before, after } = change;
     const isMinor =
-      excuse !== undefined ||
+      harmlessBecause !== undefined ||
       tokens < NOTABLE_TOKENS ||
       (kind === "setting_changed" && (report !== "confirmed" || order > 0));
     if (seen.has(kind) || (isMinor && (kind === "history_changed" || kind === "setting_changed"))) return [];
@@ -31,15 +31,15 @@ export const cacheBreaks: Detector = ({ summary: { cache, usage }, context, pare
     seen.add(kind);
     return [
       {
-        type: "cache_break",
         cause: kind,
         severity: isMinor ? "info" : tokens >= Math.max(LARGE_TOKENS, prompt / 2) ? "medium" : "low",
         detail: `${describeChange(change)}, which ends the prefix that can be read from the cache.`,
-        excuse: isMinor ? (excuse ?? "Little comes after it.") : undefined,
+        harmlessBecause: isMinor ? (harmlessBecause ?? "Little comes after it.") : undefined,
         byteDelta: 0,
         evidence: { path, compared_with_step: cache.from, offset, before, after },
         // What follows the first change is billed again only once.
-        rebilled: order === 0 && miss === undefined ? [cache.rebilled, cache.cost ?? null] : undefined,
+        rebilled:
+          order === 0 && miss === undefined ? { tokens: cache.rebilled, dollars: cache.cost ?? null } : undefined,
       },
     ];
   });

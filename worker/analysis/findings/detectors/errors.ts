@@ -1,7 +1,9 @@
 // Calls that failed, and tool results that say that they are errors.
 import { clip } from "../../../text.ts";
+import type { Cause } from "../catalogue.ts";
+import { SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
-import { type Cause, type Observation, SNIPPET_LENGTH } from "../observation.ts";
 import { overflowOf } from "./token-limits.ts";
 
 function failureOf({ summary: { state, status = 0 }, reply, ending }: StepFacts): [Cause, string] | undefined {
@@ -27,7 +29,6 @@ export const modelErrors: Detector = (facts) => {
   const words = reply?.error?.message ?? ending?.error ?? reply?.blocks.at(-1)?.text;
   return [
     {
-      type: "model_error",
       cause,
       severity: cause === "aborted" ? "info" : cause === "refused" ? "medium" : "high",
       detail,
@@ -45,7 +46,6 @@ export const flaggedResults: Detector = ({ context, newResults, joins }) =>
     if (!block.isError || joins.some((join) => join.block === at && join.record.error !== undefined)) return [];
     return [
       {
-        type: "tool_error",
         cause: "tool_failed",
         severity: "low",
         detail: "A tool result is flagged as an error.",

@@ -1,13 +1,15 @@
 // Tagged content that the step continued had, and this step lacks.
 import { byteLength, clip, formatNumber } from "../../../text.ts";
-import type { Detector, StepFacts } from "../step-facts.ts";
-import { contrast, type Observation, SNIPPET_LENGTH } from "../observation.ts";
+import { advancesConversation, extendsHeldHistory } from "../../lineage/relation.ts";
 import { estimateTokens } from "../../tokens/estimate.ts";
+import { contrast, SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
+import type { Detector, StepFacts } from "../step-facts.ts";
 
 /** The tagged texts that the model saw, those in history that the provider holds included. */
 export function tagsPresent({ context, parent, tags }: Omit<StepFacts, "summary">): number[] {
   const own = context?.blocks.flatMap((block) => tags.in(block)) ?? [];
-  if (parent?.relation !== "held") return [...new Set(own)];
+  if (!parent || !extendsHeldHistory(parent)) return [...new Set(own)];
   const notHeld = new Set(
     parent.context.blocks.flatMap((block) => (block.message === undefined ? tags.in(block) : [])),
   );
@@ -15,8 +17,8 @@ export function tagsPresent({ context, parent, tags }: Omit<StepFacts, "summary"
 }
 
 export const taggedEvictions: Detector = ({ summary, context, parent, afterGap, tags }) => {
-  if (!context || !parent || afterGap || !["continuation", "held"].includes(parent.relation)) return [];
-  if (context.held.length > 0 && parent.relation !== "held") return [];
+  if (!context || !parent || afterGap || !advancesConversation(parent)) return [];
+  if (context.held.length > 0 && !extendsHeldHistory(parent)) return [];
   const present = new Set(summary.tags);
   return (parent.summary.tags ?? []).flatMap((tag): Observation[] => {
     if (present.has(tag)) return [];
@@ -27,7 +29,6 @@ export const taggedEvictions: Detector = ({ summary, context, parent, afterGap, 
     const bytes = byteLength(text);
     return [
       {
-        type: "tagged_eviction",
         cause: "evicted",
         severity: "high",
         detail: `Tagged content that step ${parent.index} had (${formatNumber(bytes)} bytes) ${now ? "was overwritten" : "left the context"}, and did not return.`,
@@ -40,7 +41,7 @@ export const taggedEvictions: Detector = ({ summary, context, parent, afterGap, 
           tokens: estimateTokens(text),
           ...(was && now ? contrast(was.text, now.text) : { before: clip(text, SNIPPET_LENGTH) }),
         },
-        returns: tag,
+        withdrawnBy: tag,
       },
     ];
   });

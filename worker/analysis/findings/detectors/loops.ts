@@ -1,9 +1,10 @@
 // An agent that makes the same calls and gets the same results, turn after turn.
 import { clip, sha256 } from "../../../text.ts";
-import { endsInNote } from "../../diff/align.ts";
 import type { ContextBlock } from "../../context/context.ts";
+import { endsInNote } from "../../diff/align.ts";
+import { isSameConversation } from "../../lineage/relation.ts";
+import { SNIPPET_LENGTH } from "../evidence.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
-import { SNIPPET_LENGTH } from "../observation.ts";
 
 const ROUNDS = 3;
 /** Calls that alternate can be polling by design, so a cycle takes one more round to raise an alarm. */
@@ -13,8 +14,7 @@ const LONGEST_CYCLE = 3;
 /** Names the latest turns of tool use, oldest first. Anything that a user says starts the list again. */
 export function recentTurns({ context, parent, entering, joins }: Omit<StepFacts, "summary">): string[] {
   const blocks = context?.blocks ?? [];
-  const goesOn = parent !== undefined && parent.relation !== "sibling" && parent.relation !== "branch";
-  let turns = goesOn ? [...(parent.summary.turns ?? [])] : [];
+  let turns = parent && isSameConversation(parent) ? [...(parent.summary.turns ?? [])] : [];
   let open: string[] = [];
   const close = (): void => {
     if (open.length > 0) turns.push(sha256(open.sort().join()).slice(0, 8));
@@ -45,10 +45,9 @@ export const repeatedCalls: Detector = ({ summary: { turns = [], redacted }, con
   const tool = result.name ?? joins.at(-1)?.record.name;
   return [
     {
-      type: "repeated_tool_call",
       cause: "loop",
       severity: !redacted && (period === 1 || repeats(period, CYCLE_ROUNDS)) ? "medium" : "info",
-      excuse: redacted && "Redaction may have made different calls look alike.",
+      harmlessBecause: redacted && "Redaction may have made different calls look alike.",
       detail: `The model made the same ${period === 1 ? "call" : `cycle of ${period} calls`} ${ROUNDS} times in a row, and got the same result each time.`,
       byteDelta: 0,
       evidence: {

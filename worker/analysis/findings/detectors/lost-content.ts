@@ -1,6 +1,5 @@
 // Content that the step continued had, and this step lacks or has in part.
 import { clip, formatNumber, plural } from "../../../text.ts";
-import { endsInNote } from "../../diff/align.ts";
 import {
   type Context,
   type ContextBlock,
@@ -9,13 +8,18 @@ import {
   sumBytes,
   sumTokens,
 } from "../../context/context.ts";
+import { endsInNote } from "../../diff/align.ts";
+import { TELLING_BYTES } from "../../lineage/choose-parent.ts";
+import type { Parent } from "../../lineage/parent.ts";
+import { advancesConversation, extendsRequest } from "../../lineage/relation.ts";
 import { type Cut, findEndCut, findLooseCut, isPlaceholder } from "../../text/cuts.ts";
-import type { Detector } from "../step-facts.ts";
-import { contrast, graver, type Observation, severityOfLoss, SNIPPET_LENGTH } from "../observation.ts";
-import { type Parent, TELLING_BYTES } from "../../lineage/choose-parent.ts";
 import { related } from "../../text/similarity.ts";
 import { squash } from "../../tools/result-match.ts";
-import { isPassing, isUnwrapped, PASSING } from "./single-use-content.ts";
+import { contrast, SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
+import { graver, severityOfLoss } from "../severity.ts";
+import type { Detector } from "../step-facts.ts";
+import { isSingleUse, isUnwrapped, SINGLE_USE } from "./single-use-content.ts";
 import { HOW_CUT } from "./tool-results.ts";
 
 /** How many lost blocks are looked for inside other blocks. */
@@ -42,10 +46,9 @@ function goneBlocks({ context, alignment }: Parent, after: ContextBlock[]): Cont
     });
 }
 
-function dropOf(lost: ContextBlock[], parent: Parent): Pick<Observation, "type" | "byteDelta" | "evidence"> {
+function dropOf(lost: ContextBlock[], parent: Parent): Pick<Observation, "byteDelta" | "evidence"> {
   const shown = lost.find((block) => block.kind === "text") ?? lost[0]!;
   return {
-    type: "dropped_message",
     byteDelta: -sumBytes(lost),
     evidence: {
       path: shown.path,
@@ -59,14 +62,14 @@ function dropOf(lost: ContextBlock[], parent: Parent): Pick<Observation, "type" 
   };
 }
 
-const PASSES = { subject: "passing", severity: "info", excuse: PASSING } as const;
+const AS_SINGLE_USE = { subject: "single use", severity: "info", harmlessBecause: SINGLE_USE } as const;
 
 /** System text that gave way to far less, and other, text. */
 const isSupplanted = (was: ContextBlock, now: ContextBlock): boolean =>
   isInstruction(was) && now.bytes < was.bytes / 4 && !related(was.text, now.text) && !laterCut(was, now);
 
 export const droppedContent: Detector = ({ context, parent, afterGap }) => {
-  if (!context || !parent || afterGap || !["continuation", "held"].includes(parent.relation)) return [];
+  if (!context || !parent || afterGap || !advancesConversation(parent)) return [];
   // What is gone may have moved into a new cache. Beside an old one, the history is sent in full as usual.
   const cacheOf = ({ held }: Context): string | undefined => held.find(({ kind }) => kind === "cached_content")?.id;
   if (cacheOf(context) !== undefined && cacheOf(context) !== cacheOf(parent.context)) return [];
@@ -83,7 +86,7 @@ export const droppedContent: Detector = ({ context, parent, afterGap }) => {
       ...dropOf(prompt, parent),
       cause: "lost_instructions",
       severity: isAll ? "high" : "medium",
-      ...(isPassing(prompt, parent) && PASSES),
+      ...(isSingleUse(prompt, parent) && AS_SINGLE_USE),
       detail: `${isAll ? "The" : "Part of the"} system prompt that step ${parent.index} had is gone (${formatNumber(sumBytes(prompt))} bytes).`,
     });
   }
@@ -118,7 +121,7 @@ export const droppedContent: Detector = ({ context, parent, afterGap }) => {
       ...drop,
       cause: "lost_history",
       severity: graver("medium", severityOfLoss(sumBytes(history) / sumBytes(before))),
-      ...(isPassing(history, parent) && PASSES),
+      ...(isSingleUse(history, parent) && AS_SINGLE_USE),
       detail: `The context lost ${what}${hasTask ? ", the earliest user message among them" : ""}.`,
     },
   ];
@@ -153,22 +156,21 @@ function laterCut(was: ContextBlock, now: ContextBlock): { cut: Cut; lost: numbe
 }
 
 export const laterCuts: Detector = ({ context, parent, afterGap }) => {
-  if (!context || parent?.relation !== "continuation" || afterGap || parent.compacted) return [];
+  if (!context || !parent || !extendsRequest(parent) || afterGap || parent.compacted) return [];
   const before = parent.context.blocks;
   return parent.alignment.changed.flatMap(([a, b]): Observation[] => {
     const [was, now] = [before[a]!, context.blocks[b]!];
     const isNote = a === before.length - 1 && b === context.blocks.length - 1 && b > a && endsInNote(before);
     const found = !isNote && was.kind !== "tool_schema" && was.kind !== "reasoning" && laterCut(was, now);
     if (!found) return [];
-    const passes = a === before.length - 1 && isUnwrapped(was, now, context.blocks.at(-1)!);
+    const isSingleUseWrapper = a === before.length - 1 && isUnwrapped(was, now, context.blocks.at(-1)!);
     const what = was.kind === "tool_result" ? "A tool result" : isInstruction(was) ? "The system prompt" : "A message";
     return [
       {
-        type: "truncation",
         cause: "cut_later",
-        subject: passes ? "passing" : what,
-        severity: passes ? "info" : severityOfLoss(found.lost),
-        excuse: passes ? PASSING : undefined,
+        subject: isSingleUseWrapper ? "single use" : what,
+        severity: isSingleUseWrapper ? "info" : severityOfLoss(found.lost),
+        harmlessBecause: isSingleUseWrapper ? SINGLE_USE : undefined,
         detail: `${what} that step ${parent.index} had whole was shortened: ${HOW_CUT[found.cut.strategy]}. It went from ${formatNumber(was.bytes)} bytes to ${formatNumber(now.bytes)}.`,
         byteDelta: now.bytes - was.bytes,
         evidence: {

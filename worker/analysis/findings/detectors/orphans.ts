@@ -1,8 +1,10 @@
 // Tool calls and results that a request holds without each other.
 import { clip, plural } from "../../../text.ts";
 import { type ContextBlock, sumTokens } from "../../context/context.ts";
+import { extendsHeldHistory } from "../../lineage/relation.ts";
+import { SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
 import type { Detector } from "../step-facts.ts";
-import { type Observation, SNIPPET_LENGTH } from "../observation.ts";
 
 function orphansOf(blocks: ContextBlock[]): { calls: ContextBlock[]; results: ContextBlock[] } {
   const answered = new Set(blocks.map((block) => block.call));
@@ -27,7 +29,7 @@ export const orphanedCalls: Detector = ({ context, parent, joins }) => {
     found.calls.length === blocks.filter((b) => b.kind === "tool_call").length;
   const calls = isInMessages ? [] : found.calls;
 
-  const common = { type: "orphaned_tool_call", severity: "high", byteDelta: 0 } as const;
+  const common = { severity: "high", byteDelta: 0 } as const;
   const evidence = (orphans: ContextBlock[]): Observation["evidence"] => ({
     path: orphans[0]!.path,
     tool: orphans[0]!.name,
@@ -44,7 +46,7 @@ export const orphanedCalls: Detector = ({ context, parent, joins }) => {
     observations.push({ ...common, cause: "unasked_result", detail, evidence: evidence(results) });
   }
   const open =
-    parent?.relation === "held"
+    parent && extendsHeldHistory(parent)
       ? (parent.summary.callIds ?? []).filter((id) => !blocks.some((block) => block.callId === id))
       : [];
   if (open.length > 0 && parent) {

@@ -1,15 +1,15 @@
 // Content that agents send with one request only, by design. Its going is no loss.
 import { type ContextBlock, isConversation, isInstruction } from "../../context/context.ts";
-import type { Parent } from "../../lineage/choose-parent.ts";
+import type { Parent } from "../../lineage/parent.ts";
 import { commonPrefix } from "../../text/similarity.ts";
 
-export const PASSING =
+export const SINGLE_USE =
   "It looks like text that is sent with one request only, such as retrieved context or a correction.";
 
 const TEMPLATE_LENGTH = 12;
 
 /** Whether `lost` is context that came with the parent's question, or an attempt at an answer and its correction. */
-export function isPassing(lost: ContextBlock[], { context: { blocks }, summary }: Parent): boolean {
+export function isSingleUse(lost: ContextBlock[], { context: { blocks }, summary }: Parent): boolean {
   if (summary.called || lost.some((block) => block.kind !== "text")) return false;
   const lastTurn = blocks.slice(blocks.findLastIndex((block) => block.role === "assistant") + 1);
   const keepsQuestion = lastTurn.some((block) => block.role === "user" && !lost.includes(block));

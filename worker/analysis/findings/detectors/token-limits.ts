@@ -1,11 +1,11 @@
 // Calls that met a token limit.
 import { readError } from "../../../formats/provider-error.ts";
 import type { Reply } from "../../../formats/types.ts";
-import type { Ending } from "../../summary/step-summary.ts";
 import { clip, excerpt, formatNumber } from "../../../text.ts";
 import { sumTokens } from "../../context/context.ts";
+import type { Ending } from "../../summary/step-state.ts";
+import { SNIPPET_LENGTH } from "../evidence.ts";
 import type { Detector } from "../step-facts.ts";
-import { SNIPPET_LENGTH } from "../observation.ts";
 
 /** The provider's words, if it refused the input as too long. A call made without `fetch` has only its error's text. */
 export function overflowOf(reply: Reply | undefined, ending: Ending | undefined): string | undefined {
@@ -14,8 +14,8 @@ export function overflowOf(reply: Reply | undefined, ending: Ending | undefined)
   return error?.overflow ? error.message : undefined;
 }
 
-export const budgetOverflow: Detector = ({ context, reply, ending }) => {
-  const common = { type: "budget_overflow", severity: "high", byteDelta: 0 } as const;
+export const tokenLimits: Detector = ({ context, reply, ending }) => {
+  const common = { severity: "high", byteDelta: 0 } as const;
   const refusal = overflowOf(reply, ending);
   if (refusal !== undefined) {
     const evidence = {
@@ -50,12 +50,11 @@ export const budgetOverflow: Detector = ({ context, reply, ending }) => {
 
 export const contextPressure: Detector = ({ summary: { usage, window, state }, context }) => {
   const tokens = usage.prompt ?? (context && sumTokens(context.blocks));
-  // A call that passed the window and was answered had a larger one, or its count adds up several passes.
+  // A call that passed the window and was answered had a larger one, or its count adds up several isSingleUseWrapper.
   if (!tokens || !window || state === "error" || tokens < 0.8 * window || tokens > window) return [];
   const share = `${usage.prompt === null ? "an estimated " : ""}${Math.floor((100 * tokens) / window)}%`;
   return [
     {
-      type: "context_pressure",
       cause: "nearly_full",
       severity: tokens >= 0.95 * window ? "medium" : "low",
       detail: `The input fills ${share} of the model's window of ${formatNumber(window)} tokens.`,

@@ -1,10 +1,13 @@
 // Faults between a tool's return and the model's context.
 import { byteLength, clip, formatNumber } from "../../../text.ts";
+import { isRetry, resendsConversation } from "../../lineage/relation.ts";
 import type { CutStrategy } from "../../text/cuts.ts";
-import type { Detector } from "../step-facts.ts";
-import { contrast, type Observation, severityOfLoss, SNIPPET_LENGTH } from "../observation.ts";
 import { commonPrefix, commonSuffix } from "../../text/similarity.ts";
 import { estimateTokens } from "../../tokens/estimate.ts";
+import { contrast, SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
+import { severityOfLoss } from "../severity.ts";
+import type { Detector } from "../step-facts.ts";
 import { toolRetryKey } from "./errors.ts";
 
 export const HOW_CUT: Record<CutStrategy, string> = {
@@ -38,7 +41,6 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
       const lost = 1 - kept / squashed.length;
       return [
         {
-          type: "truncation",
           cause: "cut_on_entry",
           severity: severityOfLoss(lost),
           detail: `A tool result reached the model shortened: ${HOW_CUT[strategy]}${marked ? "" : ", with nothing to say so"}. ${sizes}.`,
@@ -51,7 +53,6 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
     const isEdit = !swapped && unchanged >= 0.85 * Math.max(text.length, block.text.length);
     return [
       {
-        type: "tool_result_mismatch",
         cause: swapped ? "swapped" : "altered",
         severity: isEdit ? "medium" : "high",
         detail: `${swapped ? "The model was given another call's result" : "The result that reached the model is not what the tool returned"}: ${sizes}.`,
@@ -63,8 +64,7 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
 
 /** Results that never entered the context, where no call is left without its answer to show it. */
 export const unsentResults: Detector = ({ context, parent, afterGap, summary, entering, records, joins, history }) => {
-  if (!context || !parent || parent.compacted || afterGap || !["continuation", "retry"].includes(parent.relation))
-    return [];
+  if (!context || !parent || parent.compacted || afterGap || !resendsConversation(parent)) return [];
   const fresh = entering.map((at) => context.blocks[at]!);
   const hasMessage = fresh.some((block) => block.role !== "assistant" && block.kind === "text");
   const isLeftOut = (name: string): boolean =>
@@ -74,16 +74,14 @@ export const unsentResults: Detector = ({ context, parent, afterGap, summary, en
   if (results >= (parent.summary.called?.length ?? Infinity)) return [];
   return records.flatMap((record): Observation[] => {
     const { result, name, id } = record;
-    const isOwn = record.timing === "due" && !record.claimed && (record.agent ?? summary.agent) === summary.agent;
+    const isOwn = record.timing === "due" && !record.delivered && (record.agent ?? summary.agent) === summary.agent;
     if (!isOwn || !result || result.saysNothing || joins.some((join) => join.record === record)) return [];
     if (!isLeftOut(name) && (hasMessage || !history.isUsuallyInMessage(name))) return [];
     // A regenerated answer discards a turn on purpose. An agent that appends nothing asks again, and never gets on.
-    const isRetry = parent.relation === "retry";
-    if (isRetry && !summary.called?.includes(name)) return [];
+    if (isRetry(parent) && !summary.called?.includes(name)) return [];
     const bytes = byteLength(result.text);
     return [
       {
-        type: "dropped_message",
         cause: "result_not_sent",
         severity: "high",
         detail: `A tool that ran after step ${parent.index} returned ${formatNumber(bytes)} bytes that never reached the model.`,
@@ -96,8 +94,8 @@ export const unsentResults: Detector = ({ context, parent, afterGap, summary, en
           tokens: estimateTokens(result.text),
           before: clip(result.text, SNIPPET_LENGTH),
         },
-        returns: id,
-        retryKey: isRetry ? toolRetryKey(name) : undefined,
+        withdrawnBy: id,
+        retryKey: isRetry(parent) ? toolRetryKey(name) : undefined,
       },
     ];
   });

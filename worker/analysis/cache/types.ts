@@ -1,0 +1,52 @@
+// What a step's summary keeps of how the provider's prompt cache served it.
+import type { Evidence } from "../findings/evidence.ts";
+
+export const CHANGE_KINDS = [
+  "model_changed",
+  "tool_order",
+  "tools_changed",
+  "system_changed",
+  "setting_changed",
+  "history_changed",
+] as const;
+export type ChangeKind = (typeof CHANGE_KINDS)[number];
+
+export const CHANGE_HOWS = ["edited", "added", "removed", "moved"] as const;
+
+export interface PrefixChange extends Pick<Evidence, "path" | "offset" | "before" | "after"> {
+  kind: ChangeKind;
+  how: (typeof CHANGE_HOWS)[number];
+  /** The first block of the later request that it invalidates. */
+  at: number;
+  /** The characters of an edited block, after the edit, that the earlier request had too. */
+  reusable?: number;
+  /** Whether the edit is a short one to a number, as a clock or an id makes. */
+  volatile?: boolean;
+}
+
+/** Why there was no entry to read, whether or not the prefix changed. */
+export const MISSES = ["expired", "too_short", "no_marker", "marker_too_far", "concurrent", "unexplained"] as const;
+export type Miss = (typeof MISSES)[number];
+
+/** What the provider's cached token count says of our reading. */
+export const REPORTS = ["confirmed", "contradicted", "not_reported"] as const;
+
+export interface CacheVerdict {
+  /** The index of the step compared with. */
+  from: number;
+  /** Each with the tokens that it would cost by itself. */
+  changes: (PrefixChange & { tokens: number })[];
+  /** Changes past those that are kept. */
+  more?: number;
+  miss?: Miss;
+  report: (typeof REPORTS)[number];
+  /** Tokens that a hit would have read from the cache, and that were billed in full. */
+  rebilled: number;
+  /** In US dollars, over the price of a hit. */
+  cost?: number;
+  /** An estimate of the prefix that the two requests have in common. */
+  stable: number;
+  minimum: number;
+  lifetimeMs: number;
+  needsMarkers?: true;
+}

@@ -1,0 +1,220 @@
+// Every type of finding, its causes, and all that the rest of the code needs to know about each.
+// A detector names only a cause. To add one, enter it here: nothing else lists types or causes.
+import { phrase, tool, withNextStep, type Words } from "../../phrase.ts";
+import { type FindingPlace, type NextCall, showCache, showEvidence, showTokens, showToolError } from "./next-calls.ts";
+
+interface Traits {
+  /**
+   * Orders findings for a reader, added to 3, 2 or 1 for the severity. Wrong content outranks a failure that the agent
+   * can see for itself, and both outrank cost.
+   */
+  rank: number;
+  /** Whether the fault stays in the context of the steps that go on from it. If not, it is a fault of one call. */
+  persists: boolean;
+  /** The query that shows a reader more. */
+  nextCall: (place: FindingPlace) => NextCall;
+  /** Set if it is seen by comparing a step with its parent. It then says nothing about a side call. */
+  comparesWithParent?: true;
+  /** Set if the context lost something that it had, which lowers its continuity score. */
+  losesContent?: true;
+  /** Makes one finding for each tool or tag that it concerns. */
+  separateBy?: "tool" | "tag";
+  /** Set if it is advice about a whole run. It is always `info`, marks no step, and fails a check that names it. */
+  isAdvice?: true;
+}
+
+interface CauseEntry extends Partial<Traits> {
+  remedy: Words;
+}
+
+/** A cause has the traits of its type, unless it sets its own. */
+interface TypeEntry extends Traits {
+  causes: Record<string, CauseEntry>;
+}
+
+const CATALOGUE = {
+  truncation: {
+    rank: 0.5,
+    persists: true,
+    nextCall: showEvidence,
+    causes: {
+      cut_on_entry: {
+        remedy:
+          "Raise the limit that cuts this tool's output, or have the tool page or filter it and say so in its result.",
+        separateBy: "tool",
+      },
+      cut_later: {
+        remedy:
+          "If the model still needs this content, exempt it from trimming or give the model a way to fetch it again.",
+        comparesWithParent: true,
+        losesContent: true,
+      },
+    },
+  },
+  tool_result_mismatch: {
+    rank: 0.5,
+    persists: true,
+    nextCall: showEvidence,
+    causes: {
+      swapped: {
+        remedy:
+          "Match each result to its call by id, not by position or order of completion, and check any result cache.",
+      },
+      altered: {
+        remedy: "Check the code between the tool's return and the message that carries it, and any result cache.",
+        separateBy: "tool",
+      },
+    },
+  },
+  dropped_message: {
+    rank: 0.5,
+    persists: true,
+    nextCall: showEvidence,
+    comparesWithParent: true,
+    losesContent: true,
+    causes: {
+      lost_instructions: {
+        remedy: "Send the system prompt with every call, and keep it out of the history that is trimmed.",
+      },
+      lost_history: {
+        remedy:
+          "Keep the task and other lasting facts out of the history that is trimmed, or summarise what is dropped.",
+      },
+      result_not_sent: {
+        remedy: "Append every call and its result to the history that the next request is built from.",
+      },
+      compacted: {
+        remedy: "Check that the summary keeps the task, its constraints and the facts that later steps need.",
+      },
+    },
+  },
+  orphaned_tool_call: {
+    rank: 0.6,
+    persists: false,
+    nextCall: showEvidence,
+    causes: {
+      unanswered_call: {
+        remedy: "Send a result for every call, an error included, and trim a call and its result together.",
+      },
+      unasked_result: {
+        remedy: "Keep the message that made the call, with the same id, and trim a call and its result together.",
+      },
+    },
+  },
+  budget_overflow: {
+    rank: 0.25,
+    persists: false,
+    nextCall: showEvidence,
+    causes: {
+      output_limit: {
+        remedy: "Raise the output token limit, ask for a shorter answer, or continue the reply in another call.",
+      },
+      input_limit: {
+        remedy: "Trim or summarise the context before the call, or use a model with a larger context window.",
+        nextCall: showTokens,
+      },
+    },
+  },
+  cache_break: {
+    rank: -1,
+    persists: false,
+    nextCall: showCache,
+    comparesWithParent: true,
+    causes: {
+      model_changed: {
+        remedy: "Keep one model for a conversation, and give work for another to a sub-agent with a short context.",
+      },
+      tool_order: { remedy: "Sort the tools, so that every call lists them in the same order." },
+      tools_changed: { remedy: "Send the same tool schemas in every call, and narrow the choice with tool_choice." },
+      system_changed: {
+        remedy: "Move what changes, such as the time, from the system prompt into the newest message.",
+      },
+      setting_changed: { remedy: "Keep this parameter the same through a conversation." },
+      history_changed: { remedy: "Only append to the history, or rewrite it rarely and in large steps." },
+    },
+  },
+  tagged_eviction: {
+    rank: 0.6,
+    persists: true,
+    nextCall: showEvidence,
+    comparesWithParent: true,
+    losesContent: true,
+    causes: {
+      evicted: { remedy: "Exempt this content from trimming, or put it back into each request.", separateBy: "tag" },
+    },
+  },
+  model_error: {
+    rank: 0,
+    persists: false,
+    nextCall: showEvidence,
+    causes: {
+      rate_limited: { remedy: "Retry with backoff, honouring Retry-After, and check the account's quota." },
+      provider_fault: { remedy: "Retry with backoff, or fall back to another model." },
+      rejected: { remedy: "Correct what the provider's message names. Sending the same request again will not help." },
+      connection_lost: { remedy: "Retry the call, and check the timeouts of the client, the host and any proxy." },
+      aborted: { remedy: "If nobody meant to stop it, raise the client's timeout." },
+      refused: { remedy: "Read the request for what set the refusal off, and handle a refusal in the agent." },
+    },
+  },
+  tool_error: {
+    rank: 0,
+    persists: true,
+    nextCall: showToolError,
+    causes: {
+      tool_failed: {
+        remedy: "Fix the tool or its arguments, and give the model an error that says what to do next.",
+        separateBy: "tool",
+      },
+    },
+  },
+  repeated_tool_call: {
+    rank: 0,
+    persists: true,
+    nextCall: showEvidence,
+    causes: {
+      loop: {
+        remedy: "Make the result say what to do next, and stop the agent when a call repeats with the same result.",
+      },
+    },
+  },
+  context_pressure: {
+    rank: -0.75,
+    persists: false,
+    nextCall: showTokens,
+    causes: {
+      nearly_full: {
+        remedy: withNextStep(
+          "Summarise or drop old tool results before the window fills.",
+          phrase`${tool("get_token_accounting")} shows what is largest.`,
+        ),
+      },
+    },
+  },
+  dead_tool_schema: {
+    rank: 0,
+    persists: true,
+    nextCall: showEvidence,
+    isAdvice: true,
+    causes: {
+      never_called: { remedy: "If other runs do not call them either, remove them or load them on demand." },
+    },
+  },
+} satisfies Record<string, TypeEntry>;
+
+export type FindingType = keyof typeof CATALOGUE;
+export type Cause = { [Type in FindingType]: keyof (typeof CATALOGUE)[Type]["causes"] }[FindingType];
+
+export const FINDING_TYPES = Object.keys(CATALOGUE) as [FindingType, ...FindingType[]];
+
+export interface CauseTraits extends Traits {
+  type: FindingType;
+  remedy: Words;
+}
+
+const TRAITS_BY_CAUSE = new Map<string, CauseTraits>();
+for (const type of FINDING_TYPES) {
+  const { causes, ...traits }: TypeEntry = CATALOGUE[type];
+  for (const [cause, entry] of Object.entries(causes)) TRAITS_BY_CAUSE.set(cause, { type, ...traits, ...entry });
+}
+
+export const traitsOf = (cause: Cause): CauseTraits => TRAITS_BY_CAUSE.get(cause)!;

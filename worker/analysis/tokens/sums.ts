@@ -1,0 +1,11 @@
+// Sums in which unknown stays unknown, and is never taken for zero.
+import type { Price } from "./pricing.ts";
+
+/** The sum of what is known. Null if nothing is. */
+export function sumKnown(values: (number | null | undefined)[]): number | null {
+  const known = values.filter((value) => value != null);
+  return known.length > 0 ? known.reduce((a, b) => a + b) : null;
+}
+
+/** What a call cost in US dollars, input and output together. */
+export const dollarsOf = ({ cost }: Price): number | null => (cost ? cost.input + cost.output : null);

@@ -9,7 +9,10 @@ const cli = join(root, "dist", "cli.js");
 const sources = ["cli", "sdk/src", "worker"].flatMap((folder) =>
   readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).map((file) => join(root, folder, file)),
 );
-const changedAt = Math.max(...[...sources, join(root, "package.json")].map((file) => statSync(file).mtimeMs));
+const settings = ["package.json", "sdk/internal-names.json", "scripts/build-sdk.mjs", "scripts/shorten-names.mjs"].map(
+  (file) => join(root, file),
+);
+const changedAt = Math.max(...[...sources, ...settings].map((file) => statSync(file).mtimeMs));
 
 if (!existsSync(cli) || !existsSync(join(root, "sdk", "dist")) || statSync(cli).mtimeMs < changedAt) {
   await buildSdk();

@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Command } from "commander";
 import { diff } from "../../sdk/src/core/snapshot/diff.ts";
-import { failsOn, writeSnapshotFile } from "../../sdk/src/core/snapshot/expect.ts";
-import { describeChanges } from "../../sdk/src/core/snapshot/format.ts";
+import { failsOn } from "../../sdk/src/core/snapshot/fails-on.ts";
+import { describeChanges, formatSnapshot } from "../../sdk/src/core/snapshot/format.ts";
 import { type SnapshotDiff, STATUSES } from "../../sdk/src/core/snapshot/types.ts";
 import { Api, type Connection } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
@@ -65,7 +66,8 @@ async function update(file: string, source: string, options: Connection & { yes?
     present({}, found, render);
     if (!options.yes) await confirm(`replace ${file}`);
   }
-  writeSnapshotFile(file, current);
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, formatSnapshot(current));
   console.log(`${exists ? "Updated" : "Created"} ${file}.`);
 }
 

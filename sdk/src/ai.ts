@@ -1,2 +1,2 @@
-export { gatewayFetch } from "./ai-gateway.ts";
-export { wrapTools } from "./ai-tools.ts";
+export { gatewayFetch } from "./integrations/ai/gateway.ts";
+export { wrapTools } from "./integrations/ai/tools.ts";

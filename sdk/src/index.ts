@@ -1,3 +1,2 @@
-export type { FlushResult } from "./outbox.ts";
-export { startTrace } from "./trace.ts";
-export type { RecordedCall, Redact, Trace, TraceOptions, Where } from "./types.ts";
+export { startTrace } from "./capture/trace.ts";
+export type { FlushResult, RecordedCall, Redact, Trace, TraceOptions, Where } from "./types.ts";

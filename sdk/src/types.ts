@@ -1,5 +1,9 @@
-import type { FlushResult } from "./outbox.ts";
-import type { Transport } from "./upload.ts";
+// The public types of the main entry.
+
+/** A service binding, or a function like `fetch`. */
+export type Transport =
+  | { fetch(url: string, init: never): Promise<unknown> }
+  | ((url: string, init: never) => Promise<unknown>);
 
 /** The part of a record that a text is in. */
 export type Where = "request" | "response" | "args_raw" | "result_as_returned" | "texts" | "metadata" | "error";
@@ -44,6 +48,16 @@ export interface RecordedCall {
   status?: number;
   error?: unknown;
   startedAt?: Date | number;
+}
+
+/** What happened to the records since the last flush. */
+export interface FlushResult {
+  sent: number;
+  failed: number;
+  /** Why records failed or lost a body. Absent when none did. */
+  errors?: string[];
+  /** Stalled calls and unfinished tools that were left running. Absent when there are none. */
+  pending?: number;
 }
 
 export interface Trace {

@@ -10,6 +10,9 @@ import { listen, sendJson } from "../support/loopback.ts";
 import { sse } from "../support/provider.ts";
 import { newId, OWNER_KEY, useService } from "../support/service.ts";
 
+// The build shortens internal names, so these tests run what it makes.
+vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
+
 const service = useService();
 const chunk = (content, finish_reason = null) => ({ choices: [{ index: 0, delta: { content }, finish_reason }] });
 const ask = async (trace, messages) =>
@@ -22,7 +25,7 @@ const answering =
 /** A user's Worker in a workerd of its own. It relays the model's answer, or with `flush` reports on it. */
 async function startAgent() {
   const contents = `
-    import { startTrace } from "./sdk/src/index.ts";
+    import { startTrace } from "./sdk/dist/index.js";
     export default { async fetch(request, env, context) {
       const { model, flush, ...options } = await request.json();
       const trace = startTrace({ ...options, waitUntil: (work) => context.waitUntil(work), onError() {} });

@@ -1,10 +1,13 @@
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
-import { redactor } from "../../sdk/src/redact.ts";
+import { expect, test, vi } from "vitest";
+import { createRedactor } from "../../sdk/src/delivery/redactor.ts";
 import { redactSecrets } from "../../sdk/src/secrets.ts";
 import { assistant, calls, CHAT_URL, completion, prose, result, system, user } from "../support/chat.ts";
 import { sse } from "../support/provider.ts";
 import { useService } from "../support/service.ts";
+
+// The build shortens internal names, so these tests run what it makes.
+vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 const SECRET = `sk-${"Ab3".repeat(12)}`;
@@ -97,7 +100,7 @@ test.each(Object.keys(STREAMS))("a secret in a %s stream is redacted wherever th
       ]) {
         const key = name === "tool arguments" ? "arguments" : "content|text|delta|refusal|response";
         const said = [
-          ...redactor(redactSecrets)(body, "response").matchAll(
+          ...createRedactor(redactSecrets)(body, "response").matchAll(
             new RegExp(`"(?:${key})":("(?:[^"\\\\]|\\\\.)*")`, "g"),
           ),
         ].map(([, each]) => JSON.parse(each));
@@ -113,7 +116,7 @@ test("for any JSON, the hook sees each string value and no key", async () => {
     JSON.parse(JSON.stringify(value), (_key, each) => (typeof each === "string" ? `<${each}>` : each));
   await fc.assert(
     fc.property(fc.jsonValue(), fc.constantFrom(0, 2), (value, indent) => {
-      const now = redactor((text) => `<${text}>`)(JSON.stringify({ a: "a", value }, null, indent), "request");
+      const now = createRedactor((text) => `<${text}>`)(JSON.stringify({ a: "a", value }, null, indent), "request");
       expect(JSON.parse(now)).toEqual(mark({ a: "a", value }));
     }),
     { seed: 5, numRuns: 300 },
@@ -208,5 +211,5 @@ test.each([
   `"Invalid key": ${SECRET}`,
   `API_KEY="${"Ab3".repeat(4)}"`,
 ])("%j is redacted as plain text", (body) => {
-  expect(redactor(redactSecrets)(body, "response")).not.toContain("Ab3");
+  expect(createRedactor(redactSecrets)(body, "response")).not.toContain("Ab3");
 });

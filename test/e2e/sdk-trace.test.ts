@@ -1,7 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { assistant, CHAT_URL, completion, prose, system, user } from "../support/chat.ts";
 import { listen, sendJson } from "../support/loopback.ts";
 import { useService } from "../support/service.ts";
+
+// The build shortens internal names, so these tests run what it makes.
+vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 const exchange = (text) => ({

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { runSampleAgent } from "../../cli/sample/agent.ts";
 import { INSTRUCTIONS } from "../../cli/sample/shop.ts";
-import { fingerprint, record, traceTool } from "../../sdk/src/core/snapshot/index.ts";
+import { fingerprint, record, traceTool } from "../../sdk/src/snapshot.ts";
 import { assistant, calls, prose, result, Run, schema, user } from "../support/chat.ts";
 import { loop, task } from "../support/loop.ts";
 import { newId, OWNER_KEY, useService } from "../support/service.ts";

@@ -2,7 +2,7 @@ import { InMemoryLogRecordExporter, LoggerProvider, SimpleLogRecordProcessor } f
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import { expect, test } from "vitest";
 import { LensFleet } from "../../sdk/src/core/lens/fleet.ts";
-import { exportLens } from "../../sdk/src/core/lens/otel.ts";
+import { exportLens } from "../../sdk/src/lens/otel.ts";
 import { lensWith } from "../support/lens.ts";
 
 test("a fleet ranks its windows, tells when they degrade and recover, and survives a snapshot", () => {

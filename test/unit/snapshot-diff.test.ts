@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { diff, fingerprint, formatDiff, normalize, validate } from "../../sdk/src/core/snapshot/index.ts";
+import { diff, fingerprint, formatDiff, normalize, validate } from "../../sdk/src/snapshot.ts";
 
 const call = (name, args = {}, more = {}) => ({ name, args, result: "ok", ...more });
 const boom = { name: "Error", message: "boom" };

@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { startTrace } from "../../sdk/src/index.ts";
-import { diff, expectSnapshot, record, traceTool } from "../../sdk/src/core/snapshot/index.ts";
+import { diff, expectSnapshot, record, traceTool } from "../../sdk/src/snapshot.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "ctxtrail-snapshot-"));
 const newFile = () => join(folder, crypto.randomUUID(), "run.json");

@@ -11,10 +11,11 @@ export const toText = (data: string | Uint8Array): string =>
 export const readAll = async (body: { arrayBuffer(): Promise<ArrayBuffer> }): Promise<Bytes> =>
   new Uint8Array(await body.arrayBuffer());
 
-export const sha256 = async (bytes: Bytes): Promise<string> =>
-  Array.from(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)), (byte) =>
-    (256 + byte).toString(16).slice(1),
-  ).join("");
+/** The digest in hexadecimal. */
+export async function sha256(bytes: Bytes): Promise<string> {
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
 
 /** A body as a field of a record: `name` if it is text, and `name_base64` if not. */
 export function bodyField(name: string, body: string | Bytes): object {

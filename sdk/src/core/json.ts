@@ -28,15 +28,17 @@ export function toJson(value: unknown): string {
 export const asText = (value: unknown): string => (isText(value) ? value : toJson(value));
 
 /** A copy that later changes to `value` cannot reach. */
-export const snapshot = (value: unknown): unknown => (isText(value) ? value : JSON.parse(toJson(value)));
+export const jsonCopy = (value: unknown): unknown => (isText(value) ? value : JSON.parse(toJson(value)));
 
-export const describeError = (error: unknown): string =>
-  error instanceof Error
-    ? `${error.name}: ${error.message}${error.cause instanceof Error ? ` (${error.cause.message})` : ""}`
-    : asText(error);
+export function describeError(error: unknown): string {
+  if (!(error instanceof Error)) return asText(error);
+  const cause = error.cause instanceof Error ? ` (${error.cause.message})` : "";
+  return `${error.name}: ${error.message}${cause}`;
+}
 
-/** Reading these would run a query twice, use up a stream, or spell out bytes as JSON. */
+/** Whether a value must be left unread, because reading it would run a query twice, use up a stream, or spell out bytes as JSON. */
 export const isOpaque = (value: unknown): boolean =>
   ["then", "next", "getReader", "arrayBuffer", "subarray"].some((key) => typeof Object(value)[key] === "function");
 
-export const OPAQUE = { reason: "it could not be read safely" };
+/** What a record has in place of an opaque value. */
+export const OMITTED_AS_OPAQUE = { reason: "it could not be read safely" };

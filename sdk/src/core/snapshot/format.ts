@@ -1,5 +1,5 @@
 import { sortedJson } from "./hash.ts";
-import type { LoneCall, SnapshotDiff } from "./types.ts";
+import type { LoneCall, Snapshot, SnapshotDiff } from "./types.ts";
 
 const WIDTH = 160;
 const LEAD_IN = 40;
@@ -31,6 +31,9 @@ export function describeChanges({ changes, additions, removals }: SnapshotDiff):
     return `${path}\n  - ${excerpt(was, start)}\n  + ${excerpt(now, start)}`;
   });
 }
+
+/** The text of a snapshot's file. */
+export const formatSnapshot = (snapshot: Snapshot): string => `${JSON.stringify(snapshot, null, 2)}\n`;
 
 export function formatDiff(found: SnapshotDiff): string {
   const entries = describeChanges(found).map((entry) => entry.replace(/^/gm, "  "));

@@ -1,0 +1,101 @@
+import type { Entry } from "../delivery/entry.ts";
+import { Ledger } from "../delivery/ledger.ts";
+import { DEFAULT_TIMEOUT_MS } from "../delivery/limits.ts";
+import { Outbox } from "../delivery/outbox.ts";
+import { redactEntry } from "../delivery/redact-entry.ts";
+import { createRedactor } from "../delivery/redactor.ts";
+import { createUpload } from "../delivery/upload.ts";
+import { waitAtMost } from "../delivery/wait.ts";
+import type { FlushResult, TraceOptions } from "../types.ts";
+import { createWarner, serviceKey, serviceUrl } from "./settings.ts";
+
+/** A model call or a tool that has started and is not yet in the outbox. */
+export interface OpenCall {
+  /** When something last arrived. A flush waits for the call until it has been silent for the whole timeout. */
+  lastActivityAt: number;
+  whenQueued: Promise<unknown>;
+  /** Reads the rest of the response without waiting for the caller. */
+  readToEnd?(): void;
+}
+
+/** What a trace and its children share, and capture's only way to delivery. */
+export interface Recorder {
+  openCalls: Set<OpenCall>;
+  /** A new record's id, under the name `idField`, and its place in the trace. */
+  stampRecord(idField: "id" | "step_id"): { seq: number; started_at: number };
+  /** Queues a record, to leave within `delayMs`. Resolves when it has been stored or given up. */
+  deliverEntry(entry: Entry, delayMs?: number): Promise<void>;
+  /** Reports a record that could not be made. */
+  noteLost(this: void, error: unknown): void;
+  /** Asks the host to live until `work` is done. */
+  keepHostAlive(work: Promise<unknown>): void;
+  /** Runs capture code, unless there is no service to record to. What it throws is a lost record, and goes no further. */
+  tryCapture<T>(capture: () => T): T | void;
+  flush(this: void): Promise<FlushResult>;
+}
+
+export function createRecorder(traceId: string, options: TraceOptions): Recorder {
+  const { timeout = DEFAULT_TIMEOUT_MS } = options;
+  const url = serviceUrl(options);
+  const warn = createWarner(options);
+  const upload = createUpload(url.replace(/\/*$/, "/v1/steps"), serviceKey(options), timeout, options.transport);
+  const ledger = new Ledger(warn);
+  const outbox = new Outbox(traceId, upload, ledger);
+  const redactor = options.redact && createRedactor(options.redact);
+  const openCalls = new Set<OpenCall>();
+  let lastSeq = 0;
+  let lastStartedAt = 0;
+
+  if (!url) warn("no url or CTXTRAIL_URL is set");
+
+  async function waitUntilQueuedOrSilent(call: OpenCall): Promise<void> {
+    const remainingMs = (): number => call.lastActivityAt + timeout - Date.now();
+    while (openCalls.has(call) && remainingMs() > 0) await waitAtMost(remainingMs(), call.whenQueued);
+  }
+
+  return {
+    openCalls,
+
+    stampRecord(idField) {
+      // Neither value may go backwards. Counting in microseconds also orders the records that two trace objects make
+      // within one millisecond.
+      lastSeq = Math.max(lastSeq + 1, Math.floor(performance.now() * 1000));
+      lastStartedAt = Math.max(lastStartedAt, Date.now());
+      return { [idField]: crypto.randomUUID().slice(-12), seq: lastSeq, started_at: lastStartedAt };
+    },
+
+    deliverEntry: (entry, delayMs = 0) =>
+      new Promise((resolve) => {
+        if (redactor) redactEntry(entry, redactor);
+        entry.onStoredOrLost = resolve;
+        outbox.enqueueEntry(entry, delayMs);
+      }),
+
+    noteLost: (error) => ledger.noteLost(error),
+
+    keepHostAlive(work) {
+      try {
+        options.waitUntil?.(work);
+      } catch {
+        // The host's request is over. The upload goes on for as long as the host lets it.
+      }
+    },
+
+    tryCapture(capture) {
+      try {
+        if (url) return capture();
+      } catch (error) {
+        ledger.noteLost(error);
+      }
+    },
+
+    async flush() {
+      const calls = [...openCalls];
+      for (const call of calls) call.readToEnd?.();
+      for (const call of calls) await waitUntilQueuedOrSilent(call);
+      const pending = calls.filter((call) => openCalls.has(call)).length;
+      await outbox.flush();
+      return { ...ledger.takeCounts(), ...(pending && { pending }) };
+    },
+  };
+}

@@ -1,0 +1,69 @@
+import { jsonCopy } from "../core/json.ts";
+import type { StepRecord } from "../core/wire.ts";
+import type { ModelClient } from "../foreign-types.ts";
+import type { Trace, TraceOptions } from "../types.ts";
+import { createRecorder } from "./recorder.ts";
+import { recordingFetch } from "./recording-fetch.ts";
+import { beginReportedCall } from "./reported-call.ts";
+import { wrapShapedClient } from "./shaped-client.ts";
+import { recordingTool } from "./tool.ts";
+
+/**
+ * Starts a trace, or joins the one named by `id`. Make one for each request that your agent serves.
+ *
+ * @example
+ * const trace = startTrace({ agent: "support", id: conversationId });
+ * const openai = trace.wrap(new OpenAI());
+ * const lookup = trace.tool("lookup", lookupOrder);
+ * // … run the agent …
+ * await trace.flush();
+ */
+export function startTrace(options: TraceOptions = {}): Trace {
+  const id = `${options.id ?? crypto.randomUUID()}`;
+  const metadata = jsonCopy(options.metadata) as StepRecord["metadata"];
+  const recorder = createRecorder(id, options);
+
+  /** The trace as one agent uses it. Each has its own mark, and all share the recorder. */
+  function traceFor(agent: string | undefined, parentAgent?: string, mark?: string): Trace {
+    const currentLabels = (): Partial<StepRecord> => ({
+      agent_name: agent,
+      agent_version: options.version,
+      parent_agent: parentAgent,
+      mark,
+      metadata,
+    });
+
+    function wrapClient(client: ModelClient): unknown {
+      if (client.withOptions && client.fetch) {
+        const inner = client.fetch.ctxtrail ?? client.fetch;
+        return client.withOptions({ fetch: recordingFetch(recorder, currentLabels, options, inner) });
+      }
+      if (client.chat ?? client.messages ?? client.responses) {
+        return wrapShapedClient(client, () => beginReportedCall(recorder, currentLabels(), "reserialized"));
+      }
+      throw new Error("wrap() takes an OpenAI or Anthropic client");
+    }
+
+    return {
+      id,
+      // The global `fetch` is looked up at each call, because a test or a framework may replace it later.
+      fetch: recordingFetch(recorder, currentLabels, options, options.fetch ?? ((input, init) => fetch(input, init))),
+      wrap: (client) => recorder.tryCapture(() => wrapClient(client as ModelClient) as typeof client) ?? client,
+      tool: (name, tool) => recordingTool(recorder, agent, name, tool),
+      record: (call) => beginReportedCall(recorder, currentLabels())(call),
+      child: (name) => traceFor(name ?? agent, name ? agent : parentAgent, mark),
+      tag: (label, texts) =>
+        recorder.tryCapture(() =>
+          recorder.keepHostAlive(
+            recorder.deliverEntry({ listName: "tags", wireFields: { label, texts: [texts].flat() } }),
+          ),
+        ),
+      mark(label) {
+        mark = label;
+      },
+      flush: recorder.flush,
+    };
+  }
+
+  return traceFor(options.agent);
+}

@@ -1,0 +1,1 @@
+export * from "../core/lens/fleet.ts";

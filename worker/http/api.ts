@@ -8,6 +8,7 @@ import { MANAGING } from "./routes/managing.ts";
 import { READING } from "./routes/reading.ts";
 import { type Api, mount } from "./routes/route.ts";
 import { SENDING } from "./routes/sending.ts";
+import { argument, phrase, withNextStep } from "../phrase.ts";
 
 export const API_ROUTES = { Sending: SENDING, Reading: READING, Managing: MANAGING };
 
@@ -21,7 +22,10 @@ api.use(async (c, next) => {
   if (c.req.method === "DELETE" && stranger !== undefined)
     throw new ServiceError(
       "invalid_argument",
-      `${quote(stranger)} is not a parameter here. Use project to name a project.`,
+      withNextStep(
+        `${quote(stranger)} is not a parameter here.`,
+        phrase`Use ${argument("project")} to name a project.`,
+      ),
     );
   c.set("caller", caller);
   await next();

@@ -23,6 +23,7 @@ import { withQuery } from "../viewer/links.ts";
 import { agentsPage, type Filters, tracesPage } from "../viewer/project-pages.tsx";
 import { searchPage } from "../viewer/search-page.tsx";
 import { stepPage, textPage, tracePage } from "../viewer/trace-pages.tsx";
+import { forErrorPage } from "../viewer/vocabulary.ts";
 import { attachment } from "./attachment.ts";
 import { openContext } from "./context.ts";
 import { limitRate } from "./rate-limit.ts";
@@ -47,13 +48,8 @@ const filtersOf = (c: Context<Viewer>, ...names: string[]): Filters =>
 export const viewerRoutes = new Hono<Viewer>();
 
 viewerRoutes.onError((error, c) => {
-  const { message, status } = toServiceError(error);
-  // The rest names tools, which a browser does not have.
-  const said =
-    status === 404
-      ? message.replace(/(?: Call list_traces|; get_trace| get_step_context ).*$/, "").replace(/\.?$/, ".")
-      : message;
-  return c.html(messagePage(TITLES[status] ?? "Something went wrong", said, "/"), status);
+  const { words, status } = toServiceError(error);
+  return c.html(messagePage(TITLES[status] ?? "Something went wrong", forErrorPage(words), "/"), status);
 });
 
 viewerRoutes.get("/", async (c) => {

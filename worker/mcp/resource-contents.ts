@@ -5,6 +5,12 @@ import type { QueryContext } from "../queries/support/query-context.ts";
 import { runQuery } from "../queries/support/run-query.ts";
 import { getTraceQuery } from "../queries/traces/get-trace.ts";
 import { byteLength } from "../text.ts";
+import { argument, field, phrase, tool, withNextStep } from "../phrase.ts";
+
+const MORE_STEPS = withNextStep(
+  "More steps follow.",
+  phrase`Give ${field("next_cursor")} to ${tool("get_trace")} as its ${argument("cursor")}.`,
+);
 
 /** The first page of get_trace, which takes its `next_cursor`. */
 export async function traceResource(context: QueryContext, traceId: string): Promise<object> {
@@ -15,7 +21,7 @@ export async function traceResource(context: QueryContext, traceId: string): Pro
     tool_call_count: step.tools?.length ?? 0,
     truncation_event_count: step.findings?.filter((type) => type === "truncation").length ?? 0,
   }));
-  const note = trace.next_cursor === null ? [] : ["More steps follow. Give next_cursor to get_trace as its cursor."];
+  const note = trace.next_cursor === null ? [] : [MORE_STEPS];
   return { ...trace, notes: note.length > 0 ? [...(trace.notes ?? []), ...note] : trace.notes, steps };
 }
 

@@ -85,7 +85,7 @@ function Steps({ outline, view, links }: { outline: Outline; view: TraceView; li
           <b>Calls</b> <code>{step.tools.join(", ")}</code> <code class="muted">{step.tool_args}</code>
         </span>
       )}
-      {step.not_analysed && <span class="muted">Not analysed: {step.not_analysed}</span>}
+      {step.not_analysed && <span class="muted">Not analysed: {forViewer(step.not_analysed)}</span>}
       {!(step.user_text || step.reply || step.tools?.length || step.not_analysed) && (
         <span class="muted">{step.model ?? "A model call"}</span>
       )}

@@ -11,9 +11,13 @@ const ARGUMENTS: Record<string, string> = {
   until: "an end date",
 };
 
-function viewerName(reference: Reference): string | undefined {
-  if ("tool" in reference) return TOOLS[reference.tool];
-  return "argument" in reference ? ARGUMENTS[reference.argument] : undefined;
-}
+const argumentName = (reference: Reference): string | undefined =>
+  "argument" in reference ? ARGUMENTS[reference.argument] : undefined;
+
+const viewerName = (reference: Reference): string | undefined =>
+  "tool" in reference ? TOOLS[reference.tool] : argumentName(reference);
 
 export const forViewer = (words: Words): string => wordFor(words, viewerName);
+
+/** An error's page has none of the lists that stand for tools on a trace's pages. */
+export const forErrorPage = (words: Words): string => wordFor(words, argumentName);

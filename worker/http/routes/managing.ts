@@ -16,6 +16,7 @@ const ADMIN = "Needs the role admin, or the owner's key.";
 const smallBody = async (c: Context<Api>): Promise<unknown> => parseBody(await readBody(c.req.raw, LIMITS.formBytes));
 
 const byName = z.object({ name: z.string() });
+const eraseArgument = z.object({ erase: flag.optional().describe("Needed if the project holds traces.") });
 const byId = z.object({ id: z.string() });
 
 export const MANAGING: Route[] = [
@@ -76,10 +77,10 @@ export const MANAGING: Route[] = [
     name: "delete_project",
     summary: "Delete a project",
     description: OWNER,
-    parameters: byName.extend({ erase: flag.optional().describe("Needed if the project holds traces.") }),
+    parameters: byName.extend(eraseArgument.shape),
     reply: projects.deletedProjectSchema,
     run(c) {
-      const erase = validate(flag, c.req.query("erase") ?? false, "invalid_argument", "erase");
+      const { erase = false } = validate(eraseArgument, { erase: c.req.query("erase") });
       return projects.deleteProject(c.env, c.var.caller, pathValue(c, "name"), erase);
     },
   }),

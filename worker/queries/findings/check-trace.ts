@@ -14,7 +14,8 @@ import { choice, decimal, flag, integer, listOf, pageArguments, text, traceId } 
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { captured, count, own, resultFields, resultHead, wordsSchema } from "../support/results.ts";
+import { capturedWords, count, own, resultFields, resultHead, wordsSchema } from "../support/results.ts";
+import { argument, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 
 const LISTED_DETAILS = 20;
 
@@ -44,15 +45,16 @@ const hasBaseline = (args: Input): boolean => (args.baseline ?? args.baseline_id
 
 /** An argument that does nothing is more likely a check that was meant and is not made. */
 function refuseIdleArguments(args: Input): void {
-  const fault =
-    args.context_window !== undefined && args.max_context_pct === undefined
-      ? "context_window is used only by max_context_pct. Give that too."
-      : !hasBaseline(args) && (args.fail_on ?? args.ignore_paths)
-        ? "fail_on and ignore_paths are used only with a baseline. Give one."
-        : args.max_context_pct === 0
-          ? "max_context_pct must be above 0."
-          : (args.no_findings ?? args.fail_on)?.length === 0 && "no_findings and fail_on must not be empty.";
-  if (fault) throw new ServiceError("invalid_argument", fault);
+  const invalid = (words: Words): ServiceError => new ServiceError("invalid_argument", words);
+  if (args.context_window !== undefined && args.max_context_pct === undefined)
+    throw invalid(phrase`${argument("context_window")} is used only by ${argument("max_context_pct")}. Give that too.`);
+  if (!hasBaseline(args) && (args.fail_on ?? args.ignore_paths))
+    throw invalid(
+      phrase`${argument("fail_on")} and ${argument("ignore_paths")} are used only with a baseline. Give one.`,
+    );
+  if (args.max_context_pct === 0) throw invalid(phrase`${argument("max_context_pct")} must be above 0.`);
+  if ((args.no_findings ?? args.fail_on)?.length === 0)
+    throw invalid(phrase`${argument("no_findings")} and ${argument("fail_on")} must not be empty.`);
 }
 
 async function matchBaseline(context: QueryContext, locate: Locator, args: Input, id: string): Promise<Assertion> {
@@ -92,7 +94,7 @@ export const checkTraceQuery = defineQuery({
         passed: z.boolean(),
         result: z.enum(RESULTS),
         summary: wordsSchema,
-        details: z.array(captured),
+        details: z.array(capturedWords),
         more_details: count.optional(),
       }),
     ),
@@ -113,7 +115,10 @@ export const checkTraceQuery = defineQuery({
       !analysis.pending &&
       !summaries.some((step) => step.agent?.toLowerCase() === agent.toLowerCase())
     )
-      throw new ServiceError("invalid_argument", `The trace has no agent ${quote(agent)}. get_trace lists its agents.`);
+      throw new ServiceError(
+        "invalid_argument",
+        withNextStep(`The trace has no agent ${quote(agent)}.`, phrase`${tool("get_trace")} lists its agents.`),
+      );
     const assertions = [
       ...checkRules(analysis, args, agent, await doubtsAbout(context, analysis)),
       ...(hasBaseline(args) ? [await matchBaseline(context, locate, args, trace.trace_id)] : []),
@@ -121,7 +126,10 @@ export const checkTraceQuery = defineQuery({
     if (assertions.length === 0)
       throw new ServiceError(
         "invalid_argument",
-        "No rule was given. Give one, such as max_context or fail_on_severity.",
+        withNextStep(
+          "No rule was given.",
+          phrase`Give one, such as ${argument("max_context")} or ${argument("fail_on_severity")}.`,
+        ),
       );
 
     const passes = ({ result }: Assertion): boolean => result === "passed" || result === "vacuous";

@@ -3,6 +3,7 @@ import { ServiceError } from "../../errors.ts";
 import { parseJson } from "../../formats/json.ts";
 import { sha256 } from "../../text.ts";
 import { arrayOf } from "../../validation.ts";
+import { argument, phrase, withNextStep } from "../../phrase.ts";
 
 /** What a first page resolved, so that later pages stay with it when a late step or a newer trace arrives. */
 export interface Pins {
@@ -26,7 +27,10 @@ const cursorSchema = z.tuple([
 export const invalidCursor = (why: string): ServiceError =>
   new ServiceError(
     "invalid_cursor",
-    `The cursor ${why}. Pass it exactly as given, with the same arguments, or leave it out to start again.`,
+    withNextStep(
+      `The cursor ${why}.`,
+      phrase`Pass the ${argument("cursor")} exactly as given, with the same arguments, or leave it out to start again.`,
+    ),
   );
 
 /** Ties a cursor to the query and arguments in `scope`. It catches mistakes, and is no secret. */

@@ -2,6 +2,7 @@
 import { ServiceError } from "../../errors.ts";
 import { byteLength, characterStart, formatNumber, sha256 } from "../../text.ts";
 import { checkOf, type Cursor, invalidCursor, type Pins, writeCursor } from "./cursor.ts";
+import { argument, phrase } from "../../phrase.ts";
 
 /** The JSON-RPC message and the result's own fields, around the two forms. */
 const ENVELOPE_BYTES = 220;
@@ -164,7 +165,7 @@ export class Pager {
     const needed = this.#options.cap - this.#emptyRoom + itemCost;
     return new ServiceError(
       "invalid_argument",
-      `max_bytes is too small for this page. Use ${formatNumber(needed)} or more.`,
+      phrase`${argument("max_bytes")} is too small for this page. Use ${formatNumber(needed)} or more.`,
     );
   }
 }

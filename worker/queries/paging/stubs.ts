@@ -4,6 +4,7 @@ import { asText, object, string } from "../../formats/json.ts";
 import { withoutMedia } from "../../formats/media.ts";
 import { byteLength, clip } from "../../text.ts";
 import type { Forms } from "./pager.ts";
+import { phrase, tool } from "../../phrase.ts";
 
 /** The arguments of the read_block call that gives a value. */
 export interface Address {
@@ -33,7 +34,7 @@ export function valueForms(value: unknown, address: Address, blocks: Block[] = [
       const { text, head } = stub();
       return { ...head, preview: clip(text, PREVIEW_LENGTH), read_with: { tool: "read_block", arguments: address } };
     },
-    () => ({ stub: "use read_block", path: clip(address.path, 300) }),
+    () => ({ stub: phrase`use ${tool("read_block")}`, path: clip(address.path, 300) }),
   ];
 }
 

@@ -14,6 +14,7 @@ import { defineQuery } from "../support/define-query.ts";
 import { LIST_START, Locator } from "../support/locate.ts";
 import { amount, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
 import { rounded } from "./locate-lens.ts";
+import { argument, field, phrase, withNextStep } from "../../phrase.ts";
 
 const MAX_TRACES = 5000;
 const WORST_TRACES = 3;
@@ -129,7 +130,10 @@ export const getFleetHealthQuery = defineQuery({
     const { store, budget } = context;
     const { since = 0, until, rank_by: ranking = "overall" } = args;
     if (until !== undefined && since > until)
-      throw new ServiceError("invalid_argument", "since is after until. Swap them.");
+      throw new ServiceError(
+        "invalid_argument",
+        phrase`${argument("since")} is after ${argument("until")}. Swap them.`,
+      );
     const pager = new Locator(context, args).pager("get_fleet_health", since, until, ranking);
     const isComplete = await analyseWaiting(store, budget);
     await relist(store);
@@ -146,9 +150,15 @@ export const getFleetHealthQuery = defineQuery({
     const notes = [
       traces.length === 0 && "No trace was active in this period.",
       runs.some(({ unpriced }) => unpriced) &&
-        "Costs leave out steps_without_cost, which have no usage or no known price.",
+        withNextStep(
+          "Costs leave out the steps that have no usage or no known price.",
+          phrase`${field("steps_without_cost")} counts them.`,
+        ),
       traces.length === MAX_TRACES &&
-        `This covers the newest ${formatNumber(MAX_TRACES)} traces, back to ${isoTime(traces.at(-1)!.active_at)}. Give until for earlier ones.`,
+        withNextStep(
+          `This covers the newest ${formatNumber(MAX_TRACES)} traces, back to ${isoTime(traces.at(-1)!.active_at)}.`,
+          phrase`Give ${argument("until")} for earlier ones.`,
+        ),
     ];
     return {
       ...pager.frame({ ...resultHead({ pending: !isComplete }, notes), trace_count: traces.length, agents: [] }),

@@ -11,7 +11,8 @@ import { clip, formatNumber } from "../../text.ts";
 import { integer, pageArguments, stepArguments, text } from "../support/arguments.ts";
 import type { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { amount, captured, count, own } from "../support/results.ts";
+import { amount, captured, count, type Note, own } from "../support/results.ts";
+import { argument, phrase, withNextStep } from "../../phrase.ts";
 
 export const lensArguments = {
   ...stepArguments,
@@ -44,7 +45,7 @@ export const roundedScores = (scores: z.output<typeof scoresSchema>): z.output<t
 
 export interface LocatedLens extends OpenedLens {
   fields: z.output<z.ZodObject<typeof lensFields>>;
-  notes: (string | false)[];
+  notes: Note[];
   placeOf(this: void, segmentId: string): z.output<z.ZodObject<typeof placeFields>>;
 }
 
@@ -58,7 +59,7 @@ export async function locateLens(
   const { summaries } = await currentAnalysis(store, trace, budget, { first: 0, last: step.index });
   const summary = summaries[step.index];
   if (!summary)
-    throw new ServiceError("unavailable", `Analysis has not reached step ${step.index}. Call again to go on.`);
+    throw new ServiceError("unavailable", `Analysis has not reached step ${step.index}. Ask again to go on.`);
   const reader = new StepReader(store, trace);
   // Damage is an error here, where openLens would take it for a step with no blocks.
   await reader.context(step);
@@ -87,8 +88,16 @@ export async function locateLens(
       utilization: capacity ? rounded(utilization) : null,
     },
     notes: [
-      !capacity && "The model's window is unknown, so patterns that depend on fullness cannot show. Give capacity.",
-      task === undefined && "No user request says enough to be the task, so relevance is not judged. Give task.",
+      !capacity &&
+        withNextStep(
+          "The model's window is unknown, so patterns that depend on fullness cannot show.",
+          phrase`Give ${argument("capacity")}.`,
+        ),
+      task === undefined &&
+        withNextStep(
+          "No user request says enough to be the task, so relevance is not judged.",
+          phrase`Give ${argument("task")}.`,
+        ),
       !summary.usage.prompt && "The step reported no usage, so token counts are estimates.",
       isShort && "With so few messages, coherence and relevance say little.",
       readLength !== undefined &&

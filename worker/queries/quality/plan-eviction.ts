@@ -14,6 +14,7 @@ import {
   scoresSchema,
   withoutTask,
 } from "./locate-lens.ts";
+import { argument, phrase, withNextStep } from "../../phrase.ts";
 
 export const planEvictionQuery = defineQuery({
   name: "plan_eviction",
@@ -64,17 +65,29 @@ export const planEvictionQuery = defineQuery({
   async run(context, args) {
     const { target_tokens: targetTokens, target_utilization: targetUtilization, strategy } = args;
     if (targetTokens !== undefined && targetUtilization !== undefined)
-      throw new ServiceError("invalid_argument", "Give target_tokens or target_utilization, not both.");
+      throw new ServiceError(
+        "invalid_argument",
+        phrase`Give ${argument("target_tokens")} or ${argument("target_utilization")}, not both.`,
+      );
     const locate = new Locator(context, args);
     const { lens, fields, notes, capacity, places, placeOf } = await locateLens(context, locate, args);
     if (!capacity && targetTokens === undefined)
-      throw new ServiceError("invalid_argument", "The model's window is unknown. Give capacity, or target_tokens.");
+      throw new ServiceError(
+        "invalid_argument",
+        withNextStep(
+          "The model's window is unknown.",
+          phrase`Give ${argument("capacity")}, or ${argument("target_tokens")}.`,
+        ),
+      );
     const plan = lens.planEviction({ targetTokens, targetUtilization, strategy, maxCandidates: places.size });
     const pager = locate.pager("plan_eviction", args.capacity, args.task, targetTokens, targetUtilization, strategy);
     const frame = pager.frame({
       ...resultHead(undefined, [
         plan.target.tokens === 0 &&
-          "The context is within the target already. Give target_tokens to see what would go first.",
+          withNextStep(
+            "The context is within the target already.",
+            phrase`Give ${argument("target_tokens")} to see what would go first.`,
+          ),
         plan.shortfallReason !== null && `The target cannot be met. ${plan.shortfallReason}`,
         ...notes,
       ]),

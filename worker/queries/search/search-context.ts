@@ -9,8 +9,9 @@ import type { Forms } from "../paging/pager.ts";
 import { pageArguments, text, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { LIST_START, Locator } from "../support/locate.ts";
-import { count, own, resultFields, resultHead } from "../support/results.ts";
+import { count, type Note, own, resultFields, resultHead } from "../support/results.ts";
 import { type Match, matchSchema, searchTrace } from "./trace-search.ts";
+import { field, phrase, withNextStep } from "../../phrase.ts";
 
 const QUERY_LENGTH = 500;
 const TRACES_IN_PAGE = 25;
@@ -27,7 +28,7 @@ function tell({
 }: Match): string {
   const unseen = results.find((result) => !result.reached_model);
   return [
-    part && `This page covers only steps ${part.join(" to ")}.`,
+    part && `This covers only steps ${part.join(" to ")}.`,
     first && last
       ? `The model first saw it at step ${first.step_index} and last at step ${last.step_index}.`
       : part
@@ -101,9 +102,9 @@ export const searchContextQuery = defineQuery({
       ? [{ ...only, active_at: 0 }]
       : await listTraces(store, { labels: [], since: 0, after }, TRACES_IN_PAGE + 1);
 
-    const notes = (searched: number, isEmpty: boolean, hasMore: boolean): (string | false)[] => [
+    const notes = (searched: number, isEmpty: boolean, hasMore: boolean): Note[] => [
       isEmpty && `No request, reply or tool result holds the text, in ${plural(searched, "trace")}.`,
-      hasMore && "The search is not finished. The cursor goes on.",
+      hasMore && withNextStep("The search is not finished.", phrase`${field("next_cursor")} goes on.`),
     ];
     pager.frame({
       ...resultHead(undefined, notes(TRACES_IN_PAGE, true, true)),

@@ -5,6 +5,7 @@ import { byteLength, clip } from "../../text.ts";
 import type { Forms } from "../paging/pager.ts";
 import { captured, count } from "../support/results.ts";
 import { itemForms } from "../paging/stubs.ts";
+import { nextStep, phrase, tool } from "../../phrase.ts";
 
 export const callSchema = z.object({
   name: captured,
@@ -16,8 +17,9 @@ export const callSchema = z.object({
 
 /** A value, then stubs for it. `step` is where a stored trace has it whole. */
 export function shortened(value: unknown, step?: number): Forms<unknown> {
+  const advice = step === undefined ? "" : nextStep(phrase`: see ${tool("get_step_context")}, step ${step}`);
   const stub = (length: number): object => ({
-    stub: step === undefined ? "too large for a page" : `too large for a page: see get_step_context, step ${step}`,
+    stub: phrase`too large for a page${advice}`,
     bytes: byteLength(asText(value)),
     preview: clip(asText(value), length),
   });

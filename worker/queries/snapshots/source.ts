@@ -15,6 +15,7 @@ import { eventsOf } from "../../store/events.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import type { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
+import { argument, phrase } from "../../phrase.ts";
 
 /** Advertised as an object, because some model APIs refuse unions. It may be an array, JSON text or a trace's id too. */
 export const inline = z.unknown().meta({ type: "object" });
@@ -125,7 +126,7 @@ export async function readSource(
   names: [string, string],
 ): Promise<Source> {
   if ((value === undefined) === (id === undefined))
-    throw new ServiceError("invalid_argument", `Give one of ${names.join(" and ")}.`);
+    throw new ServiceError("invalid_argument", phrase`Give one of ${argument(names[0])} and ${argument(names[1])}.`);
   const given = id ?? (typeof value === "number" ? String(value) : value);
   if (typeof given !== "string") return { value: given };
   if (id !== undefined || !/^\s*[[{]/.test(given)) return storedSource(context, await locate.trace(given));
@@ -135,7 +136,7 @@ export async function readSource(
     const position = /at position (\d+)/.exec(String(error))?.[1];
     throw new ServiceError(
       "invalid_json",
-      `${names[0]} is not valid JSON${position ? ` (at character ${position})` : ""}.`,
+      phrase`${argument(names[0])} is not valid JSON${position ? ` (at character ${position})` : ""}.`,
     );
   }
 }

@@ -17,6 +17,7 @@ import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { amount, captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import { messagePath, messagesOf } from "./get-step-context.ts";
+import { argument, phrase, tool, withNextStep } from "../../phrase.ts";
 
 interface ReadSide extends Side {
   usage: Usage;
@@ -31,7 +32,10 @@ async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep)
   if ("reason" in request) {
     throw new ServiceError(
       "invalid_argument",
-      `Step ${step.index} cannot be compared, because ${request.reason}. Read it with get_step_context, view "raw".`,
+      withNextStep(
+        `Step ${step.index} cannot be compared, because ${request.reason}.`,
+        phrase`Use ${tool("get_step_context", "raw")} to read it.`,
+      ),
     );
   }
   const { reply } = await reader.response(step);
@@ -52,7 +56,10 @@ async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep)
 async function parentIndex({ store, budget }: QueryContext, trace: TraceRow, { index }: NumberedStep): Promise<number> {
   const parent = (await currentAnalysis(store, trace, budget, { first: index, last: index })).summaries[index]?.parent;
   if (parent === undefined)
-    throw new ServiceError("invalid_argument", `Step ${index} is not known to continue an earlier step. Give step_a.`);
+    throw new ServiceError(
+      "invalid_argument",
+      withNextStep(`Step ${index} is not known to continue an earlier step.`, phrase`Give ${argument("step_a")}.`),
+    );
   return parent;
 }
 

@@ -7,11 +7,15 @@ import { formatNumber } from "../../text.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { retryIfTraceChanges } from "../support/retry-read.ts";
+import { phrase, tool, withNextStep } from "../../phrase.ts";
 
 const notStored = (part: string, omitted: Omitted | undefined): ServiceError =>
   new ServiceError(
     "not_found",
-    `This step's ${part}${omitted?.size ? ` of ${formatNumber(omitted.size)} bytes` : ""} was not stored. get_step_context gives its hash and the reason.`,
+    withNextStep(
+      `This step's ${part}${omitted?.size ? ` of ${formatNumber(omitted.size)} bytes` : ""} was not stored.`,
+      phrase`${tool("get_step_context")} gives its hash and the reason.`,
+    ),
   );
 
 export async function requestBytes(content: TraceContent, step: StepRow): Promise<Uint8Array> {
@@ -35,7 +39,10 @@ async function readBytes(
   if (response?.header.omitted) throw notStored("response", response.header.omitted);
   throw new ServiceError(
     "not_found",
-    "This step has no response: the call failed before one came, or is still running. get_step_context says which.",
+    withNextStep(
+      "This step has no response: the call failed before one came, or is still running.",
+      phrase`${tool("get_step_context")} says which.`,
+    ),
   );
 }
 

@@ -18,12 +18,14 @@ import { requestBytes } from "./exact-bytes.ts";
 import {
   callDetails,
   callDetailsSchema,
+  providerNotes,
   type ReadStep,
   stepDetails,
   stepDetailsSchema,
-  stepNotes,
+  unreadRequestNote,
 } from "./step-details.ts";
 import { FOLLOWING_STEPS, toolCallSchema, toolCallSection } from "./step-tool-calls.ts";
+import { argument, nextStep, phrase } from "../../phrase.ts";
 
 const VIEWS = ["messages", "outline", "raw"] as const;
 
@@ -194,7 +196,7 @@ export const getStepContextQuery = defineQuery({
     };
     const frame = pager.frame<Omit<Result, "continuation_cursor">>(
       {
-        ...resultHead({ pending: !summary }, view === "raw" ? [] : stepNotes(read)),
+        ...resultHead({ pending: !summary }, view === "raw" ? [] : [unreadRequestNote(read), ...providerNotes(read)]),
         ...place,
         ...stepDetails(read),
         ...lists,
@@ -203,7 +205,12 @@ export const getStepContextQuery = defineQuery({
         resource_uri: stepUri(trace.trace_id, step.index),
         viewer_url: viewerUrl(context, trace.trace_id, step.step_id),
       },
-      { ...resultHead(undefined, ["Raise max_bytes for the step's details."]), ...place, ...lists, truncated: false },
+      {
+        ...resultHead(undefined, [nextStep(phrase`Raise ${argument("max_bytes")} for the step's details.`)]),
+        ...place,
+        ...lists,
+        truncated: false,
+      },
     );
 
     let page: Partial<Result>;

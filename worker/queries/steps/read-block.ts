@@ -14,6 +14,7 @@ import { choice, integer, pageArguments, stepArguments } from "../support/argume
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
+import { argument, field, type Phrase, phrase, tool, withNextStep } from "../../phrase.ts";
 
 const TOOL_FIELDS = { tool_call: "result_as_returned", tool_args: "args_raw", tool_error: "error" } as const;
 
@@ -23,7 +24,10 @@ interface Found {
   block?: Block;
 }
 
-const missing = (message: string): ServiceError => new ServiceError("not_found", message);
+const OUTLINE = tool("get_step_context", "outline");
+
+const missing = (fact: string, advice: Phrase): ServiceError =>
+  new ServiceError("not_found", withNextStep(fact, advice));
 
 async function findInToolCall(
   store: Store,
@@ -31,12 +35,16 @@ async function findInToolCall(
   reader: StepReader,
   path: string,
 ): Promise<Found | undefined> {
-  const [, field, id = ""] = /^(tool_call|tool_args|tool_error):(.*)$/s.exec(path) ?? [];
-  if (!field) return undefined;
+  const [, kind, id = ""] = /^(tool_call|tool_args|tool_error):(.*)$/s.exec(path) ?? [];
+  if (!kind) return undefined;
   const [row] = await toolCallsById(store, trace, [id]);
-  if (!row) throw missing(`There is no recorded tool call ${quote(id)}. Use an id from get_step_context's tool_calls.`);
+  if (!row)
+    throw missing(
+      `There is no recorded tool call ${quote(id)}.`,
+      phrase`Use an id from ${tool("get_step_context")}'s ${field("tool_calls")}.`,
+    );
   const { header } = await reader.content.packs.read<ToolCallHeader>(row);
-  return { path, value: header[TOOL_FIELDS[field as keyof typeof TOOL_FIELDS]] };
+  return { path, value: header[TOOL_FIELDS[kind as keyof typeof TOOL_FIELDS]] };
 }
 
 function valueAt(body: object, path: string): unknown {
@@ -57,14 +65,15 @@ function findInRequest(
     const block = blocks[index ?? -1];
     if (block) return { path: block.path, block, value: asJson ? valueAt(body, block.path) : block.text };
     throw missing(
-      `There is no block ${index}. This step has ${formatNumber(blocks.length)}, counted from 0; view "outline" lists them.`,
+      `There is no block ${index}. This step has ${formatNumber(blocks.length)}, counted from 0.`,
+      phrase`${OUTLINE} lists them.`,
     );
   }
   const under = blocksUnder(blocks, path);
   const block = under.length === 1 ? under[0] : undefined;
   const value = block && !asJson ? block.text : valueAt(body, path);
   if (value === undefined)
-    throw missing(`The request has nothing at ${quote(path)}. get_step_context with view "outline" lists the paths.`);
+    throw missing(`The request has nothing at ${quote(path)}.`, phrase`${OUTLINE} lists the paths.`);
   return { path, block, value };
 }
 
@@ -74,12 +83,16 @@ async function findInStep(reader: StepReader, step: NumberedStep, args: z.output
   if (path === "response" || path === "error") {
     const { reply, ending } = await reader.response(step);
     const value = path === "response" ? reply?.body : (reply?.error?.message ?? ending?.error);
-    if (value === undefined) throw missing(`This step has no ${path}. get_step_context says how it ended.`);
+    if (value === undefined)
+      throw missing(`This step has no ${path}.`, phrase`${tool("get_step_context")} says how it ended.`);
     return { path, value };
   }
   const request = await reader.request(step);
   if ("reason" in request)
-    throw missing(`This step has no blocks, because ${request.reason}. Use get_step_context with view "raw".`);
+    throw missing(
+      `This step has no blocks, because ${request.reason}.`,
+      phrase`Use ${tool("get_step_context", "raw")}.`,
+    );
   return findInRequest(request, path, args.block_index, args.format === "json");
 }
 
@@ -123,7 +136,10 @@ export const readBlockQuery = defineQuery({
     if ((args.path === undefined) === (args.block_index === undefined)) {
       throw new ServiceError(
         "invalid_argument",
-        'Give one of path and block_index. get_step_context with view "outline" lists both.',
+        withNextStep(
+          phrase`Give one of ${argument("path")} and ${argument("block_index")}.`,
+          phrase`${OUTLINE} lists both.`,
+        ),
       );
     }
     const locate = new Locator(context, args);
@@ -138,7 +154,7 @@ export const readBlockQuery = defineQuery({
     if (asked > whole.length) {
       throw new ServiceError(
         "invalid_argument",
-        `offset is past the end. The text has ${formatNumber(whole.length)} characters.`,
+        phrase`${argument("offset")} is past the end. The text has ${formatNumber(whole.length)} characters.`,
       );
     }
 

@@ -18,10 +18,12 @@ import {
   count,
   dollars,
   latencyOf,
+  type Note,
   own,
   tokenCounts,
   tokenCountsSchema,
 } from "../support/results.ts";
+import { phrase, tool, withNextStep } from "../../phrase.ts";
 
 export interface ReadStep {
   step: NumberedStep;
@@ -147,11 +149,20 @@ export function callDetails(
 
 export const STREAM_USAGE_REMEDY = "A Chat Completions stream reports usage only with stream_options.include_usage.";
 
-export function stepNotes({ request, ending, reply, summary }: ReadStep): (string | false)[] {
+/** Why a step shows no messages, if its request cannot be read. */
+export function unreadRequestNote({ request }: ReadStep): Note {
+  if (!("reason" in request)) return undefined;
+  return withNextStep(
+    `This step has no messages to show, because ${request.reason}.`,
+    phrase`Try ${tool("get_step_context", "raw")}.`,
+  );
+}
+
+/** What the provider did not send, or added by itself. */
+export function providerNotes({ request, ending, reply, summary }: ReadStep): (string | false)[] {
   const state = stateOf(ending, reply);
   const isHeld = "held" in request && request.held.length > 0;
   return [
-    "reason" in request && `This step has no messages to show, because ${request.reason}. Try view "raw".`,
     state === "no_response" && "No response is stored: the call is still running, or its host stopped before it ended.",
     state === "ok" &&
       reply?.streamed === true &&

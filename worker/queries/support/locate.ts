@@ -8,6 +8,7 @@ import { isValidId } from "../../validation.ts";
 import { type Cursor, type Pins, readCursor } from "../paging/cursor.ts";
 import { Pager } from "../paging/pager.ts";
 import { capOf, type QueryContext } from "./query-context.ts";
+import { argument, nextStep, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 
 export const LIST_START: [number, number] = [Number.MAX_SAFE_INTEGER, 0];
 
@@ -31,7 +32,10 @@ export class Locator {
     if (!trace) {
       throw new ServiceError(
         "not_found",
-        `There is no trace ${quote(id)} in this project. Call list_traces for the ids, or use "latest".`,
+        withNextStep(
+          `There is no trace ${quote(id)} in this project.`,
+          phrase`${tool("list_traces")} gives the ids, or use "latest".`,
+        ),
       );
     }
     if (traceId === "latest") this.#pins.traces = [id];
@@ -49,7 +53,8 @@ export class Locator {
   ): Promise<NumberedStep> {
     const { store } = this.#context;
     const given = id ?? index;
-    if (given === undefined) throw new ServiceError("invalid_argument", `${field} is required. ${stepRange(trace)}`);
+    if (given === undefined)
+      throw new ServiceError("invalid_argument", phrase`${argument(field)} is required. ${stepRange(trace)}`);
     const asked = id === undefined && /^\s*-?\d{1,5}\s*$/.test(String(given)) ? Number(given) : given;
     const pin = this.#cursor?.steps[this.#pins.steps.length];
     const wanted =
@@ -64,7 +69,7 @@ export class Locator {
     if (!step) {
       throw new ServiceError(
         "not_found",
-        `There is no step ${typeof asked === "string" ? quote(asked) : asked}. ${stepRange(trace)}`,
+        phrase`There is no step ${typeof asked === "string" ? quote(asked) : asked}. ${stepRange(trace)}`,
       );
     }
     this.#pins.steps.push([typeof asked === "number" ? asked : step.index, step.step_id]);
@@ -87,5 +92,8 @@ export class Locator {
   }
 }
 
-const stepRange = ({ step_count: steps }: TraceRow): string =>
-  steps === 0 ? "The trace has no steps yet." : `The trace has steps 0 to ${steps - 1}; get_trace lists them.`;
+function stepRange({ step_count: steps }: TraceRow): Words {
+  if (steps === 0) return "The trace has no steps yet.";
+  const advice = nextStep(phrase`; ${tool("get_trace")} lists them`);
+  return phrase`The trace has steps 0 to ${steps - 1}${advice}.`;
+}

@@ -14,6 +14,9 @@ export const captured = z.string();
 /** Our own words, which may mention a tool or an argument. In JSON they are a string. */
 export const wordsSchema = z.custom<Words>().meta({ type: "string" });
 
+/** Words of ours that quote captured content, and so are withheld as it is. */
+export const capturedWords = z.custom<Words>().meta({ type: "string" });
+
 /** Something to say beside a result, or false or undefined where there is nothing to say. */
 export type Note = Words | false | undefined;
 
@@ -37,7 +40,7 @@ export function resultHead(
 ): z.output<z.ZodObject<typeof resultFields>> {
   const pending = analysis?.pending === true;
   const said = [
-    pending && "Analysis has not finished, so this answer is partial. Call again to go on.",
+    pending && "Analysis has not finished, so this answer is partial. Ask again to go on.",
     ...notes,
   ].filter((note) => note !== false && note !== undefined);
   return { notice: NOTICE, notes: said.length > 0 ? said : undefined, analysis: pending ? "pending" : undefined };

@@ -8,6 +8,7 @@ import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { asText } from "../../formats/json.ts";
 import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
+import { PARTLY_CAPTURED } from "../../reading/step-reader.ts";
 import { SCHEMA_VERSION } from "../../schema-version.ts";
 import type { GapHeader, TagHeader } from "../../store/entries.ts";
 import { eventsOf } from "../../store/events.ts";
@@ -20,8 +21,19 @@ import { integer, pageArguments, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { viewerUrl } from "../support/query-context.ts";
-import { amount, captured, count, latencyOf, own, resultFields, resultHead, viewerField } from "../support/results.ts";
+import {
+  amount,
+  captured,
+  count,
+  latencyOf,
+  own,
+  resultFields,
+  resultHead,
+  viewerField,
+  wordsSchema,
+} from "../support/results.ts";
 import { describeTrace, metadataSchema, traceFields } from "./list-traces.ts";
+import { field, nextStep, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 
 const lineSchema = z.object({
   step_index: count,
@@ -42,8 +54,16 @@ const lineSchema = z.object({
   continues_step: count.optional().describe("Absent when it continues the step before, or none."),
   relation: z.enum(RELATIONS).optional(),
   findings: z.array(z.enum(FINDING_TYPES)).optional(),
-  not_analysed: own.optional(),
+  not_analysed: wordsSchema.optional(),
 });
+
+const GAPS_NOTE = withNextStep("The sender could not deliver some records.", phrase`${field("gaps")} says when.`);
+
+function whyNotAnalysed({ unparsed }: StepSummary): Words | undefined {
+  if (unparsed !== PARTLY_CAPTURED) return unparsed;
+  const advice = nextStep(phrase` (${tool("get_step_context")} says why)`);
+  return phrase`${unparsed}${advice}`;
+}
 
 function lineForms(
   step: StepSummary,
@@ -67,7 +87,7 @@ function lineForms(
     prompt_tokens: step.usage.prompt,
     completion_tokens: step.usage.completion,
     ...(!isUsual && { continues_step: continuedStep(step), relation: step.relation }),
-    not_analysed: step.unparsed,
+    not_analysed: whyNotAnalysed(step),
   };
   return [() => line, () => brief];
 }
@@ -122,7 +142,7 @@ export const getTraceQuery = defineQuery({
       for (const at of steps) typesAt.set(at, (typesAt.get(at) ?? new Set()).add(type));
 
     const brief = {
-      ...resultHead(analysis, [gaps.length > 0 && "The sender could not deliver some records. gaps says when."]),
+      ...resultHead(analysis, [gaps.length > 0 && GAPS_NOTE]),
       schema_version: SCHEMA_VERSION,
       ...describeTrace(trace, labels),
       agent_version: labels?.agents[0]?.version,

@@ -24,7 +24,8 @@ import type { Forms } from "../paging/pager.ts";
 import { flag, integer, jsonObject, pageArguments, text, time } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { LIST_START, Locator } from "../support/locate.ts";
-import { amount, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
+import { amount, count, dollars, own, resultFields, resultHead, wordsSchema } from "../support/results.ts";
+import { argument, field, phrase, tool, withNextStep } from "../../phrase.ts";
 
 const MAX_LIMIT = 200;
 const MAX_FILTER_KEYS = 10;
@@ -67,7 +68,7 @@ const itemSchema = z.object({
   findings: z.array(z.enum(FINDING_TYPES)).optional(),
   agents: z.array(own).optional(),
   metadata: metadataSchema,
-  shortened: own.optional(),
+  shortened: wordsSchema.optional(),
 });
 type Item = z.output<typeof itemSchema>;
 
@@ -76,7 +77,7 @@ function itemForms(trace: TraceRow, pending: boolean, labels: TraceLabels | unde
   const metadata = [...(labels?.metadata ?? [])];
   const types = new Set(agentHealthOf(trace).flatMap(({ findings }) => findings));
   const head = { ...describeTrace(trace, labels), analysis: pending ? ("pending" as const) : undefined };
-  const shortened = "get_trace has all agents and metadata";
+  const shortened = phrase`${tool("get_trace")} has all agents and metadata`;
   const isLong = agents.length > LISTED_AGENTS || metadata.length > LIMITS.metadataKeys;
   const listed = agents.length > 1 ? agents.slice(0, LISTED_AGENTS) : undefined;
   const brief = (): [string, string][] => metadata.slice(0, 10).map(([key, value]) => [key, clip(asText(value), 60)]);
@@ -109,7 +110,10 @@ const input = z.object({
 function labelsFor(args: z.output<typeof input>): Label[] {
   const metadata = [...Object.entries(args.metadata ?? {}), ...Object.entries(args.tags ?? {})];
   if (metadata.length > MAX_FILTER_KEYS) {
-    throw new ServiceError("invalid_argument", `metadata can have at most ${MAX_FILTER_KEYS} keys. Use fewer.`);
+    throw new ServiceError(
+      "invalid_argument",
+      phrase`${argument("metadata")} can have at most ${MAX_FILTER_KEYS} keys. Use fewer.`,
+    );
   }
   const labels = metadata.map(([key, value]): Label => ({
     kind: "metadata",
@@ -169,7 +173,10 @@ export const listTracesQuery = defineQuery({
     const { store, budget } = context;
     const { query, id_prefix: idPrefix, since = 0, until } = args;
     if (until !== undefined && since > until)
-      throw new ServiceError("invalid_argument", "since is after until. Swap them.");
+      throw new ServiceError(
+        "invalid_argument",
+        phrase`${argument("since")} is after ${argument("until")}. Swap them.`,
+      );
     const labels = labelsFor(args);
     const limit = Math.min(Math.max(args.limit ?? 20, 1), MAX_LIMIT);
     const pager = new Locator(context, args).pager("list_traces", labels, query, since, until, idPrefix);
@@ -183,8 +190,12 @@ export const listTracesQuery = defineQuery({
     const isEmpty = found.length === 0 && activeAt === undefined;
     const head = resultHead({ pending: !isComplete }, [
       partial && found.length > 0 && "No id or value equals the query. These contain it.",
-      next && `Searched ${formatNumber(SEARCHED_TRACES)} traces for part of a value. The cursor searches on.`,
-      isEmpty && "No trace matches. in_use lists what the recent traces have.",
+      next &&
+        withNextStep(
+          `Searched ${formatNumber(SEARCHED_TRACES)} traces for part of a value.`,
+          phrase`${field("next_cursor")} searches on.`,
+        ),
+      isEmpty && withNextStep("No trace matches.", phrase`${field("in_use")} lists what the recent traces have.`),
     ]);
     if (next) pager.stopAt([...next, 1]);
     if (isEmpty) {

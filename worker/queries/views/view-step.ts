@@ -29,7 +29,13 @@ import { breakForms, breakSchema, isBreak } from "../cost/analyze-prompt-cache.t
 import { findingForms, findingSchema } from "../findings/finding-items.ts";
 import { rounded, roundedScores, scoresSchema } from "../quality/locate-lens.ts";
 import { messagesOf } from "../steps/get-step-context.ts";
-import { callDetails, callDetailsSchema, stepDetails, stepDetailsSchema, stepNotes } from "../steps/step-details.ts";
+import {
+  callDetails,
+  callDetailsSchema,
+  providerNotes,
+  stepDetails,
+  stepDetailsSchema,
+} from "../steps/step-details.ts";
 import { toolCallSection } from "../steps/step-tool-calls.ts";
 import { integer, stepArguments } from "../support/arguments.ts";
 import { defineView } from "../support/define-query.ts";
@@ -130,12 +136,11 @@ export class StepViewer {
       step_index: index,
       step_count: trace.step_count,
       notes: [
-        summary.unparsed !== undefined &&
-          `This step is not analysed, because ${summary.unparsed.replace(/ \(get_\w+ .*\)/, "")}.`,
+        summary.unparsed !== undefined && `This step is not analysed, because ${summary.unparsed}.`,
         firstBlock === undefined &&
           blocks.length > LIMITS.fileBlocks &&
           `This file lists the step's first ${formatNumber(LIMITS.fileBlocks)} blocks. The request that it downloads has them all.`,
-        ...stepNotes(read).slice(1),
+        ...providerNotes(read),
       ].filter((note) => note !== false),
       details: stepDetails(read),
       call: callDetails(read, await this.#store.overrides()),

@@ -43,7 +43,7 @@ export class Run {
   tool_calls = [];
   #at;
 
-  constructor(id, at = START) {
+  constructor(id = `trace-${crypto.randomUUID().slice(0, 8)}`, at = START) {
     this.id = id;
     this.#at = at;
   }

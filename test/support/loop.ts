@@ -1,5 +1,4 @@
 import { calls, prose, result, Run, schema, system, user } from "./chat.ts";
-import { newId } from "./service.ts";
 
 export const [rules, task] = [system(prose("rules", 600)), user(prose("task"))];
 export const output = (turn) => prose(`output ${turn}`, 1000);
@@ -12,7 +11,7 @@ export function loop({
   after = () => {},
   turns = 6,
 } = {}) {
-  const run = new Run(newId());
+  const run = new Run();
   const messages = [rules, task];
   for (let turn = 0; turn < turns; turn++) {
     const call = calls([`c${turn}`, "read", { turn }]);

@@ -3,7 +3,7 @@ import { runInNewContext } from "node:vm";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { findPieces, weigh } from "../../sdk/src/core/delta.ts";
-import { flatten, rebuild, toLayer } from "../../worker/store/layers.ts";
+import { flatten, rebuild, encodeDelta } from "../../worker/store/delta-chain.ts";
 import { prose } from "../support/chat.ts";
 
 const options = { seed: 20_261_225, numRuns: 500 };
@@ -56,7 +56,7 @@ test("a chain of deltas rebuilds its newest body, flattened or not", async () =>
     fc.asyncProperty(relatedTexts({ minLength: 2, maxLength: 8 }), async (bodies) => {
       const link = (layer, body) => ({ size: body.length, load: () => layer });
       const chain = bodies.map((body, at) =>
-        link(bodies[at + 1] ? toLayer(findPieces(bodies[at + 1], body)) : { body }, body),
+        link(bodies[at + 1] ? encodeDelta(findPieces(bodies[at + 1], body)) : { body }, body),
       );
       expect(bodies[0].equals(await rebuild(chain))).toBe(true);
       expect(bodies[0].equals(await rebuild([link(await flatten(chain.slice(0, -1)), bodies[0]), chain.at(-1)]))).toBe(

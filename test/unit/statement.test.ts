@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { forRows, statement } from "../../worker/store/statement.ts";
 
 /** The SQL, then the values that are bound to it. */
-const flat = (made) => made;
+const flat = ({ sql, values }) => [sql, ...values];
 
 test("names are numbered in order of first use, and a repeated name is bound once", () => {
   const made = statement("SELECT :b, :a, :b, :a_2", { a: 1, a_2: "x", b: 2 });

@@ -1,9 +1,10 @@
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
+import { phrase, route, withNextStep } from "../phrase.ts";
 import { openDirectory } from "../store/open.ts";
 import { DEFAULT_PROJECT, findProject, type Project } from "../store/projects.ts";
 import { quote } from "../text.ts";
-import { type Caller, callerOfKey, ownerHash, recogniseKey } from "./identity.ts";
+import { type Caller, callerOfKey, requireOwnerKey, recogniseKey } from "./identity.ts";
 import { callerOfToken } from "./oauth.ts";
 
 /** The project called `name`, if the caller has power there. Only the owner learns which others exist. */
@@ -20,12 +21,35 @@ export async function projectFor(
   }
   const project = await findProject(openDirectory(env), name.trim());
   if (project) return project;
-  throw new ServiceError("not_found", `There is no project ${quote(name)}. GET /v1/projects lists them.`);
+  throw new ServiceError(
+    "not_found",
+    withNextStep(`There is no project ${quote(name)}.`, phrase`${route("/projects")} lists them.`),
+  );
+}
+
+async function callerOfSecret(
+  request: Request,
+  env: Env,
+  secret: string,
+  takesTokens: boolean,
+): Promise<Caller | undefined> {
+  const holder = await recogniseKey(env, secret);
+  if (holder === "owner") return { id: "owner", role: "owner", project: DEFAULT_PROJECT };
+  if (holder) return callerOfKey(holder);
+  return takesTokens ? callerOfToken(request, env, secret) : undefined;
+}
+
+/** The project that a request names, in a header or in its query. */
+function projectNamedBy(request: Request): string | undefined {
+  const given = [request.headers.get("ctxtrail-project"), ...new URL(request.url).searchParams.getAll("project")];
+  const [name, ...others] = new Set(given.flatMap((each) => each?.trim().toLowerCase() || []));
+  if (others.length > 0) throw new ServiceError("invalid_argument", "The request names two projects. Name one.");
+  return name;
 }
 
 /** The holder of the request's key or, where `takesTokens`, of its OAuth token. */
 export async function authenticate(request: Request, env: Env, takesTokens = false): Promise<Caller> {
-  ownerHash(env);
+  requireOwnerKey(env);
   const [, secret] = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
   if (!secret)
     throw new ServiceError(
@@ -33,23 +57,13 @@ export async function authenticate(request: Request, env: Env, takesTokens = fal
       `No key was sent. Add the header Authorization: Bearer KEY${takesTokens ? ", or sign in" : ""}.`,
     );
 
-  const holder = await recogniseKey(env, secret);
-  const caller: Caller | undefined =
-    holder === "owner"
-      ? { id: "owner", role: "owner", project: DEFAULT_PROJECT }
-      : holder
-        ? callerOfKey(holder)
-        : takesTokens
-          ? await callerOfToken(request, env, secret)
-          : undefined;
+  const caller = await callerOfSecret(request, env, secret, takesTokens);
   if (!caller) {
     throw new ServiceError(
       "unauthorized",
       `The key is not valid for this service, or was revoked. Check CTXTRAIL_KEY and the URL${takesTokens ? ", or sign in again" : ""}.`,
     );
   }
-  const names = [request.headers.get("ctxtrail-project"), ...new URL(request.url).searchParams.getAll("project")];
-  const [named, ...others] = new Set(names.flatMap((name) => name?.trim().toLowerCase() || []));
-  if (others.length > 0) throw new ServiceError("invalid_argument", "The request names two projects. Name one.");
+  const named = projectNamedBy(request);
   return named ? { ...caller, project: await projectFor(env, caller, named), namesProject: true } : caller;
 }

@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
+import { phrase, route, withNextStep } from "../phrase.ts";
 import { choice } from "../queries/support/arguments.ts";
 import { demand, KEY_ROLES, READER_ROLES } from "../roles.ts";
 import {
@@ -47,13 +48,13 @@ export const newMemberSchema = z
   })
   .refine(({ email, domain }) => !email !== !domain, "must have one of email and domain");
 
-const shown = { id: z.string(), project: z.string(), created_at: z.iso.datetime() };
+const commonFields = { id: z.string(), project: z.string(), created_at: z.iso.datetime() };
 
-export const keySchema = z.object({ ...shown, name: z.string(), role: z.enum(KEY_ROLES) });
+export const keySchema = z.object({ ...commonFields, name: z.string(), role: z.enum(KEY_ROLES) });
 type Key = z.output<typeof keySchema>;
 
 export const memberSchema = z.object({
-  ...shown,
+  ...commonFields,
   email: z.string().optional(),
   domain: z.string().optional(),
   role: z.enum(READER_ROLES),
@@ -111,6 +112,7 @@ export async function addMember(env: Env, caller: Caller, body: unknown): Promis
   const { name } = await projectFor(env, caller, project ?? caller.project.name);
   const member = await upsertMember(openDirectory(env), {
     id: newId("member"),
+    // The schema has made sure of one of the two.
     subject: (email ?? domain)!,
     role,
     project: name,
@@ -120,22 +122,29 @@ export async function addMember(env: Env, caller: Caller, body: unknown): Promis
   return describeMember(member);
 }
 
-export const listKeys = async (env: Env, caller: Caller): Promise<{ keys: Key[] }> => ({
-  keys: (await listCredentials(openDirectory(env), "keys", managedProject(caller))).map(describeKey),
-});
+export async function listKeys(env: Env, caller: Caller): Promise<{ keys: Key[] }> {
+  const rows = await listCredentials(openDirectory(env), "keys", managedProject(caller));
+  return { keys: rows.map(describeKey) };
+}
 
-export const listMembers = async (env: Env, caller: Caller): Promise<{ members: Member[] }> => ({
-  members: (await listCredentials(openDirectory(env), "members", managedProject(caller))).map(describeMember),
-});
+export async function listMembers(env: Env, caller: Caller): Promise<{ members: Member[] }> {
+  const rows = await listCredentials(openDirectory(env), "members", managedProject(caller));
+  return { members: rows.map(describeMember) };
+}
 
-function unknown(table: "keys" | "members", id: string): ServiceError {
+function notFound(table: "keys" | "members", id: string): ServiceError {
+  const noun = table === "keys" ? "key" : "member";
   // Someone may paste the key itself, which must not come back in a message.
   const named = id.startsWith(KEY_PREFIX) ? "that id. Give the id, not the secret" : `the id ${quote(id)}`;
-  return new ServiceError("not_found", `No ${table.slice(0, -1)} has ${named}. GET /v1/${table} lists them.`);
+  return new ServiceError(
+    "not_found",
+    withNextStep(`No ${noun} has ${named}.`, phrase`${route(`/${table}`)} lists them.`),
+  );
 }
 
 export async function revokeKey(env: Env, caller: Caller, id: string): Promise<z.output<typeof revokedSchema>> {
-  if (!(await deleteCredential(openDirectory(env), "keys", id, managedProject(caller)))) throw unknown("keys", id);
+  const deleted = await deleteCredential(openDirectory(env), "keys", id, managedProject(caller));
+  if (!deleted) throw notFound("keys", id);
   return { id, revoked: true };
 }
 
@@ -147,13 +156,14 @@ export async function removeMember(
 ): Promise<z.output<typeof removedMemberSchema>> {
   const directory = openDirectory(env);
   const member = await deleteCredential(directory, "members", id, managedProject(caller));
-  if (!member) throw unknown("members", id);
+  if (!member) throw notFound("members", id);
   const { subject, project } = member;
   const [, domain] = subject.split("@");
   if (domain === undefined) return { id, revoked: true };
-  // Their domain may still admit them, and what they signed in to before must not take on its role.
+  // The person's domain may still admit them. Their sessions and grants end, so that none goes on with the domain's role.
   await deleteSessionsOf(directory, subject);
   await revokeGrants(request, env, personId(subject), project);
-  const left = (await membershipsOf(directory, subject, domain)).find((row) => row.project === project);
-  return { id, revoked: true, still_admitted_by: left && describeMember(left) };
+  const memberships = await membershipsOf(directory, subject, domain);
+  const remaining = memberships.find((row) => row.project === project);
+  return { id, revoked: true, still_admitted_by: remaining && describeMember(remaining) };
 }

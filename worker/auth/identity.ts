@@ -12,7 +12,7 @@ const OWNER_KEY_LENGTH = 24;
 export const KEY_PREFIX = "ctx_";
 
 export type Identity =
-  /** The hash ties it to the present owner's key. */
+  /** It holds the hash of the owner's key, so that changing the key ends every sign-in made with it. */
   | { type: "owner"; sha256: string }
   | { type: "key"; id: string }
   | { type: "person"; email: string; domain: string | null };
@@ -35,6 +35,7 @@ export interface Access extends Caller {
 
 export const personId = (email: string): string => sha256(email).slice(0, 16);
 
+/** The hash of the owner's key. Throws if the service has none. */
 export function ownerHash(env: Env): string {
   const key = env.CTXTRAIL_ADMIN_KEY?.trim() ?? "";
   if (key.length >= OWNER_KEY_LENGTH) return sha256(key);
@@ -42,6 +43,11 @@ export function ownerHash(env: Env): string {
     "not_configured",
     `The service serves no data until its secret CTXTRAIL_ADMIN_KEY is set, to at least ${OWNER_KEY_LENGTH} characters.`,
   );
+}
+
+/** Throws unless the service has an owner's key, without which it serves no data. */
+export function requireOwnerKey(env: Env): void {
+  ownerHash(env);
 }
 
 /** Whose key this is. Undefined if it is nobody's. */
@@ -57,6 +63,7 @@ export const callerOfKey = ({ id, role, project, database }: WithDatabase<KeyRow
   project: { name: project, database },
 });
 
+/** What `identity` may read at this moment, in each project. */
 export async function accessOf(env: Env, identity: Identity): Promise<Access[]> {
   const directory = openDirectory(env);
   const owner = ownerHash(env);
@@ -75,10 +82,13 @@ export async function accessOf(env: Env, identity: Identity): Promise<Access[]> 
   }
 
   const rows = await membershipsOf(directory, identity.email, identity.domain);
-  return [...Map.groupBy(rows, (row) => row.project).values()].map((own) => {
+  return [...Map.groupBy(rows, (row) => row.project).values()].flatMap((inProject) => {
     // A person's own entry overrides their domain's.
-    const ranked = own.toSorted((a, b) => Number(b.subject === identity.email) - Number(a.subject === identity.email));
-    const { role, project, database } = ranked[0]!;
+    const personal = inProject.filter((row) => row.subject === identity.email);
+    const ranked = [...personal, ...inProject.filter((row) => row.subject !== identity.email)];
+    const [deciding] = ranked;
+    if (!deciding) return [];
+    const { role, project, database } = deciding;
     return {
       id: personId(identity.email),
       role,

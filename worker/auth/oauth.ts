@@ -14,6 +14,7 @@ interface Grant {
   project: string;
   role: ReaderRole;
   membership: string | undefined;
+  /** When it was agreed to. */
   at: number;
 }
 
@@ -21,7 +22,7 @@ interface Grant {
 async function callerOfGrant(env: Env, grant: Grant): Promise<Caller | undefined> {
   const access = (await accessOf(env, grant.identity)).find(({ project }) => project.name === grant.project);
   if (!access || (grant.membership !== undefined && !access.memberships.includes(grant.membership))) return undefined;
-  // A deleted project's name can be used again.
+  // A deleted project's name can be used again, and a grant for the old project must not open the new one.
   if ((access.project.created_at ?? 0) > grant.at) return undefined;
   return { id: access.id, project: access.project, role: grant.role === "read" ? access.role : "read-redacted" };
 }
@@ -70,7 +71,7 @@ export async function callerOfToken(request: Request, env: Env, token: string): 
 export async function grantAccess(
   request: Request,
   env: Env,
-  asked: AuthRequest,
+  authRequest: AuthRequest,
   identity: Identity,
   access: Access,
 ): Promise<string> {
@@ -84,7 +85,7 @@ export async function grantAccess(
   const { redirectTo } = await authorizationServer(request)
     .getOAuthApi(env)
     .completeAuthorization({
-      request: asked,
+      request: authRequest,
       userId: access.id,
       metadata: { project: props.project },
       scope: [SCOPE],
@@ -96,9 +97,12 @@ export async function grantAccess(
 }
 
 export async function revokeGrants(request: Request, env: Env, userId: string, project: string): Promise<void> {
-  const oauth = servers
-    .memo(offersOAuth(new URL(request.url)) ? new URL(request.url).origin : "http://localhost")
-    .getOAuthApi(env);
-  for (const { id, metadata } of (await oauth.listUserGrants(userId)).items)
+  const url = new URL(request.url);
+  // Grants are stored by user and not by issuer, so any server can revoke them where this address offers no OAuth.
+  const issuer = offersOAuth(url) ? url.origin : "http://localhost";
+  const oauth = servers.memo(issuer).getOAuthApi(env);
+  const grants = await oauth.listUserGrants(userId);
+  for (const { id, metadata } of grants.items) {
     if ((metadata as { project?: string }).project === project) await oauth.revokeGrant(id, userId);
+  }
 }

@@ -15,7 +15,8 @@ export const providerHost = (env: Env): string | undefined => URL.parse(env.CTXT
 
 async function discover(env: Env): Promise<openid.Configuration> {
   const issuer = URL.parse(env.CTXTRAIL_OIDC_ISSUER?.trim() ?? "");
-  const [id, secret] = [env.CTXTRAIL_OIDC_CLIENT_ID?.trim(), env.CTXTRAIL_OIDC_CLIENT_SECRET?.trim()];
+  const id = env.CTXTRAIL_OIDC_CLIENT_ID?.trim();
+  const secret = env.CTXTRAIL_OIDC_CLIENT_SECRET?.trim();
   if (!issuer || !id) {
     throw new ServiceError(
       "not_configured",
@@ -36,7 +37,7 @@ async function discover(env: Env): Promise<openid.Configuration> {
   });
 }
 
-export async function beginSignIn(env: Env, redirectUri: string): Promise<[url: string, Attempt]> {
+export async function beginSignIn(env: Env, redirectUri: string): Promise<{ url: string; attempt: Attempt }> {
   const attempt = {
     state: openid.randomState(),
     nonce: openid.randomNonce(),
@@ -50,7 +51,7 @@ export async function beginSignIn(env: Env, redirectUri: string): Promise<[url: 
     code_challenge: await openid.calculatePKCECodeChallenge(attempt.verifier),
     code_challenge_method: "S256",
   });
-  return [url.href, attempt];
+  return { url: url.href, attempt };
 }
 
 async function claimsOf(
@@ -60,22 +61,22 @@ async function claimsOf(
 ): Promise<Record<string, unknown>> {
   const checks = { expectedState: attempt.state, expectedNonce: attempt.nonce, pkceCodeVerifier: attempt.verifier };
   const tokens = await openid.authorizationCodeGrant(config, callback, checks);
+  // With a nonce to check, the library has already refused a reply that has no ID token.
   const claims = tokens.claims()!;
-  const isWhole = claims.email !== undefined && claims.email_verified !== undefined;
+  const hasBothClaims = claims.email !== undefined && claims.email_verified !== undefined;
   // One source for both claims, so that one address is never vouched for by another's flag.
-  return isWhole || !config.serverMetadata().userinfo_endpoint
+  return hasBothClaims || !config.serverMetadata().userinfo_endpoint
     ? claims
     : openid.fetchUserInfo(config, tokens.access_token, claims.sub);
 }
 
+/** Only ASCII is taken, because lowering the case of other letters can turn one address into another. */
+const ASCII_ADDRESS = /^[!-?A-~]+@[a-z\d.-]+$/i;
+
 export async function finishSignIn(env: Env, callback: URL, attempt: Attempt): Promise<Identity> {
   const config = await discover(env);
-  const {
-    email,
-    email_verified: verified,
-    hd,
-  } = await claimsOf(config, callback, attempt).catch((error: unknown) => {
-    // Only the codes: the rest can hold tokens.
+  const claims = await claimsOf(config, callback, attempt).catch((error: unknown) => {
+    // Only the codes are logged, because the rest of the error can hold tokens.
     const { code, error: refusal } = Object(error) as { code?: unknown; error?: unknown };
     console.warn({ signIn: "failed", code, refusal: /^\w{1,40}$/.exec(String(refusal))?.[0] });
     throw new ServiceError(
@@ -83,13 +84,10 @@ export async function finishSignIn(env: Env, callback: URL, attempt: Attempt): P
       "The provider did not confirm the sign-in: it was declined, expired, or the client's settings are wrong. Try again.",
     );
   });
-  const isTrusted = verified === undefined && /^\s*(true|1|yes)\s*$/i.test(String(env.CTXTRAIL_OIDC_TRUST_EMAIL));
-  // Only ASCII, because lowering the case of other letters can turn one address into another.
-  if (
-    typeof email !== "string" ||
-    !/^[!-?A-~]+@[a-z\d.-]+$/i.test(email) ||
-    !(String(verified) === "true" || isTrusted)
-  ) {
+  const { email, email_verified: verified, hd: hostedDomain } = claims;
+  const trustsProvider = /^\s*(true|1|yes)\s*$/i.test(String(env.CTXTRAIL_OIDC_TRUST_EMAIL));
+  const isVerified = String(verified) === "true" || (verified === undefined && trustsProvider);
+  if (typeof email !== "string" || !ASCII_ADDRESS.test(email) || !isVerified) {
     throw new ServiceError(
       "forbidden",
       "The provider gave no verified e-mail address for this account. Verify it there, or sign in with a key.",
@@ -98,6 +96,6 @@ export async function finishSignIn(env: Env, callback: URL, attempt: Attempt): P
   const address = email.toLowerCase();
   const domain = address.slice(address.indexOf("@") + 1);
   // A personal Google account can keep a work address after its holder has left. Only a managed one has `hd`.
-  const isManaged = providerHost(env) !== "accounts.google.com" || typeof hd === "string";
+  const isManaged = providerHost(env) !== "accounts.google.com" || typeof hostedDomain === "string";
   return { type: "person", email: address, domain: isManaged ? domain : null };
 }

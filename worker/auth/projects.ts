@@ -5,6 +5,7 @@ import { ServiceError } from "../errors.ts";
 import { clearProject } from "../jobs/erasure.ts";
 import { WorkBudget } from "../jobs/work-budget.ts";
 import { LIMITS } from "../limits.ts";
+import { argument, phrase, withNextStep } from "../phrase.ts";
 import { integer } from "../queries/support/arguments.ts";
 import { demand } from "../roles.ts";
 import { openDirectory, openStore } from "../store/open.ts";
@@ -108,10 +109,9 @@ const describeProject = ({ name, database, retention_days, models, created_at }:
 });
 
 async function managedProjects(env: Env, caller: Caller): Promise<Project[]> {
-  const only = managedProject(caller);
-  return (await allProjects(openDirectory(env))).filter(
-    ({ name, deleted_at }) => deleted_at === null && name === (only ?? name),
-  );
+  const managed = managedProject(caller);
+  const projects = await allProjects(openDirectory(env));
+  return projects.filter(({ name, deleted_at }) => deleted_at === null && (managed === null || name === managed));
 }
 
 export const listProjects = async (env: Env, caller: Caller): Promise<{ projects: ShownProject[] }> => ({
@@ -128,7 +128,7 @@ export async function createProject(env: Env, caller: Caller, body: unknown): Pr
   if (!database) {
     throw new ServiceError(
       "invalid_argument",
-      `database must be one of this Worker's D1 bindings: ${bindings.join(", ")}. Add it to wrangler.toml and deploy.`,
+      phrase`${argument("database")} must be one of this Worker's D1 bindings: ${bindings.join(", ")}. Add it to wrangler.toml and deploy.`,
     );
   }
   // Fails if that database has not been migrated.
@@ -171,14 +171,18 @@ export async function deleteProject(
   if (project.name === DEFAULT_PROJECT.name)
     throw new ServiceError("invalid_argument", "The project default cannot be deleted. Set its retention to empty it.");
   const store = openStore(env, project);
-  const [{ traces }] = await usageOf(store);
-  if (traces > 0 && !erase)
+  const { usage } = await usageOf(store);
+  if (usage.traces > 0 && !erase)
     throw new ServiceError(
       "conflict",
-      `The project holds ${plural(traces, "trace")}. Add ?erase=true to erase all that it holds.`,
+      withNextStep(
+        `The project holds ${plural(usage.traces, "trace")}.`,
+        phrase`Add ${argument("erase", "true")} to erase all that it holds.`,
+      ),
     );
   await closeProject(openDirectory(env), project.name);
-  return { name: project.name, deleted: true, complete: await clearProject(store, WorkBudget.forQuery()) };
+  const complete = await clearProject(store, WorkBudget.forQuery());
+  return { name: project.name, deleted: true, complete };
 }
 
 export async function reportUsage(env: Env, caller: Caller): Promise<Usage> {
@@ -188,7 +192,7 @@ export async function reportUsage(env: Env, caller: Caller): Promise<Usage> {
       projects.push({ name: project.name, error: `Its D1 binding ${project.database} is missing.` });
       continue;
     }
-    const [usage, bytes] = await usageOf(openStore(env, project));
+    const { usage, databaseBytes: bytes } = await usageOf(openStore(env, project));
     const percent_full = Number(((100 * bytes) / LIMITS.databaseBytes).toFixed(2));
     projects.push({
       name: project.name,

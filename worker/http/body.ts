@@ -23,7 +23,8 @@ export async function readBody(request: Request, limit: number): Promise<Uint8Ar
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
-    if ((size += chunk.length) > limit) throw tooLarge(limit);
+    size += chunk.length;
+    if (size > limit) throw tooLarge(limit);
     chunks.push(chunk);
   }
   if (encoding === "identity") return Buffer.concat(chunks);
@@ -64,7 +65,7 @@ export function parseBody(bytes: Uint8Array): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    // The parser's own message quotes the body.
+    // Only the position is passed on, because the parser's own message quotes the body.
     const position = /at position (\d+)/.exec(String(error))?.[1];
     throw new ServiceError(
       "invalid_json",

@@ -2,7 +2,7 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { authenticate } from "../auth/authenticate.ts";
-import { ownerHash } from "../auth/identity.ts";
+import { requireOwnerKey } from "../auth/identity.ts";
 import { authorizationServer, resourceOf, SCOPE } from "../auth/oauth.ts";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
@@ -63,7 +63,7 @@ const LIMITERS = {
 
 for (const [path, limiter] of Object.entries(LIMITERS)) {
   mcpRoutes.all(path, async (c) => {
-    ownerHash(c.env);
+    requireOwnerKey(c.env);
     await limitRate(limiter && c.env[limiter], addressOf(c.req.raw));
     return authorizationServer(c.req.raw).fetch(c.req.raw, c.env, c.executionCtx as ExecutionContext);
   });

@@ -9,8 +9,25 @@ import { parseBody, readBody } from "./body.ts";
 
 type Status = ServiceError["status"];
 
-const [INVALID_ARGUMENT, INTERNAL] = [3, 13];
-const RPC_CODES: Partial<Record<Status, number>> = { 401: 16, 403: 7, 404: 5, 413: 8, 429: 8, 503: 14, 507: 8 };
+/** The values of google.rpc.Code that are used. */
+const RPC = {
+  invalidArgument: 3,
+  notFound: 5,
+  permissionDenied: 7,
+  resourceExhausted: 8,
+  internal: 13,
+  unavailable: 14,
+  unauthenticated: 16,
+};
+const RPC_CODES: Partial<Record<Status, number>> = {
+  401: RPC.unauthenticated,
+  403: RPC.permissionDenied,
+  404: RPC.notFound,
+  413: RPC.resourceExhausted,
+  429: RPC.resourceExhausted,
+  503: RPC.unavailable,
+  507: RPC.resourceExhausted,
+};
 
 export const isOtlp = (c: Context): boolean => c.req.method === "POST" && c.req.path === "/v1/traces";
 
@@ -21,12 +38,13 @@ const protobuf = (c: Context, bytes: Uint8Array, status: Status | 200): Response
 
 export async function receiveSpans(c: Context, store: Store): Promise<Response> {
   const decode = isProtobuf(c) ? decodeRequest : parseBody;
-  const { rejected, message } = await ingestSpans(store, decode(await readBody(c.req.raw, LIMITS.postBytes)));
+  const body = await readBody(c.req.raw, LIMITS.postBytes);
+  const { rejected, message } = await ingestSpans(store, decode(body));
   if (isProtobuf(c)) return protobuf(c, encodeResponse(rejected, message), 200);
   return c.json(message ? { partialSuccess: { rejectedSpans: String(rejected), errorMessage: message } } : {});
 }
 
 export function otlpFailure(c: Context, status: Status, message: string): Response {
-  const code = RPC_CODES[status] ?? (status < 500 ? INVALID_ARGUMENT : INTERNAL);
+  const code = RPC_CODES[status] ?? (status < 500 ? RPC.invalidArgument : RPC.internal);
   return isProtobuf(c) ? protobuf(c, encodeStatus(code, message), status) : c.json({ code, message }, status);
 }

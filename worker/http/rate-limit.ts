@@ -4,7 +4,9 @@ import { ServiceError } from "../errors.ts";
 export const RATE_PERIOD_SECONDS = 60;
 
 export async function limitRate(limiter: RateLimit | undefined, key: string): Promise<void> {
-  if (!limiter || (await limiter.limit({ key })).success) return;
+  if (!limiter) return;
+  const { success } = await limiter.limit({ key });
+  if (success) return;
   throw new ServiceError("rate_limited", `Too many requests. Wait ${RATE_PERIOD_SECONDS} seconds, then try again.`);
 }
 

@@ -15,7 +15,7 @@ export type PageContext = Context<{ Bindings: Env }>;
 
 const SESSION_SECONDS = 12 * 3600;
 
-/** Cookies ignore ports, so local services that run side by side put theirs in the name. */
+/** Cookies ignore ports, so a local service puts its port in the name, in case another runs beside it. */
 function cookieName(c: Context, name: string): string {
   const { protocol, port } = new URL(c.req.url);
   return protocol === "https:" ? `__Host-ctxtrail-${name}` : `ctxtrail-${port}-${name}`;
@@ -67,14 +67,17 @@ export async function startSession(c: PageContext, identity: Identity): Promise<
 
 /** The fields of a form. Browsers say where a post comes from, and one from another site is refused. */
 export async function readForm(c: PageContext): Promise<URLSearchParams> {
-  const own = new URL(c.req.url).origin;
-  if ((c.req.header("origin") ?? own) !== own || (c.req.header("sec-fetch-site") ?? "same-origin") !== "same-origin") {
+  const ownOrigin = new URL(c.req.url).origin;
+  const origin = c.req.header("origin") ?? ownOrigin;
+  const site = c.req.header("sec-fetch-site") ?? "same-origin";
+  if (origin !== ownOrigin || site !== "same-origin") {
     throw new ServiceError(
       "forbidden",
       "This form was sent from another site, so it is refused. Start again from your own client.",
     );
   }
-  return new URLSearchParams(new TextDecoder().decode(await readBody(c.req.raw, LIMITS.formBytes)));
+  const body = await readBody(c.req.raw, LIMITS.formBytes);
+  return new URLSearchParams(new TextDecoder().decode(body));
 }
 
 /** `next` as a path of this service, so that signing in cannot send anyone elsewhere. */

@@ -6,7 +6,7 @@ import {
   type OAuthHelpers,
 } from "@cloudflare/workers-oauth-provider";
 import { Hono } from "hono";
-import { accessOf, type Identity, ownerHash, recogniseKey } from "../auth/identity.ts";
+import { accessOf, type Identity, ownerHash, recogniseKey, requireOwnerKey } from "../auth/identity.ts";
 import { authorizationServer, grantAccess } from "../auth/oauth.ts";
 import { type Attempt, beginSignIn, finishSignIn, providerHost } from "../auth/oidc.ts";
 import type { Env } from "../env.ts";
@@ -37,23 +37,28 @@ export const signInRoutes = new Hono<{ Bindings: Env }>();
 
 for (const path of ["/authorize", "/sign-in/*"]) {
   signInRoutes.use(path, async (c, next) => {
-    ownerHash(c.env);
+    requireOwnerKey(c.env);
     await limitRate(c.env.SIGN_IN_RATE, addressOf(c.req.raw));
     await next();
   });
 }
 
+function describeFailure(error: Error): Pick<ServiceError, "message" | "status"> {
+  if (error instanceof AuthorizationError) {
+    return { message: `${error.description.replace(/\.?$/, ".")} Start again from your MCP client.`, status: 400 };
+  }
+  if (error instanceof CimdFetchError) {
+    return {
+      message: "The client's metadata document could not be read, so it cannot be identified. Try again later.",
+      status: 400,
+    };
+  }
+  return toServiceError(error);
+}
+
 signInRoutes.onError((error, c) => {
   if (error instanceof AuthorizationError && error.redirectTo) return c.redirect(error.redirectTo, 302);
-  const { message, status } =
-    error instanceof AuthorizationError
-      ? { message: `${error.description.replace(/\.?$/, ".")} Start again from your MCP client.`, status: 400 as const }
-      : error instanceof CimdFetchError
-        ? {
-            message: "The client's metadata document could not be read, so it cannot be identified. Try again later.",
-            status: 400 as const,
-          }
-        : toServiceError(error);
+  const { message, status } = describeFailure(error);
   return c.html(messagePage("Sign-in stopped", message), status);
 });
 
@@ -79,7 +84,7 @@ signInRoutes.post("/sign-in", async (c) => {
 });
 
 signInRoutes.get("/sign-in/provider", async (c) => {
-  const [url, attempt] = await beginSignIn(c.env, new URL(CALLBACK_PATH, c.req.url).href);
+  const { url, attempt } = await beginSignIn(c.env, new URL(CALLBACK_PATH, c.req.url).href);
   writeCookie(c, "attempt", JSON.stringify({ ...attempt, next: c.req.query("next") }), ATTEMPT_SECONDS);
   return c.redirect(url, 302);
 });
@@ -103,6 +108,7 @@ signInRoutes.get(CALLBACK_PATH, async (c) => {
 });
 
 signInRoutes.post("/sign-out", async (c) => {
+  // The form has no fields. Reading it refuses a post from another site.
   await readForm(c);
   await endSession(c);
   writeCookie(c, "session", "", 0);
@@ -111,16 +117,16 @@ signInRoutes.post("/sign-out", async (c) => {
 
 signInRoutes.get("/authorize", async (c) => {
   const oauth = oauthOf(c);
-  const asked = await oauth.parseAuthRequest(c.req.raw);
-  // The library lets a client with a secret go without. OAuth 2.1 does not.
-  if (!asked.codeChallenge)
-    return c.redirect(authorizationErrorRedirect(asked, "invalid_request", "PKCE with S256 is required"), 302);
-  const client = await oauth.describeConsent(asked);
+  const authRequest = await oauth.parseAuthRequest(c.req.raw);
+  // The library lets a client that has a secret go without PKCE, but OAuth 2.1 requires it of every client.
+  if (!authRequest.codeChallenge)
+    return c.redirect(authorizationErrorRedirect(authRequest, "invalid_request", "PKCE with S256 is required"), 302);
+  const client = await oauth.describeConsent(authRequest);
   const next = localPath(c, c.req.url);
   const session = await currentSession(c);
   if (!session) return c.html(signInPage({ next, provider: providerHost(c.env), client }));
 
-  const { handle, headers } = await oauth.beginConsent(asked);
+  const { handle, headers } = await oauth.beginConsent(authRequest);
   for (const cookie of headers.getSetCookie()) c.header("set-cookie", cookie, { append: true });
   return c.html(consentPage({ client, handle, next, ...session }));
 });
@@ -128,8 +134,10 @@ signInRoutes.get("/authorize", async (c) => {
 signInRoutes.post("/authorize", async (c) => {
   const form = await readForm(c);
   const handle = form.get("handle") ?? "";
-  if (form.get("decision") !== "allow")
-    return new Response(null, { status: 303, headers: (await oauthOf(c).denyConsent(c.req.raw, handle)).headers });
+  if (form.get("decision") !== "allow") {
+    const { headers } = await oauthOf(c).denyConsent(c.req.raw, handle);
+    return new Response(null, { status: 303, headers });
+  }
 
   const session = await currentSession(c);
   const access = session?.access.find((each) => accessValue(each) === form.get("access"));

@@ -23,16 +23,32 @@ const READERS: Record<RecordList, (value: unknown) => IncomingRecord> = {
 };
 const LISTS = Object.keys(READERS) as RecordList[];
 
-const list = z.custom<unknown[]>(Array.isArray, "must be an array of records").nullish();
+const listSchema = z.custom<unknown[]>(Array.isArray, "must be an array of records").nullish();
 // Strict, because a misspelt list would otherwise be dropped under a 200.
 const batchSchema = z
   .strictObject(
-    { schema_version: z.string().nullish(), steps: list, tool_calls: list, tags: list, gaps: list },
+    {
+      schema_version: z.string().nullish(),
+      steps: listSchema,
+      tool_calls: listSchema,
+      tags: listSchema,
+      gaps: listSchema,
+    },
     {
       error: `must be an object like {"steps": […], "tool_calls": […]}, with no keys but ${LISTS.join(", ")} and schema_version`,
     },
   )
   .refine((batch) => LISTS.some((name) => batch[name]), `must have at least one of ${LISTS.join(", ")}`);
+
+/** The record, or why it is not valid. */
+function readRecord(list: RecordList, value: unknown): IncomingRecord | ServiceError {
+  try {
+    return READERS[list](value);
+  } catch (error) {
+    if (error instanceof ServiceError) return error;
+    throw error;
+  }
+}
 
 /** Stores the body of a `POST /v1/steps`. */
 export async function ingestBatch(store: Store, body: unknown): Promise<BatchReply> {
@@ -46,21 +62,12 @@ export async function ingestBatch(store: Store, body: unknown): Promise<BatchRep
     );
   }
 
-  const read = LISTS.flatMap((name) =>
-    (batch[name] ?? []).map((value, index): [path: string, IncomingRecord | ServiceError] => {
-      try {
-        return [`${name}[${index}]`, READERS[name](value)];
-      } catch (error) {
-        if (!(error instanceof ServiceError)) throw error;
-        return [`${name}[${index}]`, error];
-      }
-    }),
+  const posted = LISTS.flatMap((name) =>
+    (batch[name] ?? []).map((value, index) => ({ path: `${name}[${index}]`, record: readRecord(name, value) })),
   );
-  const refusals = await writeRecords(
-    store,
-    read.flatMap(([, record]) => (record instanceof ServiceError ? [] : [record])),
-  );
-  const rejected = read.flatMap(([path, record]): Rejection[] => {
+  const valid = posted.flatMap(({ record }) => (record instanceof ServiceError ? [] : [record]));
+  const refusals = await writeRecords(store, valid);
+  const rejected = posted.flatMap(({ path, record }): Rejection[] => {
     const error = record instanceof ServiceError ? record : refusals.get(record);
     return error ? [{ path, code: error.code, message: error.message }] : [];
   });

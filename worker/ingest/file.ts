@@ -25,7 +25,7 @@ export async function ingestPosts(store: Store, posts: Post[]): Promise<BatchRep
 
 /** Stores the body of a `POST /v1/import`. */
 export async function ingestFile(store: Store, text: string): Promise<ImportReply> {
-  const { format, posts, traceIds, rejected: unread, warnings } = readImport(text, undefined, LIMITS.postItems);
+  const { format, posts, traceIds, rejected: unreadable, warnings } = readImport(text, undefined, LIMITS.postItems);
   const { accepted, rejected } = await ingestPosts(store, posts);
-  return { format, trace_ids: traceIds, accepted, rejected: [...unread, ...rejected], warnings };
+  return { format, trace_ids: traceIds, accepted, rejected: [...unreadable, ...rejected], warnings };
 }

@@ -15,7 +15,7 @@ export type IncomingRequest =
   | { form: "delta"; sha256: string; size: number; base: string; pieces: Piece[] }
   | { form: "omitted"; sha256: string | null; size: number | null };
 
-interface Placed {
+interface RecordPosition {
   traceId: string;
   id: string;
   /** Undefined where the order of arrival has to stand in for them. */
@@ -23,7 +23,7 @@ interface Placed {
   seq: number | undefined;
 }
 
-export interface IncomingStep extends Placed {
+export interface IncomingStep extends RecordPosition {
   kind: "step";
   agent: string | undefined;
   header: RequestHeader;
@@ -33,10 +33,11 @@ export interface IncomingStep extends Placed {
   complete: boolean;
 }
 
-export interface IncomingEvent extends Placed {
+export interface IncomingEvent extends RecordPosition {
   kind: EventKind;
   name?: string;
   callId?: string;
+  /** A hash of a tool call's arguments. */
   args?: string;
   failed?: boolean;
   header: ToolCallHeader | TagHeader | GapHeader;
@@ -49,37 +50,41 @@ export type IncomingRecord = IncomingStep | IncomingEvent;
 const NO_BYTES = new Uint8Array();
 
 /** Deeper values would overflow the stack when they are written as JSON again. */
-const WRITABLE_DEPTH = 1000;
+const MAX_DEPTH = 1000;
 
-function writable<Value>(field: string, value: Value): Value {
-  if (!nestsTooDeep(value, WRITABLE_DEPTH)) return value;
-  throw new ServiceError("invalid_record", `${field} nests deeper than ${WRITABLE_DEPTH} levels. Send it as a string.`);
+function checkDepth<Value>(field: string, value: Value): Value {
+  if (!nestsTooDeep(value, MAX_DEPTH)) return value;
+  throw new ServiceError("invalid_record", `${field} nests deeper than ${MAX_DEPTH} levels. Send it as a string.`);
 }
 
-function place(record: { trace_id: string; seq?: number; started_at?: number }, id: string | undefined): Placed {
+function positionOf(
+  record: { trace_id: string; seq?: number; started_at?: number },
+  id: string | undefined,
+): RecordPosition {
   // With an id and a time, a record's place must not depend on when it arrives.
-  const fixed = id !== undefined && record.started_at !== undefined;
+  const hasIdAndTime = id !== undefined && record.started_at !== undefined;
   return {
     traceId: record.trace_id,
     id: id ?? crypto.randomUUID(),
     startedAt: record.started_at,
-    seq: record.seq ?? (fixed ? 0 : undefined),
+    seq: record.seq ?? (hasIdAndTime ? 0 : undefined),
   };
 }
 
 function bodyBytes(step: Step, field: "request" | "response"): Uint8Array | undefined {
-  const [body, base64] = [step[field], step[`${field}_base64`]];
+  const body = step[field];
+  const base64 = step[`${field}_base64`];
   if (base64 !== undefined) return Buffer.from(base64, "base64");
-  return body === undefined ? undefined : Buffer.from(asText(writable(field, body)));
+  return body === undefined ? undefined : Buffer.from(asText(checkDepth(field, body)));
 }
 
-function readRequest(step: Step): [IncomingRequest, RequestHeader["omitted"]?] {
+function readRequest(step: Step): { request: IncomingRequest; omitted?: RequestHeader["omitted"] } {
   const bytes = bodyBytes(step, "request");
-  if (bytes) return [{ form: "whole", sha256: sha256(bytes), size: bytes.length, bytes }];
+  if (bytes) return { request: { form: "whole", sha256: sha256(bytes), size: bytes.length, bytes } };
   const delta = step.request_delta;
   if (!delta) {
     const omitted = step.request_omitted;
-    return [{ form: "omitted", sha256: omitted?.sha256 ?? null, size: omitted?.size ?? null }, omitted];
+    return { request: { form: "omitted", sha256: omitted?.sha256 ?? null, size: omitted?.size ?? null }, omitted };
   }
 
   const pieces = delta.ops.map((op): Piece => (typeof op === "string" ? Buffer.from(op) : op));
@@ -90,11 +95,12 @@ function readRequest(step: Step): [IncomingRequest, RequestHeader["omitted"]?] {
       `request_delta.ops build ${formatNumber(size)} bytes, but its size is ${formatNumber(delta.size)}. Send the whole request.`,
     );
   }
-  if (size <= LIMITS.requestBytes) return [{ form: "delta", sha256: delta.sha256, size, base: delta.base, pieces }];
-  return [
-    { form: "omitted", sha256: delta.sha256, size },
-    { sha256: delta.sha256, size, reason: "larger than 32 MB" },
-  ];
+  if (size <= LIMITS.requestBytes)
+    return { request: { form: "delta", sha256: delta.sha256, size, base: delta.base, pieces } };
+  return {
+    request: { form: "omitted", sha256: delta.sha256, size },
+    omitted: { sha256: delta.sha256, size, reason: "larger than 32 MB" },
+  };
 }
 
 /** Keeps credentials out of the store when a sender other than the SDK leaves them in. */
@@ -104,14 +110,14 @@ function withoutCredentials(url: string | undefined): string | undefined {
 }
 
 export function incomingStep(step: Step): IncomingStep {
-  const [request, omitted] = readRequest(step);
+  const { request, omitted } = readRequest(step);
   const body = bodyBytes(step, "response");
   const { ended_at, status, content_type, request_id, outcome, error, response_omitted } = step;
   const ending = { ended_at, status, content_type, request_id, outcome, error, omitted: response_omitted };
   const ended = body !== undefined || Object.values(ending).some((value) => value !== undefined);
   const { agent_version, parent_agent, mark } = step;
   return {
-    ...place(step, step.step_id),
+    ...positionOf(step, step.step_id),
     kind: "step",
     agent: step.agent_name,
     header: {
@@ -119,7 +125,7 @@ export function incomingStep(step: Step): IncomingStep {
       agent_version,
       parent_agent,
       mark,
-      metadata: writable("metadata", step.metadata),
+      metadata: checkDepth("metadata", step.metadata),
       fidelity: step.fidelity ?? (typeof step.request === "object" ? "reserialized" : "wire"),
       omitted,
       partial: step.partial,
@@ -134,9 +140,9 @@ export function incomingStep(step: Step): IncomingStep {
 
 export function incomingToolCall(call: ToolCall): IncomingEvent {
   const { tool_name, tool_call_id, agent_name, ended_at, error } = call;
-  const args = writable("args_raw", call.args_raw);
+  const args = checkDepth("args_raw", call.args_raw);
   return {
-    ...place(call, call.id),
+    ...positionOf(call, call.id),
     kind: "tool_call",
     name: cleanName(tool_name),
     callId: tool_call_id ? cleanName(tool_call_id) : undefined,
@@ -149,7 +155,7 @@ export function incomingToolCall(call: ToolCall): IncomingEvent {
       ended_at,
       error,
       args_raw: args,
-      result_as_returned: writable("result_as_returned", call.result_as_returned),
+      result_as_returned: checkDepth("result_as_returned", call.result_as_returned),
       omitted: call.result_omitted,
       fidelity: call.fidelity,
     },
@@ -165,5 +171,5 @@ export function incomingTag({ trace_id, label, texts }: Tag): IncomingEvent {
 
 export function incomingGap(gap: Gap): IncomingEvent {
   const header = { ended_at: Math.max(gap.ended_at ?? 0, gap.started_at), count: gap.count, reason: gap.reason };
-  return { ...place(gap, gap.id), kind: "gap", header, affectsFrom: gap.started_at };
+  return { ...positionOf(gap, gap.id), kind: "gap", header, affectsFrom: gap.started_at };
 }

@@ -2,10 +2,10 @@
 import { ServiceError } from "../errors.ts";
 import { object } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
-import { findHomes } from "../store/span-homes.ts";
+import { findStoredSpans } from "../store/stored-spans.ts";
 import type { Store } from "../store/store.ts";
 import { ingestPosts } from "./file.ts";
-import { type Earlier, spansToRecords } from "./readers/otlp/convert.ts";
+import { type StoredOtelTraces, spansToRecords } from "./readers/otlp/convert.ts";
 import { kindOf } from "./readers/otlp/kinds.ts";
 import { OTEL_TRACE_KEY } from "./readers/otlp/metadata.ts";
 import { isOtlp, readSpans, type Span } from "./readers/otlp/spans.ts";
@@ -17,17 +17,18 @@ export interface PartialSuccess {
   message: string;
 }
 
-const TOLD = 3;
+const MAX_REASONS_SHOWN = 3;
 
 /** An exporter sends a span when it ends, so one run comes in many posts. */
-async function earlierPosts(store: Store, spans: Span[]): Promise<Earlier> {
+async function storedByEarlierPosts(store: Store, spans: Span[]): Promise<StoredOtelTraces> {
   const { model = [], tool = [] } = Object.groupBy(spans, kindOf);
   const otelIds = [...new Set([...model, ...tool].map((span) => span.traceId))].filter(Boolean);
-  const [homes, parents] = await findHomes(store, OTEL_TRACE_KEY, otelIds, model);
-  const earlier: Earlier = new Map();
-  for (const { otel_id, trace_id, since } of homes)
-    if (!earlier.has(otel_id)) earlier.set(otel_id, { traceId: trace_id, since, parents: new Set() });
-  for (const { otel_id, span_id } of parents) earlier.get(otel_id)?.parents.add(span_id);
+  const { traces, parents } = await findStoredSpans(store, OTEL_TRACE_KEY, otelIds, model);
+  const earlier: StoredOtelTraces = new Map();
+  for (const { otel_id, trace_id, since } of traces) {
+    if (!earlier.has(otel_id)) earlier.set(otel_id, { traceId: trace_id, since, parentSpanIds: new Set() });
+  }
+  for (const { otel_id, span_id } of parents) earlier.get(otel_id)?.parentSpanIds.add(span_id);
   return earlier;
 }
 
@@ -37,11 +38,12 @@ export async function ingestSpans(store: Store, body: unknown): Promise<PartialS
   if (requests.length > LIMITS.postItems) throw new ServiceError("too_large", "The body holds too many requests.");
   const documents = requests.map((value) => ({ origin: "the body", value }));
   const spans = readSpans(documents, LIMITS.postItems);
-  const { items, rejected: unread, warnings } = spansToRecords(spans, await earlierPosts(store, spans));
-  const rejected = [...unread, ...(await ingestPosts(store, toPosts(items, warnings))).rejected];
-  // OTLP has unknown fields ignored, which would pass a body meant for another route in silence.
+  const { items, rejected: unreadable, warnings } = spansToRecords(spans, await storedByEarlierPosts(store, spans));
+  const stored = await ingestPosts(store, toPosts(items, warnings));
+  const rejected = [...unreadable, ...stored.rejected];
+  // OTLP says to ignore unknown fields, so without a warning a body meant for another route would be dropped in silence.
   if (requests.map(object).some((request) => !isOtlp(request) && Object.keys(request).length > 0))
     warnings.push("The body has no resourceSpans, so nothing of it was stored. Steps go to POST /v1/steps.");
-  const reasons = rejected.slice(0, TOLD).map(({ path, message }) => `Rejected ${path}: ${message}`);
+  const reasons = rejected.slice(0, MAX_REASONS_SHOWN).map(({ path, message }) => `Rejected ${path}: ${message}`);
   return { rejected: rejected.length, message: [...reasons, ...warnings].join(" ") };
 }

@@ -1,4 +1,4 @@
-// Validates posted records, one at a time, so that a bad one costs no other.
+// The schemas of posted records. Each record is validated by itself, so that a bad one does not fail the rest of its post.
 import * as z from "zod";
 import type { GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/core/wire.ts";
 import { asText, isObject } from "../formats/json.ts";

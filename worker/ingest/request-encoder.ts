@@ -2,15 +2,16 @@
 import { findPieces, type Piece, weigh } from "../../sdk/src/core/delta.ts";
 import { ServiceError } from "../errors.ts";
 import { TraceContent } from "../store/content.ts";
-import type { Intake } from "../store/intake.ts";
-import { flatten, type Layer, type Link, rebuild, toLayer } from "../store/layers.ts";
+import type { TraceState } from "../store/trace-state.ts";
+import { flatten, type EncodedRequest, type ChainLink, rebuild, encodeDelta } from "../store/delta-chain.ts";
 import type { StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { formatNumber } from "../text.ts";
-import type { Allowance } from "./allowance.ts";
+import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRequest } from "./incoming.ts";
 
-export type Placement = Pick<StepRow, "base" | "depth" | "chain_bytes"> & { layer: Layer };
+/** How a request is stored: the columns of its row that describe its chain, and what goes in its entry. */
+export type Encoding = Pick<StepRow, "base" | "depth" | "chain_bytes"> & { encoded: EncodedRequest };
 
 /**
  * Every 64th delta is stored against the request 64 before it, and every 4,096th against the one 4,096 before.
@@ -18,61 +19,65 @@ export type Placement = Pick<StepRow, "base" | "depth" | "chain_bytes"> & { laye
  */
 const STRIDE = 64;
 
-/** A request is stored whole once rebuilding it would read this many times its size, plus the allowance. */
+/** A request is stored whole once rebuilding it would read this many times its size, plus the slack. */
 const MAX_READ_FACTOR = 4;
-const READ_ALLOWANCE = 65_536;
+const READ_SLACK = 65_536;
 
 const MAX_BASES_TRIED = 3;
+/** A delta must save this many bytes to be worth its base. */
 const SMALLEST_DELTA_GAIN = 128;
 
 /** Past this many storage calls in one post, whole bodies are stored without looking for a stored base. */
 const BASE_SEARCH_CALLS = 500;
 
-const weightOf = ({ ops = [], body }: Layer): number => body.length + 12 * ops.length;
+const maxReadFor = (size: number): number => MAX_READ_FACTOR * size + READ_SLACK;
 
-const whole = (body: Uint8Array): Placement => ({ base: null, depth: 0, chain_bytes: body.length, layer: { body } });
+/** An estimate, at 12 bytes of JSON for each op. */
+const storedSizeOf = ({ ops = [], body }: EncodedRequest): number => body.length + 12 * ops.length;
+
+const whole = (body: Uint8Array): Encoding => ({ base: null, depth: 0, chain_bytes: body.length, encoded: { body } });
 
 /** A body that was posted whole can do without a base that is damaged, or too costly to build. */
-function unlessUnbuilt(error: unknown): undefined {
+function ignoreUnusableBase(error: unknown): undefined {
   if (error instanceof ServiceError && ["integrity", "missing_base"].includes(error.code)) return undefined;
   throw error;
 }
 
 export class RequestEncoder {
   readonly #store: Store;
-  readonly #allowance: Allowance;
+  readonly #limit: RebuildLimit;
   readonly #content: TraceContent;
   /** The steps that can be a base, newest first. */
-  readonly #known: StepRow[];
+  readonly #bases: StepRow[];
   /** This post's steps, which are not in the store yet. */
-  readonly #pending = new Map<string, { row: StepRow; layer: Layer; bytes: Uint8Array | undefined }>();
+  readonly #pending = new Map<string, { row: StepRow; encoded: EncodedRequest; bytes: Uint8Array | undefined }>();
 
-  constructor(store: Store, { trace, steps }: Intake, allowance: Allowance) {
+  constructor(store: Store, { trace, steps }: TraceState, limit: RebuildLimit) {
     this.#store = store;
-    this.#allowance = allowance;
+    this.#limit = limit;
     this.#content = new TraceContent(store, trace);
-    this.#known = [...new Map(steps.map((step) => [step.step_id, step])).values()].filter(
-      (step) => step.depth !== null,
-    );
+    // A step may have been found in more than one way.
+    const distinct = new Map(steps.map((step) => [step.step_id, step]));
+    this.#bases = [...distinct.values()].filter((step) => step.depth !== null);
   }
 
-  async place(request: IncomingRequest, agent: string | null): Promise<Placement> {
+  async encode(request: IncomingRequest, agent: string | null): Promise<Encoding> {
     if (request.form === "omitted") return { ...whole(new Uint8Array()), depth: null };
-    if (request.form === "delta") return this.#onBase(this.#baseOf(request), request.pieces, request.size);
+    if (request.form === "delta") return this.#encodeOnBase(this.#baseOf(request), request.pieces, request.size);
     const best = await this.#bestBase(request.bytes, agent);
-    const placed = best && (await this.#onBase(best.base, best.pieces, request.size).catch(unlessUnbuilt));
-    return placed ?? whole(request.bytes);
+    const asDelta = best && (await this.#encodeOnBase(best.base, best.pieces, request.size).catch(ignoreUnusableBase));
+    return asDelta ?? whole(request.bytes);
   }
 
   /** Makes a step of this post available as a base for the next. */
-  add(row: StepRow, layer: Layer, request: IncomingRequest): void {
+  add(row: StepRow, encoded: EncodedRequest, request: IncomingRequest): void {
     if (row.depth === null) return;
-    this.#known.unshift(row);
-    this.#pending.set(row.step_id, { row, layer, bytes: request.form === "whole" ? request.bytes : undefined });
+    this.#bases.unshift(row);
+    this.#pending.set(row.step_id, { row, encoded, bytes: request.form === "whole" ? request.bytes : undefined });
   }
 
   #baseOf({ base: hash, pieces }: Extract<IncomingRequest, { form: "delta" }>): StepRow {
-    const base = this.#known.find((step) => step.sha256 === hash);
+    const base = this.#bases.find((step) => step.sha256 === hash);
     if (!base) {
       throw new ServiceError(
         "missing_base",
@@ -80,17 +85,17 @@ export class RequestEncoder {
       );
     }
     const size = base.size ?? 0;
-    const beyond = pieces.findIndex((piece) => Array.isArray(piece) && piece[0] + piece[1] > size);
-    if (beyond < 0) return base;
+    const outOfRange = pieces.findIndex((piece) => Array.isArray(piece) && piece[0] + piece[1] > size);
+    if (outOfRange < 0) return base;
     throw new ServiceError(
       "invalid_delta",
-      `request_delta.ops[${beyond}] copies past the end of its base, which has ${formatNumber(size)} bytes. Send the whole request.`,
+      `request_delta.ops[${outOfRange}] copies past the end of its base, which has ${formatNumber(size)} bytes. Send the whole request.`,
     );
   }
 
   /** Tries the agent's newest step, then the recent steps nearest in size: a trace may interleave conversations. */
   async #bestBase(bytes: Uint8Array, agent: string | null): Promise<{ base: StepRow; pieces: Piece[] } | undefined> {
-    const recent = this.#known.slice(0, 32);
+    const recent = this.#bases.slice(0, 32);
     const distance = (step: StepRow): number => Math.abs((step.size ?? 0) - bytes.length);
     const candidates = new Set([
       ...recent.filter((step) => step.agent === agent).slice(0, 1),
@@ -98,15 +103,16 @@ export class RequestEncoder {
     ]);
 
     let best: { base: StepRow; pieces: Piece[] } | undefined;
-    let weight = bytes.length - SMALLEST_DELTA_GAIN;
+    let weightToBeat = bytes.length - SMALLEST_DELTA_GAIN;
     for (const base of [...candidates].slice(0, MAX_BASES_TRIED)) {
-      if (weight < Math.max(bytes.length / 4, SMALLEST_DELTA_GAIN)) break;
-      const baseBytes =
-        (base.size ?? 0) <= MAX_READ_FACTOR * bytes.length + READ_ALLOWANCE && (await this.#bytesOf(base));
+      const isGoodEnough = weightToBeat < Math.max(bytes.length / 4, SMALLEST_DELTA_GAIN);
+      if (isGoodEnough) break;
+      const isWorthReading = (base.size ?? 0) <= maxReadFor(bytes.length);
+      const baseBytes = isWorthReading ? await this.#bytesOf(base) : undefined;
       const pieces = baseBytes ? findPieces(baseBytes, bytes) : [bytes];
-      if (weigh(pieces) >= weight) continue;
+      if (weigh(pieces) >= weightToBeat) continue;
       best = { base, pieces };
-      weight = weigh(pieces);
+      weightToBeat = weigh(pieces);
     }
     return best;
   }
@@ -117,30 +123,35 @@ export class RequestEncoder {
     if (pending) return pending.bytes;
     const { d1, r2 } = this.#store.calls;
     if (d1 + r2 > BASE_SEARCH_CALLS) return undefined;
-    return this.#content.request(step, this.#allowance.spend).catch(unlessUnbuilt);
+    return this.#content.request(step, this.#limit.countWork).catch(ignoreUnusableBase);
   }
 
-  async #onBase(base: StepRow, pieces: Piece[], size: number): Promise<Placement> {
+  async #encodeOnBase(base: StepRow, pieces: Piece[], size: number): Promise<Encoding> {
     const depth = (base.depth ?? 0) + 1;
-    const delta = toLayer(pieces);
-    const top: Link = { size, load: () => delta };
-    const { spend } = this.#allowance;
+    const delta = encodeDelta(pieces);
+    const newest: ChainLink = { size, load: () => delta };
+    const { countWork } = this.#limit;
 
-    let [anchor, layer]: [StepRow, Layer | undefined] = [base, delta];
     try {
+      let storedBase = base;
+      let encoded: EncodedRequest | undefined = delta;
       if (depth % STRIDE === 0) {
-        spend(0);
-        const chain = await this.#chain(base, depth - (depth % STRIDE ** 2 === 0 ? STRIDE ** 2 : STRIDE));
-        anchor = chain.pop() ?? base;
-        layer = await flatten([top, ...(await this.#links(chain))], spend);
+        this.#limit.check();
+        const stride = depth % STRIDE ** 2 === 0 ? STRIDE ** 2 : STRIDE;
+        const chain = await this.#chain(base, depth - stride);
+        storedBase = chain.pop() ?? base;
+        encoded = await flatten([newest, ...(await this.#links(chain))], countWork);
       }
-      const chainBytes = layer ? anchor.chain_bytes + weightOf(layer) : Infinity;
-      if (layer && chainBytes <= MAX_READ_FACTOR * size + READ_ALLOWANCE) {
-        if (layer !== delta) this.#allowance.grow(weightOf(layer) - weightOf(delta));
-        return { base: anchor.step_id, depth, chain_bytes: chainBytes, layer };
+      const chainBytes = encoded ? storedBase.chain_bytes + storedSizeOf(encoded) : Infinity;
+      if (encoded && chainBytes <= maxReadFor(size)) {
+        if (encoded !== delta) this.#limit.countExtraBytes(storedSizeOf(encoded) - storedSizeOf(delta));
+        return { base: storedBase.step_id, depth, chain_bytes: chainBytes, encoded };
       }
-      this.#allowance.grow(size - weightOf(delta));
-      return whole(await rebuild([top, ...(await this.#links(await this.#chain(base, 0)))], spend));
+
+      // The chain has become too costly to read, so this request is stored whole and starts a new one.
+      this.#limit.countExtraBytes(size - storedSizeOf(delta));
+      const bases = await this.#links(await this.#chain(base, 0));
+      return whole(await rebuild([newest, ...bases], countWork));
     } catch (error) {
       if (!(error instanceof ServiceError && error.code === "integrity")) throw error;
       throw new ServiceError("missing_base", "request_delta.base cannot be read back. Send the whole request.");
@@ -157,14 +168,14 @@ export class RequestEncoder {
 
   async #row(stepId: string | null): Promise<StepRow | undefined> {
     if (stepId === null) return undefined;
-    return this.#known.find((step) => step.step_id === stepId) ?? this.#content.row(stepId);
+    return this.#bases.find((step) => step.step_id === stepId) ?? this.#content.row(stepId);
   }
 
   /** Pending steps come first in a chain, since a stored step cannot have one as its base. */
-  async #links(rows: StepRow[]): Promise<Link[]> {
+  async #links(rows: StepRow[]): Promise<ChainLink[]> {
     const pending = rows.flatMap((row) => this.#pending.get(row.step_id) ?? []);
     return [
-      ...pending.map(({ row, layer }) => ({ size: row.size ?? 0, load: () => layer })),
+      ...pending.map(({ row, encoded }) => ({ size: row.size ?? 0, load: () => encoded })),
       ...(await this.#content.links(rows.slice(pending.length))),
     ];
   }

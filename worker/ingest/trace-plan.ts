@@ -3,13 +3,13 @@ import { ServiceError } from "../errors.ts";
 import { asText } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import type { TraceChange } from "../store/commit.ts";
-import type { Intake } from "../store/intake.ts";
+import type { TraceState } from "../store/trace-state.ts";
 import { EVERY_TRACE, type Label } from "../store/labels.ts";
 import { PackWriter } from "../store/pack-writer.ts";
 import { isEarlier, type StepOrder, type StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { clip, formatNumber, quote } from "../text.ts";
-import type { Allowance } from "./allowance.ts";
+import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingEvent, IncomingRecord, IncomingStep } from "./incoming.ts";
 import { RequestEncoder } from "./request-encoder.ts";
 
@@ -38,13 +38,13 @@ export class TracePlan {
   readonly #labels = new Map<string, Label & { from: StepOrder }>();
   readonly #change: TraceChange;
 
-  constructor(store: Store, intake: Intake, now: number, allowance: Allowance) {
+  constructor(store: Store, state: TraceState, now: number, rebuildLimit: RebuildLimit) {
     this.#now = now;
-    this.#encoder = new RequestEncoder(store, intake, allowance);
-    this.#steps = new Map(intake.steps.map((step) => [step.step_id, step]));
-    this.#events = new Set(intake.events.map(({ kind, id }) => `${kind} ${id}`));
+    this.#encoder = new RequestEncoder(store, state, rebuildLimit);
+    this.#steps = new Map(state.steps.map((step) => [step.step_id, step]));
+    this.#events = new Set(state.events.map(({ kind, id }) => `${kind} ${id}`));
     this.#change = {
-      trace: intake.trace,
+      trace: state.trace,
       packs: [],
       steps: [],
       completions: [],
@@ -65,19 +65,20 @@ export class TracePlan {
   finish(): TraceChange | undefined {
     const change = this.#change;
     change.packs = this.#packs.seal();
-    const first: Label[] = [EVERY_TRACE, { kind: "id", key: "", value: change.trace.trace_id }];
-    change.labels = [...(change.trace.revision === 0 ? first : []), ...this.#labels.values()];
+    const isNewTrace = change.trace.revision === 0;
+    const fixedLabels: Label[] = [EVERY_TRACE, { kind: "id", key: "", value: change.trace.trace_id }];
+    change.labels = [...(isNewTrace ? fixedLabels : []), ...this.#labels.values()];
     return change.packs.length > 0 ? change : undefined;
   }
 
   async #addStep(step: IncomingStep): Promise<void> {
     const change = this.#change;
     const count = change.trace.step_count + change.steps.length;
-    if (count >= LIMITS.traceSteps) throw this.#full(LIMITS.traceSteps, "steps");
+    if (count >= LIMITS.traceSteps) throw this.#traceFull(LIMITS.traceSteps, "steps");
 
     const agent = step.agent ?? null;
-    const { layer, ...placement } = await this.#encoder.place(step.request, agent);
-    const request = this.#packs.add({ header: { ...step.header, ops: layer.ops }, body: layer.body });
+    const { encoded, ...chainColumns } = await this.#encoder.encode(step.request, agent);
+    const request = this.#packs.add({ header: { ...step.header, ops: encoded.ops }, body: encoded.body });
     const response = step.response && this.#packs.add(step.response);
     const row: StepRow = {
       step_id: step.id,
@@ -86,14 +87,14 @@ export class TracePlan {
       agent,
       sha256: step.request.sha256,
       size: step.request.size,
-      ...placement,
+      ...chainColumns,
       request_pack: request.pack,
       request_at: request.at,
       response_pack: response?.pack ?? null,
       response_at: response?.at ?? null,
       complete: step.complete ? 1 : 0,
     };
-    this.#encoder.add(row, layer, step.request);
+    this.#encoder.add(row, encoded, step.request);
     this.#steps.set(row.step_id, row);
     change.steps.push(row);
     this.#noteChange(row, step);
@@ -106,7 +107,9 @@ export class TracePlan {
         `step_id ${quote(step.id)} is stored with another request. Give each attempt its own step_id.`,
       );
     }
-    if (stored.complete || !step.response || (stored.response_pack !== null && !step.complete)) return;
+    if (stored.complete || !step.response) return;
+    // A response that is still incomplete replaces no other.
+    if (stored.response_pack !== null && !step.complete) return;
     const ref = this.#packs.add(step.response);
     const complete = step.complete ? 1 : 0;
     this.#steps.set(step.id, { ...stored, response_pack: ref.pack, complete });
@@ -132,9 +135,10 @@ export class TracePlan {
     const change = this.#change;
     if (this.#events.has(`${kind} ${id}`)) return;
     const count = change.trace.event_count + change.events.length;
-    if (count >= LIMITS.traceEvents) throw this.#full(LIMITS.traceEvents, "tool calls, tags and gaps");
+    if (count >= LIMITS.traceEvents) throw this.#traceFull(LIMITS.traceEvents, "tool calls, tags and gaps");
 
     this.#events.add(`${kind} ${id}`);
+    const ref = this.#packs.add({ header: event.header, body: new Uint8Array() });
     change.events.push({
       kind,
       id,
@@ -144,12 +148,12 @@ export class TracePlan {
       call_id: event.callId ?? null,
       args: event.args ?? null,
       failed: event.failed ? 1 : 0,
-      ...this.#packs.add({ header: event.header, body: new Uint8Array() }),
+      ...ref,
     });
     change.changedFrom = Math.min(change.changedFrom, event.affectsFrom);
   }
 
-  #full(limit: number, what: string): ServiceError {
+  #traceFull(limit: number, what: string): ServiceError {
     return new ServiceError(
       "trace_full",
       `The trace holds ${formatNumber(limit)} ${what}, which is the limit. Go on under a new trace_id.`,

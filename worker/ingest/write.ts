@@ -1,12 +1,13 @@
 // The one write path. Whatever a record came from, it is stored here.
 import { ServiceError } from "../errors.ts";
 import { commitChanges, type TraceChange } from "../store/commit.ts";
-import { type IntakeRequest, openIntake } from "../store/intake.ts";
+import { type TraceLookup, openTraces } from "../store/trace-state.ts";
 import { type Store, WriteRace } from "../store/store.ts";
-import { Allowance } from "./allowance.ts";
+import { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRecord } from "./incoming.ts";
 import { TracePlan } from "./trace-plan.ts";
 
+/** The records that were not stored, each with the reason. */
 export type Refusals = Map<IncomingRecord, ServiceError>;
 
 /** A post loses a race only to one that stored some of its records, so each try has less left to do. */
@@ -15,7 +16,7 @@ const MAX_TRIES = 12;
 const erased = (): ServiceError =>
   new ServiceError("erased", "This trace was erased, and takes no more records. Use a new trace_id.");
 
-function intakeRequest(traceId: string, records: IncomingRecord[]): IntakeRequest {
+function lookupFor(traceId: string, records: IncomingRecord[]): TraceLookup {
   const steps = records.filter((record) => record.kind === "step");
   const posted = new Set<string | null>();
   const baseHashes = new Set<string>();
@@ -26,29 +27,26 @@ function intakeRequest(traceId: string, records: IncomingRecord[]): IntakeReques
   return {
     traceId,
     stepIds: steps.map((step) => step.id),
-    events: records.flatMap((record) => (record.kind === "step" ? [] : [[record.kind, record.id] as const])),
+    events: records.flatMap((record) => (record.kind === "step" ? [] : { kind: record.kind, id: record.id })),
     baseHashes: [...baseHashes],
     wantsRecent: steps.some((step) => step.request.form === "whole"),
   };
 }
 
 async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, now: number): Promise<Refusals> {
-  const intakes = await openIntake(
-    store,
-    [...byTrace].map(([id, records]) => intakeRequest(id, records)),
-    now,
-  );
+  const lookups = [...byTrace].map(([traceId, records]) => lookupFor(traceId, records));
+  const states = await openTraces(store, lookups, now);
   const refusals: Refusals = new Map();
   const changes: TraceChange[] = [];
-  const allowance = new Allowance(store);
+  const rebuildLimit = new RebuildLimit(store);
 
   for (const [traceId, records] of byTrace) {
-    const intake = intakes.get(traceId);
-    if (!intake) {
+    const state = states.get(traceId);
+    if (!state) {
       for (const record of records) refusals.set(record, erased());
       continue;
     }
-    const plan = new TracePlan(store, intake, now, allowance);
+    const plan = new TracePlan(store, state, now, rebuildLimit);
     for (const record of records) {
       await plan.add(record).catch((error: unknown) => {
         // A fault of ours fails the post, so that the sender tries again.
@@ -60,8 +58,9 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
     if (change) changes.push(change);
   }
 
-  // Reading again tells a trace that was erased from one that expired, whose id is free.
-  if ((await commitChanges(store, changes, now)).length > 0) throw new WriteRace();
+  const lostTheirTrace = await commitChanges(store, changes, now);
+  // The trace was erased or expired meanwhile. The next try tells which: only an expired trace's id can be used again.
+  if (lostTheirTrace.length > 0) throw new WriteRace();
   return refusals;
 }
 

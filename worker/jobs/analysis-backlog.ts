@@ -1,7 +1,7 @@
 // Works through the traces of a project that wait for analysis.
 import { analysisVersionOf } from "../reading/read-analysis.ts";
 import { queueOutdated, tracesToAnalyse } from "../store/analysis-chores.ts";
-import { gathering } from "../store/gathering.ts";
+import { withSharedBatches } from "../store/shared-batches.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { tryAnalysis } from "./update-analysis.ts";
@@ -31,7 +31,7 @@ function groupsOf(traces: TraceRow[]): TraceRow[][] {
 
 /** Returns whether none is left. */
 export async function analyseWaiting(store: Store, budget: WorkBudget): Promise<boolean> {
-  const shared = gathering(store);
+  const shared = withSharedBatches(store);
   let isDone = await queueOutdated(store, await analysisVersionOf(store));
   for (let before = Number.MAX_SAFE_INTEGER; !budget.isSpent(store);) {
     const waiting = await tracesToAnalyse(store, before, FETCHED);

@@ -7,7 +7,7 @@ import { R2_CONCURRENCY } from "./pack-reader.ts";
 import type { SealedPack } from "./pack-writer.ts";
 import { forRows, type Statement } from "./statement.ts";
 import type { StepOrder, StepRow } from "./steps.ts";
-import { ID_SPAN, type Store, transactGroups, withBucket } from "./store.ts";
+import { ID_SPAN, type Store, transactNamed, withBucket } from "./store.ts";
 import { ACTIVE_AT, folderOf, type TraceRow } from "./traces.ts";
 
 /** What a post adds to one trace. Pack numbers count from this change's first pack. */
@@ -18,6 +18,7 @@ export interface TraceChange {
   /** Responses for steps that were stored without one. */
   completions: (EntryRef & { step_id: string; complete: 0 | 1 })[];
   events: EventRow[];
+  /** `from` is the step that gave the value. */
   labels: (Label & { from?: StepOrder })[];
   /** The time of the earliest step whose analysis this change can alter. */
   changedFrom: number;
@@ -28,34 +29,45 @@ export interface TraceChange {
  * nothing, so nothing of the post is stored.
  */
 const LIVE_TRACE = `json_each(:rows) j CROSS JOIN traces t
-  ON t.id = j.value ->> 't' AND t.prefix = j.value ->> 'p' AND t.erased_at IS NULL`;
+  ON t.id = j.value ->> 'trace' AND t.prefix = j.value ->> 'prefix' AND t.erased_at IS NULL`;
 
+/** SQL for fields of the JSON row `j`. */
 const fields = (...names: string[]): string => names.map((name) => `j.value ->> '${name}'`).join(", ");
 /** Packs get their numbers here, so that concurrent posts cannot choose the same ones. */
-const pack = (name: string): string => `t.pack_count + (j.value ->> '${name}')`;
+const packNumber = (name: string): string => `t.pack_count + (j.value ->> '${name}')`;
 
-const STEP_FIELDS = ["step_id", "started_at", "seq", "agent", "sha256", "size", "base", "depth", "chain_bytes"].concat(
+const STEP_FIELDS = [
+  "step_id",
+  "started_at",
+  "seq",
+  "agent",
+  "sha256",
+  "size",
+  "base",
+  "depth",
+  "chain_bytes",
   "request_at",
   "response_at",
   "complete",
-);
+];
 const EVENT_FIELDS = ["kind", "id", "started_at", "seq", "name", "call_id", "args", "failed", "at"];
 const LABEL_FIELDS = ["kind", "key", "value", "term", "step_at", "step_seq", "step_id"];
 
 const INSERT_PACKS = `INSERT INTO packs (id, size, data, object, sha256)
-  SELECT t.id * ${ID_SPAN} + ${pack("n")}, ${fields("size")}, unhex(${fields("data")}), ${fields("name", "sha256")}
+  SELECT t.id * ${ID_SPAN} + ${packNumber("n")}, ${fields("size")}, unhex(${fields("data")}), ${fields("name", "sha256")}
   FROM ${LIVE_TRACE}`;
 
 // No OR IGNORE on steps or events: if a concurrent post stored the same id, this one fails whole and is planned again.
 const INSERT_STEPS = `INSERT INTO steps (trace, request_pack, response_pack, ${STEP_FIELDS.join(", ")})
-  SELECT t.id, ${pack("request_pack")}, ${pack("response_pack")}, ${fields(...STEP_FIELDS)} FROM ${LIVE_TRACE}`;
+  SELECT t.id, ${packNumber("request_pack")}, ${packNumber("response_pack")}, ${fields(...STEP_FIELDS)} FROM ${LIVE_TRACE}`;
 
 const INSERT_EVENTS = `INSERT INTO events (trace, pack, ${EVENT_FIELDS.join(", ")})
-  SELECT t.id, ${pack("pack")}, ${fields(...EVENT_FIELDS)} FROM ${LIVE_TRACE}`;
+  SELECT t.id, ${packNumber("pack")}, ${fields(...EVENT_FIELDS)} FROM ${LIVE_TRACE}`;
 
-const COMPLETE_STEPS = `UPDATE steps SET (response_pack, response_at, complete) = (${pack("pack")}, ${fields("at", "complete")})
+const COMPLETE_STEPS = `UPDATE steps SET (response_pack, response_at, complete) = (${packNumber("pack")}, ${fields("at", "complete")})
   FROM ${LIVE_TRACE} WHERE steps.trace = t.id AND steps.step_id = ${fields("step_id")} AND NOT steps.complete`;
 
+/** SQLite's min and max are null if an argument is, so coalesce takes whichever of the two is known. */
 const UPDATE_TRACES = `UPDATE traces SET
     revision = t.revision + 1,
     updated_at = ${fields("now")},
@@ -70,19 +82,21 @@ const UPDATE_TRACES = `UPDATE traces SET
     stored_bytes = t.stored_bytes + (${fields("storedBytes")})
   FROM ${LIVE_TRACE} WHERE traces.id = t.id RETURNING id`;
 
+/** The earliest step gives a label its value. SQLite needs the WHERE to tell this ON from that of a join. */
 const UPSERT_LABELS = `INSERT INTO labels (trace, project, active_at, ${LABEL_FIELDS.join(", ")})
   SELECT t.id, t.project, ${ACTIVE_AT}, ${fields(...LABEL_FIELDS)} FROM ${LIVE_TRACE} WHERE true
   ON CONFLICT DO UPDATE SET (value, term, step_at, step_seq, step_id) =
     (excluded.value, excluded.term, excluded.step_at, excluded.step_seq, excluded.step_id)
   WHERE (excluded.step_at, excluded.step_seq, excluded.step_id) < (step_at, step_seq, step_id)`;
 
+/** Queues analysis, and `relist` if the labels hold an old time of last activity. */
 const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace)
   SELECT 'analyse', t.project, t.id FROM ${LIVE_TRACE}
   UNION ALL
   SELECT 'relist', t.project, t.id FROM ${LIVE_TRACE}
   CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'trace' AND l.active_at <> ${ACTIVE_AT}`;
 
-function totals({ steps, events, packs, changedFrom }: TraceChange, now: number): object {
+function traceUpdateRow({ steps, events, packs, changedFrom }: TraceChange, now: number): object {
   const times = steps.map((step) => step.started_at);
   return {
     now,
@@ -107,39 +121,44 @@ const labelRow = (label: TraceChange["labels"][number]): object => ({
   step_id: label.from?.step_id ?? "",
 });
 
+const packRows = ({ packs }: TraceChange): object[] =>
+  packs.map(({ data, object }, n) => ({ n, size: data.length, ...(object ?? { data: data.toString("hex") }) }));
+
+const objectsOf = (store: Store, { trace, packs }: TraceChange): { key: string; data: Buffer }[] =>
+  packs.flatMap(({ object, data }) => (object ? { key: folderOf(store, trace) + object.name, data } : []));
+
 /**
  * Stores the changes, and returns those whose trace was erased meanwhile.
  * Throws WriteRace, having stored no row, if a concurrent post got there first.
  */
 export async function commitChanges(store: Store, changes: TraceChange[], now: number): Promise<TraceChange[]> {
   if (changes.length === 0) return [];
-  const objectsOf = ({ trace, packs }: TraceChange): [key: string, data: Buffer][] =>
-    packs.flatMap(({ object, data }) => (object ? [[folderOf(store, trace) + object.name, data]] : []));
-  await pMap(changes.flatMap(objectsOf), ([key, data]) => withBucket(store, (bucket) => bucket.put(key, data)), {
+  const objects = changes.flatMap((change) => objectsOf(store, change));
+  await pMap(objects, ({ key, data }) => withBucket(store, (bucket) => bucket.put(key, data)), {
     concurrency: R2_CONCURRENCY,
   });
 
-  const each = (sql: string, rows: (change: TraceChange) => object[]): Statement[] =>
-    forRows(
-      sql,
-      changes.flatMap((change) => rows(change).map((row) => ({ ...row, t: change.trace.id, p: change.trace.prefix }))),
+  function forChanges(sql: string, rowsOf: (change: TraceChange) => object[]): Statement[] {
+    const rows = changes.flatMap((change) =>
+      rowsOf(change).map((row) => ({ ...row, trace: change.trace.id, prefix: change.trace.prefix })),
     );
-  const [stored] = (
-    await transactGroups<{ id: number }[][]>(store, [
-      each(INSERT_PACKS, ({ packs }) =>
-        packs.map(({ data, object }, n) => ({ n, size: data.length, ...(object ?? { data: data.toString("hex") }) })),
-      ),
-      each(INSERT_STEPS, (change) => change.steps),
-      each(COMPLETE_STEPS, (change) => change.completions),
-      each(INSERT_EVENTS, (change) => change.events),
-      each(UPDATE_TRACES, (change) => [totals(change, now)]),
-      each(UPSERT_LABELS, (change) => change.labels.map(labelRow)),
-      each(ADD_CHORES, () => [{}]),
-    ])
-  ).slice(4);
+    return forRows(sql, rows);
+  }
+  // The order matters. Pack numbers count from pack_count before it is raised, and labels copy the new time of activity.
+  const { updatedTraces } = await transactNamed<{ updatedTraces: { id: number }[] }>(store, {
+    packs: forChanges(INSERT_PACKS, packRows),
+    steps: forChanges(INSERT_STEPS, (change) => change.steps),
+    completions: forChanges(COMPLETE_STEPS, (change) => change.completions),
+    events: forChanges(INSERT_EVENTS, (change) => change.events),
+    updatedTraces: forChanges(UPDATE_TRACES, (change) => [traceUpdateRow(change, now)]),
+    labels: forChanges(UPSERT_LABELS, (change) => change.labels.map(labelRow)),
+    chores: forChanges(ADD_CHORES, () => [{}]),
+  });
 
-  const live = new Set(stored?.map((row) => row.id));
-  const erased = changes.filter((change) => !live.has(change.trace.id));
-  for (const [key] of erased.flatMap(objectsOf)) await withBucket(store, (bucket) => bucket.delete(key));
+  const liveIds = new Set(updatedTraces.map((row) => row.id));
+  const erased = changes.filter((change) => !liveIds.has(change.trace.id));
+  for (const { key } of erased.flatMap((change) => objectsOf(store, change))) {
+    await withBucket(store, (bucket) => bucket.delete(key));
+  }
   return erased;
 }

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { sha256 } from "../text.ts";
 import { damaged } from "./compression.ts";
 import type { Entry, RequestHeader, ResponseHeader } from "./entries.ts";
-import { type Link, type Meter, rebuild } from "./layers.ts";
+import { type ChainLink, type WorkMeter, rebuild } from "./delta-chain.ts";
 import { PackReader } from "./pack-reader.ts";
 import { chainRows, requestRef, responseRef, type StepRow } from "./steps.ts";
 import type { Store } from "./store.ts";
@@ -38,14 +38,15 @@ export class TraceContent {
   }
 
   /** The exact request, checked against its hash. Not for a step whose request was omitted. */
-  async request(step: StepRow, meter?: Meter): Promise<Uint8Array> {
-    const held = this.#built.get(step.step_id);
-    if (held) return held;
+  async request(step: StepRow, meter?: WorkMeter): Promise<Uint8Array> {
+    const cached = this.#built.get(step.step_id);
+    if (cached) return cached;
+    // The chain is followed only as far as a request that is already built, which then stands in for its last link.
     const rows = await this.chain(step, (row) => this.#built.has(row.step_id));
-    const floor = this.#built.get(rows.at(-1)?.step_id ?? "");
-    const stored = floor ? rows.slice(0, -1) : rows;
-    const below = floor ? [{ size: floor.length, load: () => ({ body: floor }) }] : [];
-    const bytes = await rebuild([...(await this.links(stored)), ...below], meter);
+    const builtBase = this.#built.get(rows.at(-1)?.step_id ?? "");
+    const links = await this.links(builtBase ? rows.slice(0, -1) : rows);
+    if (builtBase) links.push({ size: builtBase.length, load: () => ({ body: builtBase }) });
+    const bytes = await rebuild(links, meter);
     if (sha256(bytes) !== step.sha256) throw damaged("The rebuilt request does not match its SHA-256");
     this.#built.set(step.step_id, bytes);
     return bytes;
@@ -55,27 +56,29 @@ export class TraceContent {
   async chain(step: StepRow, isEnough: (row: StepRow) => boolean): Promise<StepRow[]> {
     this.#rows.set(step.step_id, step);
     const rows = [step];
-    for (let row = step; row.base !== null && !isEnough(row); rows.push(row)) {
+    let row = step;
+    while (row.base !== null && !isEnough(row)) {
       const base = await this.row(row.base);
       if (!base || Number(base.depth) >= Number(row.depth)) throw damaged("The base of a stored request is missing");
+      rows.push(base);
       row = base;
     }
     return rows;
   }
 
-  /** Spares `row` a query for steps that the caller has already read. */
+  /** Keeps steps that the caller has already read, so that `row` needs no query for them. */
   remember(steps: StepRow[]): void {
     for (const step of steps) this.#rows.set(step.step_id, step);
   }
 
   async row(stepId: string): Promise<StepRow | undefined> {
     if (!this.#rows.has(stepId)) {
-      for (const found of await chainRows(this.#store, this.#trace, stepId)) this.#rows.set(found.step_id, found);
+      this.remember(await chainRows(this.#store, this.#trace, stepId));
     }
     return this.#rows.get(stepId);
   }
 
-  async links(rows: StepRow[]): Promise<Link[]> {
+  async links(rows: StepRow[]): Promise<ChainLink[]> {
     await this.packs.prefetch(rows.map((row) => row.request_pack));
     return rows.map((row) => ({
       size: row.size ?? 0,

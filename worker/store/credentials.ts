@@ -1,6 +1,6 @@
 // Keys, members and browser sessions.
 import type { KeyRole, ReaderRole } from "../roles.ts";
-import { type Database, select } from "./store.ts";
+import { type Database, modify, selectAll, selectOne } from "./store.ts";
 
 interface Credential {
   id: string;
@@ -11,31 +11,33 @@ export type KeyRow = Credential & { name: string; role: KeyRole };
 export type MemberRow = Credential & { subject: string; role: ReaderRole };
 export type WithDatabase<Row> = Row & { database: string };
 
+/** For a row `c` of keys or members. A project is open until its deletion begins. */
 const OPEN_PROJECT = "JOIN projects p ON p.name = c.project AND p.deleted_at IS NULL";
 /** Checked inside the insert, so that nothing is added to a project that was closed meanwhile. */
-const IN_OPEN_PROJECT = "FROM projects WHERE name = ? AND deleted_at IS NULL";
+const IN_OPEN_PROJECT = "FROM projects WHERE name = :project AND deleted_at IS NULL";
 
 export async function findKey(
   directory: Database,
   by: "id" | "sha256",
   value: string,
 ): Promise<WithDatabase<KeyRow> | undefined> {
-  const sql = `SELECT c.*, p.database FROM keys c ${OPEN_PROJECT} WHERE c.${by} = ?`;
-  return (await select<WithDatabase<KeyRow>>(directory, sql, value))[0];
+  const sql = `SELECT c.*, p.database FROM keys c ${OPEN_PROJECT} WHERE c.${by} = :value`;
+  return selectOne(directory, sql, { value });
 }
 
 export async function insertKey(directory: Database, key: KeyRow, sha256: string): Promise<void> {
-  const sql = `INSERT INTO keys (id, sha256, name, role, created_at, project) SELECT ?, ?, ?, ?, ?, name ${IN_OPEN_PROJECT}`;
-  await select(directory, sql, key.id, sha256, key.name, key.role, key.created_at, key.project);
+  const sql = `INSERT INTO keys (id, sha256, name, role, created_at, project)
+    SELECT :id, :sha256, :name, :role, :created_at, name ${IN_OPEN_PROJECT}`;
+  await modify(directory, sql, { ...key, sha256 });
 }
 
 /** A subject that is a member already keeps its id, and takes the new role. */
 export async function upsertMember(directory: Database, member: MemberRow): Promise<MemberRow | undefined> {
-  const sql = `INSERT INTO members (id, subject, role, created_at, project) SELECT ?, ?, ?, ?, name ${IN_OPEN_PROJECT}
-               ON CONFLICT (subject, project) DO UPDATE SET role = excluded.role RETURNING *`;
-  return (
-    await select<MemberRow>(directory, sql, member.id, member.subject, member.role, member.created_at, member.project)
-  )[0];
+  const sql = `INSERT INTO members (id, subject, role, created_at, project)
+    SELECT :id, :subject, :role, :created_at, name ${IN_OPEN_PROJECT}
+    ON CONFLICT (subject, project) DO UPDATE SET role = excluded.role RETURNING *`;
+  const [stored] = await modify<MemberRow>(directory, sql, { ...member });
+  return stored;
 }
 
 export const membershipsOf = (
@@ -43,11 +45,10 @@ export const membershipsOf = (
   email: string,
   domain: string | null,
 ): Promise<WithDatabase<MemberRow>[]> =>
-  select(
+  selectAll(
     directory,
-    `SELECT c.*, p.database FROM members c ${OPEN_PROJECT} WHERE c.subject IN (?, ?) ORDER BY c.project`,
-    email,
-    domain,
+    `SELECT c.*, p.database FROM members c ${OPEN_PROJECT} WHERE c.subject IN (:email, :domain) ORDER BY c.project`,
+    { email, domain },
   );
 
 interface Tables {
@@ -61,10 +62,10 @@ export const listCredentials = <Table extends keyof Tables>(
   table: Table,
   project: string | null,
 ): Promise<Tables[Table][]> =>
-  select(
+  selectAll(
     directory,
-    `SELECT * FROM ${table} WHERE coalesce(project = ?, true) ORDER BY project, created_at, id`,
-    project,
+    `SELECT * FROM ${table} WHERE coalesce(project = :project, true) ORDER BY project, created_at, id`,
+    { project },
   );
 
 /** Undefined if there was none. */
@@ -74,12 +75,13 @@ export async function deleteCredential<Table extends keyof Tables>(
   id: string,
   project: string | null,
 ): Promise<Tables[Table] | undefined> {
-  const sql = `DELETE FROM ${table} WHERE id = ? AND coalesce(project = ?, true) RETURNING *`;
-  return (await select<Tables[Table]>(directory, sql, id, project))[0];
+  const sql = `DELETE FROM ${table} WHERE id = :id AND coalesce(project = :project, true) RETURNING *`;
+  const [deleted] = await modify<Tables[Table]>(directory, sql, { id, project });
+  return deleted;
 }
 
 export async function deleteSessionsOf(directory: Database, email: string): Promise<void> {
-  await select(directory, "DELETE FROM sessions WHERE identity ->> 'email' = ?", email);
+  await modify(directory, "DELETE FROM sessions WHERE identity ->> 'email' = :email", { email });
 }
 
 export async function insertSession(
@@ -88,28 +90,27 @@ export async function insertSession(
   identity: string,
   expiresAt: number,
 ): Promise<void> {
-  await select(
+  await modify(
     directory,
-    "INSERT INTO sessions (sha256, identity, expires_at) VALUES (?, ?, ?)",
-    sha256,
-    identity,
-    expiresAt,
+    "INSERT INTO sessions (sha256, identity, expires_at) VALUES (:sha256, :identity, :expiresAt)",
+    { sha256, identity, expiresAt },
   );
 }
 
 export async function findSession(directory: Database, sha256: string): Promise<string | undefined> {
-  const sql = "SELECT identity FROM sessions WHERE sha256 = ? AND expires_at > ?";
-  return (await select<{ identity: string }>(directory, sql, sha256, Date.now()))[0]?.identity;
+  const sql = "SELECT identity FROM sessions WHERE sha256 = :sha256 AND expires_at > :now";
+  const session = await selectOne<{ identity: string }>(directory, sql, { sha256, now: Date.now() });
+  return session?.identity;
 }
 
 export async function deleteSession(directory: Database, sha256: string): Promise<void> {
-  await select(directory, "DELETE FROM sessions WHERE sha256 = ?", sha256);
+  await modify(directory, "DELETE FROM sessions WHERE sha256 = :sha256", { sha256 });
 }
 
 export async function deleteExpiredSessions(directory: Database, now: number): Promise<void> {
-  await select(
+  await modify(
     directory,
-    "DELETE FROM sessions WHERE sha256 IN (SELECT sha256 FROM sessions WHERE expires_at <= ? LIMIT 1000)",
-    now,
+    "DELETE FROM sessions WHERE sha256 IN (SELECT sha256 FROM sessions WHERE expires_at <= :now LIMIT 1000)",
+    { now },
   );
 }

@@ -66,11 +66,12 @@ export interface EntryRef {
   at: number;
 }
 
-const LENGTHS = 8;
+/** An entry begins with the lengths of its header and its body, in four bytes each. */
+const LENGTHS_BYTES = 8;
 
 export function encodeEntry({ header, body }: Entry<unknown>): Uint8Array[] {
   const json = Buffer.from(JSON.stringify(header));
-  const lengths = Buffer.alloc(LENGTHS);
+  const lengths = Buffer.alloc(LENGTHS_BYTES);
   lengths.writeUInt32LE(json.length, 0);
   lengths.writeUInt32LE(body.length, 4);
   return [lengths, json, body];
@@ -78,11 +79,11 @@ export function encodeEntry({ header, body }: Entry<unknown>): Uint8Array[] {
 
 export function decodeEntry<Header>(pack: Buffer, at: number): Entry<Header> {
   try {
-    const bodyAt = at + LENGTHS + pack.readUInt32LE(at);
+    const bodyAt = at + LENGTHS_BYTES + pack.readUInt32LE(at);
     const end = bodyAt + pack.readUInt32LE(at + 4);
     if (end > pack.length) throw new RangeError("past the end");
     return {
-      header: JSON.parse(pack.toString("utf8", at + LENGTHS, bodyAt)) as Header,
+      header: JSON.parse(pack.toString("utf8", at + LENGTHS_BYTES, bodyAt)) as Header,
       body: pack.subarray(bodyAt, end),
     };
   } catch {

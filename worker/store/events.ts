@@ -1,5 +1,5 @@
 import type { EntryRef } from "./entries.ts";
-import { select, type Store } from "./store.ts";
+import { selectAll, selectOne, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export type EventKind = "tool_call" | "tag" | "gap";
@@ -13,6 +13,7 @@ export interface EventRow extends EntryRef {
   seq: number;
   name: string | null;
   call_id: string | null;
+  /** A hash of a tool call's arguments. */
   args: string | null;
   failed: 0 | 1;
 }
@@ -20,22 +21,20 @@ export interface EventRow extends EntryRef {
 /** A trace's events in time order, those without a time first. */
 export async function eventsOf(store: Store, trace: TraceRow, kind?: EventKind): Promise<EventRow[]> {
   if (trace.event_count === 0) return [];
-  return select<EventRow>(
+  // One range of the primary key serves both cases: every kind sorts between "" and "~".
+  return selectAll<EventRow>(
     store,
     `SELECT kind, id, started_at, seq, name, call_id, args, failed, pack, at FROM events
-     WHERE trace = ?1 AND kind BETWEEN ?2 AND ?3 ORDER BY started_at, seq, id`,
-    trace.id,
-    kind ?? "",
-    kind ?? "~",
+     WHERE trace = :trace AND kind BETWEEN :firstKind AND :lastKind ORDER BY started_at, seq, id`,
+    { trace: trace.id, firstKind: kind ?? "", lastKind: kind ?? "~" },
   );
 }
 
 export function toolCallsById(store: Store, trace: TraceRow, ids: string[]): Promise<EventRow[]> {
-  return select<EventRow>(
+  return selectAll<EventRow>(
     store,
-    `SELECT * FROM events WHERE trace = ? AND kind = 'tool_call' AND id IN (SELECT value FROM json_each(?))`,
-    trace.id,
-    JSON.stringify(ids),
+    `SELECT * FROM events WHERE trace = :trace AND kind = 'tool_call' AND id IN (SELECT value FROM json_each(:ids))`,
+    { trace: trace.id, ids: JSON.stringify(ids) },
   );
 }
 
@@ -46,18 +45,17 @@ export function toolCallsDuring(
   from: number,
   until: number | undefined,
 ): Promise<EventRow[]> {
-  return select<EventRow>(
+  return selectAll<EventRow>(
     store,
-    `SELECT * FROM events WHERE trace = ?1 AND kind = 'tool_call'
-       AND iif(?3 IS NULL, coalesce(started_at, ?2) >= ?2, started_at >= ?2 AND started_at < ?3)
+    `SELECT * FROM events WHERE trace = :trace AND kind = 'tool_call'
+       AND iif(:until IS NULL, coalesce(started_at, :from) >= :from, started_at >= :from AND started_at < :until)
      ORDER BY started_at, seq, id`,
-    trace.id,
-    from,
-    until ?? null,
+    { trace: trace.id, from, until: until ?? null },
   );
 }
 
 export async function hasUntimedCalls(store: Store, trace: TraceRow): Promise<boolean> {
-  const sql = "SELECT 1 FROM events WHERE trace = ? AND kind = 'tool_call' AND started_at IS NULL LIMIT 1";
-  return trace.event_count > 0 && (await select(store, sql, trace.id)).length > 0;
+  if (trace.event_count === 0) return false;
+  const sql = "SELECT 1 FROM events WHERE trace = :trace AND kind = 'tool_call' AND started_at IS NULL LIMIT 1";
+  return (await selectOne(store, sql, { trace: trace.id })) !== undefined;
 }

@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { sha256 } from "../text.ts";
 import { damaged, decompress } from "./compression.ts";
 import { decodeEntry, type Entry, type EntryRef } from "./entries.ts";
-import { ID_SPAN, select, type Store, withBucket } from "./store.ts";
+import { ID_SPAN, selectAll, type Store, withBucket } from "./store.ts";
 import { folderOf, type TraceRow } from "./traces.ts";
 
 interface PackRow {
@@ -35,7 +35,7 @@ export class PackReader {
     sizeCalculation: (row) => row.data.length + 200,
   });
   readonly #objects = byteCache();
-  readonly #inflated = byteCache();
+  readonly #decompressed = byteCache();
 
   constructor(store: Store, trace: Pick<TraceRow, "id" | "prefix">) {
     this.#store = store;
@@ -44,50 +44,54 @@ export class PackReader {
 
   /** Fetches packs together that `read` would fetch one after another. */
   async prefetch(packs: number[]): Promise<void> {
-    const wanted = [...new Set(packs)].filter((pack) => !this.#inflated.has(pack));
+    const wanted = [...new Set(packs)].filter((pack) => !this.#decompressed.has(pack));
     await this.#loadRows(wanted);
+    // No more is fetched than the cache will keep until it is read.
     let room = CACHE_BYTES / 2;
-    const inBucket = wanted
-      .flatMap((pack) => this.#rows.get(pack) ?? [])
-      .filter((row) => row.object && (room -= row.size) > 0);
+    const inBucket: PackRow[] = [];
+    for (const pack of wanted) {
+      const row = this.#rows.get(pack);
+      if (!row?.object) continue;
+      room -= row.size;
+      if (room > 0) inBucket.push(row);
+    }
     // A pack that cannot be fetched fails the read that needs it, and no other.
     await pMap(inBucket, (row) => this.#compressed(row).catch(() => {}), { concurrency: R2_CONCURRENCY });
   }
 
   async read<Header>({ pack, at }: EntryRef): Promise<Entry<Header>> {
-    let bytes = this.#inflated.get(pack);
+    let bytes = this.#decompressed.get(pack);
     if (!bytes) {
+      // It stays in the set if anything below throws.
       this.unreadable.add(pack);
       if (!this.#rows.has(pack)) await this.#loadRows(Array.from({ length: READ_AHEAD }, (_, ahead) => pack + ahead));
       const row = this.#rows.get(pack);
       if (!row) throw damaged("Stored content is missing from D1");
       bytes = decompress(await this.#compressed(row));
       this.unreadable.delete(pack);
-      this.#inflated.set(pack, bytes);
+      this.#decompressed.set(pack, bytes);
     }
     return decodeEntry<Header>(bytes, at);
   }
 
   async #loadRows(packs: number[]): Promise<void> {
-    const first = this.#trace.id * ID_SPAN;
-    const ids = packs.filter((pack) => !this.#rows.has(pack)).map((pack) => first + pack);
+    const firstId = this.#trace.id * ID_SPAN;
+    const ids = packs.filter((pack) => !this.#rows.has(pack)).map((pack) => firstId + pack);
     if (ids.length === 0) return;
-    const rows = await select<PackRow>(
+    const rows = await selectAll<PackRow>(
       this.#store,
       `SELECT id, size, hex(data) AS data, object, sha256 FROM packs
-       WHERE id IN (SELECT value FROM json_each(?1))
-         AND EXISTS (SELECT 1 FROM traces WHERE id = ?2 AND prefix = ?3)`,
-      JSON.stringify(ids),
-      this.#trace.id,
-      this.#trace.prefix,
+       WHERE id IN (SELECT value FROM json_each(:ids))
+         AND EXISTS (SELECT 1 FROM traces WHERE id = :trace AND prefix = :prefix)`,
+      { ids: JSON.stringify(ids), trace: this.#trace.id, prefix: this.#trace.prefix },
     );
-    for (const row of rows) this.#rows.set(row.id - first, row);
+    for (const row of rows) this.#rows.set(row.id - firstId, row);
   }
 
   async #compressed(row: PackRow): Promise<Buffer> {
     if (!row.object) return Buffer.from(row.data, "hex");
-    const held = this.#objects.get(row.id);
-    if (held) return held;
+    const cached = this.#objects.get(row.id);
+    if (cached) return cached;
     const key = folderOf(this.#store, this.#trace) + row.object;
     const data = await withBucket(this.#store, async (bucket) => (await bucket.get(key))?.arrayBuffer());
     if (!data) throw damaged("Stored content is missing from R2");

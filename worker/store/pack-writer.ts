@@ -2,10 +2,10 @@ import { sha256 } from "../text.ts";
 import { compress } from "./compression.ts";
 import { encodeEntry, type Entry, type EntryRef } from "./entries.ts";
 
-/** Reading one entry inflates its whole pack, so a pack is closed at this size. A larger entry has one to itself. */
+/** Reading one entry decompresses its whole pack, so a pack is closed at this size. A larger entry has one to itself. */
 const PACK_BYTES = 2 ** 20;
 
-/** Where a month in D1 costs as much as one write to R2. */
+/** A pack up to this size is a D1 row. At this size, a month of storage in D1 costs as much as one write to R2. */
 const INLINE_BYTES = 4096;
 
 export interface SealedPack {

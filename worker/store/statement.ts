@@ -5,7 +5,10 @@ type SqlValue = string | number | null;
 export type SqlParameters = Record<string, SqlValue | undefined>;
 
 /** SQL as D1 takes it, and the values to bind. Make one with `statement` or `forRows`. */
-export type Statement = [sql: string, ...values: SqlValue[]];
+export interface Statement {
+  sql: string;
+  values: SqlValue[];
+}
 
 /** String literals, quoted identifiers and comments are matched too, so that a colon inside one is passed over. */
 const QUOTED_OR_PARAMETER = /'[^']*'|"[^"]*"|--.*|\/\*[^]*?\*\/|:([A-Za-z_]\w*)/g;
@@ -27,7 +30,7 @@ export function statement(sql: string, parameters: SqlParameters = {}): Statemen
     if (value === undefined) throw new Error(`The SQL parameter :${name} has no value.`);
     return value;
   });
-  return [numbered, ...values];
+  return { sql: numbered, values };
 }
 
 /** A bound value may hold 2 MB, and a character takes up to three bytes. */

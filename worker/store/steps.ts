@@ -1,5 +1,5 @@
 import type { EntryRef } from "./entries.ts";
-import { select, type Store } from "./store.ts";
+import { selectAll, selectOne, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export interface StepRow {
@@ -9,8 +9,11 @@ export interface StepRow {
   agent: string | null;
   sha256: string | null;
   size: number | null;
+  /** The step whose request this one copies from. */
   base: string | null;
+  /** How many deltas have followed a whole request. Null if the request was omitted. */
   depth: number | null;
+  /** How many bytes a rebuild of the request reads. */
   chain_bytes: number;
   request_pack: number;
   request_at: number;
@@ -38,15 +41,13 @@ export const packsOf = (steps: StepRow[]): number[] =>
 
 /** Up to `limit` steps from number `from` on. The offset is counted in the narrow index, not in the table. */
 export async function stepsFrom(store: Store, trace: TraceRow, from: number, limit: number): Promise<NumberedStep[]> {
-  const rows = await select<StepRow>(
+  const rows = await selectAll<StepRow>(
     store,
     `SELECT s.* FROM (
-       SELECT step_id FROM steps WHERE trace = ?1 ORDER BY started_at, seq, step_id LIMIT ?2 OFFSET ?3
-     ) page CROSS JOIN steps s ON s.trace = ?1 AND s.step_id = page.step_id
+       SELECT step_id FROM steps WHERE trace = :trace ORDER BY started_at, seq, step_id LIMIT :limit OFFSET :from
+     ) page CROSS JOIN steps s ON s.trace = :trace AND s.step_id = page.step_id
      ORDER BY s.started_at, s.seq, s.step_id`,
-    trace.id,
-    limit,
-    from,
+    { trace: trace.id, limit, from },
   );
   return rows.map((row, offset) => ({ ...row, index: from + offset }));
 }
@@ -58,43 +59,36 @@ export async function stepsAfter(
   step: NumberedStep,
   limit: number,
 ): Promise<NumberedStep[]> {
-  const rows = await select<StepRow>(
+  const rows = await selectAll<StepRow>(
     store,
-    `SELECT * FROM steps WHERE trace = ? AND (started_at, seq, step_id) > (?, ?, ?)
-     ORDER BY started_at, seq, step_id LIMIT ?`,
-    trace.id,
-    step.started_at,
-    step.seq,
-    step.step_id,
-    limit,
+    `SELECT * FROM steps WHERE trace = :trace AND (started_at, seq, step_id) > (:startedAt, :seq, :stepId)
+     ORDER BY started_at, seq, step_id LIMIT :limit`,
+    { trace: trace.id, startedAt: step.started_at, seq: step.seq, stepId: step.step_id, limit },
   );
   return rows.map((row, offset) => ({ ...row, index: step.index + 1 + offset }));
 }
 
 export async function stepById(store: Store, trace: TraceRow, stepId: string): Promise<NumberedStep | undefined> {
-  const [step] = await select<NumberedStep>(
+  return selectOne<NumberedStep>(
     store,
     `SELECT s.*, (
        SELECT count(*) FROM steps e
        WHERE e.trace = s.trace AND (e.started_at, e.seq, e.step_id) < (s.started_at, s.seq, s.step_id)
      ) AS "index"
-     FROM steps s WHERE s.trace = ? AND s.step_id = ?`,
-    trace.id,
-    stepId,
+     FROM steps s WHERE s.trace = :trace AND s.step_id = :stepId`,
+    { trace: trace.id, stepId },
   );
-  return step;
 }
 
-/** A step and the steps behind it, back to a whole request. */
+/** A step and its bases, back to a whole request. */
 export function chainRows(store: Store, trace: Pick<TraceRow, "id">, stepId: string): Promise<StepRow[]> {
-  return select<StepRow>(
+  return selectAll<StepRow>(
     store,
     `WITH RECURSIVE chain AS (
-       SELECT * FROM steps WHERE trace = ?1 AND step_id = ?2
+       SELECT * FROM steps WHERE trace = :trace AND step_id = :stepId
        UNION ALL
-       SELECT s.* FROM chain CROSS JOIN steps s ON s.trace = ?1 AND s.step_id = chain.base WHERE s.depth < chain.depth
+       SELECT s.* FROM chain CROSS JOIN steps s ON s.trace = :trace AND s.step_id = chain.base WHERE s.depth < chain.depth
      ) SELECT * FROM chain`,
-    trace.id,
-    stepId,
+    { trace: trace.id, stepId },
   );
 }

@@ -9,18 +9,19 @@ export interface Store {
   project: string;
   /** Calls made so far in this invocation. Cloudflare limits them, so long work watches these. */
   calls: { d1: number; r2: number };
-  /** Set if statements wait to be sent together with those of other work. */
-  gather?(this: void, statements: Statement[]): Promise<D1Result[]>;
+  /** Set by `withSharedBatches`: statements wait to be sent together with those of other work. */
+  joinBatch?(this: void, statements: Statement[]): Promise<D1Result[]>;
   /** The project's own prices and context windows, read once. */
   overrides(): Promise<ModelOverrides>;
 }
 
-export type Database = Pick<Store, "db" | "calls" | "gather">;
+/** What SQL needs. It is a project's store, or the directory of projects, keys and members. */
+export type Database = Pick<Store, "db" | "calls" | "joinBatch">;
 
 /** Another request wrote the same row first. Reading again shows what it wrote. */
 export class WriteRace extends Error {}
 
-/** Rows of `packs` and `analysis` are numbered `trace * ID_SPAN + n`. */
+/** Rows of `packs` and `analysis` have the id `trace * ID_SPAN + n`, so a trace's rows are one range and need no index. */
 export const ID_SPAN = 2 ** 20;
 
 function storageError(service: string, cause: unknown): Error {
@@ -38,25 +39,45 @@ function storageError(service: string, cause: unknown): Error {
 }
 
 /** Runs statements as one transaction, which Cloudflare counts as one query. */
-export async function execute({ db, calls, gather }: Database, statements: Statement[]): Promise<D1Result[]> {
-  if (gather) return gather(statements);
+export async function execute({ db, calls, joinBatch }: Database, statements: Statement[]): Promise<D1Result[]> {
+  if (joinBatch) return joinBatch(statements);
   calls.d1++;
   try {
-    return await db.batch(statements.map(([sql, ...parameters]) => db.prepare(sql).bind(...parameters)));
+    return await db.batch(statements.map(({ sql, values }) => db.prepare(sql).bind(...values)));
   } catch (error) {
     throw storageError("D1", error);
   }
 }
 
 /** As `execute`, giving each statement's rows. */
-export const transact = async <Rows extends unknown[][] = unknown[][]>(
+export async function transact<Rows extends unknown[][] = unknown[][]>(
   database: Database,
   statements: Statement[],
-): Promise<Rows> => (await execute(database, statements)).map((result) => result.results) as Rows;
+): Promise<Rows> {
+  const results = await execute(database, statements);
+  return results.map((result) => result.results) as Rows;
+}
 
-export async function select<Row>(store: Database, ...statement: Statement): Promise<Row[]> {
-  const [rows] = await transact<[Row[]]>(store, [statement]);
-  return rows;
+/**
+ * As `transact`, for statements that have names. They run in the order written. The rows come back under the same names,
+ * those of a list of statements joined together. `Rows` declares the ones that the caller reads.
+ */
+export async function transactNamed<Rows extends Record<string, unknown[]>>(
+  database: Database,
+  named: Record<keyof Rows, Statement | Statement[]> & Record<string, Statement | Statement[]>,
+): Promise<Rows> {
+  const groups = Object.entries(named).map(([name, group]) => ({ name, statements: [group].flat() }));
+  const results = await transact(
+    database,
+    groups.flatMap((group) => group.statements),
+  );
+  const rows: Record<string, unknown[]> = {};
+  let start = 0;
+  for (const { name, statements } of groups) {
+    rows[name] = results.slice(start, start + statements.length).flat();
+    start += statements.length;
+  }
+  return rows as Rows;
 }
 
 /** The rows of one SELECT. */
@@ -88,10 +109,4 @@ export async function withBucket<T>(store: Store, call: (bucket: R2Bucket) => Pr
   } catch (error) {
     throw storageError("R2", error);
   }
-}
-
-/** Runs groups of statements as one transaction, and returns each group's rows together. */
-export async function transactGroups<Rows extends unknown[][]>(store: Store, groups: Statement[][]): Promise<Rows> {
-  const results = await transact(store, groups.flat());
-  return groups.map((group) => results.splice(0, group.length).flat()) as Rows;
 }

@@ -1,6 +1,7 @@
 import type { AgentHealth } from "../analysis/quality/health.ts";
-import { select, type Store } from "./store.ts";
+import { selectOne, type Store } from "./store.ts";
 
+/** A row of `traces`. The first migration explains the columns. */
 export interface TraceRow {
   id: number;
   trace_id: string;
@@ -25,17 +26,22 @@ export interface TraceRow {
   listed: string | null;
 }
 
-/** For a row `t` of traces. Its row is made before its first record is stored, and outlives its erasure. */
+/**
+ * SQL for whether a row `t` of traces may be shown. The row is made before the first record is stored, at revision 0, and
+ * stays as a tombstone after erasure.
+ */
 export const VISIBLE = "t.erased_at IS NULL AND t.revision > 0";
+
+/** SQL for the last activity of a row `t`, by which traces are listed. */
 export const ACTIVE_AT = "coalesce(t.last_step_at, t.received_at)";
 
 export const agentHealthOf = ({ health }: TraceRow): AgentHealth[] => JSON.parse(health ?? "[]") as AgentHealth[];
 
 export async function findTrace(store: Store, traceId: string): Promise<TraceRow | undefined> {
-  const sql = `SELECT * FROM traces t WHERE project = ? AND trace_id = ? AND ${VISIBLE}`;
-  return (await select<TraceRow>(store, sql, store.project, traceId))[0];
+  const sql = `SELECT * FROM traces t WHERE project = :project AND trace_id = :traceId AND ${VISIBLE}`;
+  return selectOne<TraceRow>(store, sql, { project: store.project, traceId });
 }
 
-/** Where a trace's objects are in R2. The key leads back to the row, so that orphans can be told without an index. */
+/** Where a trace's objects are in R2. A key holds the row's id, so that orphans can be found without an index. */
 export const folderOf = ({ project }: Store, { id, prefix }: Pick<TraceRow, "id" | "prefix">): string =>
   `${project}/${id}-${prefix}/`;

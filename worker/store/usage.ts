@@ -1,3 +1,4 @@
+import { statement } from "./statement.ts";
 import { execute, type Store } from "./store.ts";
 import { VISIBLE } from "./traces.ts";
 
@@ -9,13 +10,14 @@ export interface ProjectUsage {
 }
 
 /** What a project holds, and the size of the whole database that it is in. */
-export async function usageOf(store: Store): Promise<[ProjectUsage, databaseBytes: number]> {
+export async function usageOf(store: Store): Promise<{ usage: ProjectUsage; databaseBytes: number }> {
   const [result] = await execute(store, [
-    [
+    statement(
       `SELECT count(*) AS traces, total(step_count) AS steps, total(request_bytes) AS request_bytes, total(stored_bytes) AS stored_bytes
-       FROM traces t WHERE project = ? AND ${VISIBLE}`,
-      store.project,
-    ],
+       FROM traces t WHERE project = :project AND ${VISIBLE}`,
+      { project: store.project },
+    ),
   ]);
-  return [result!.results[0] as ProjectUsage, result!.meta.size_after];
+  if (!result) throw new Error("D1 gave no result for a statement.");
+  return { usage: result.results[0] as ProjectUsage, databaseBytes: result.meta.size_after };
 }

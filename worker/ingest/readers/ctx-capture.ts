@@ -70,15 +70,19 @@ const traceSchema = z.object({
   ),
 });
 type ModelCall = z.output<typeof modelCallSchema>;
+type ToolCall = z.output<typeof toolCallSchema>;
+type Trace = z.output<typeof traceSchema>;
 
 export const isCtxCapture = (value: JsonObject): boolean =>
   "schema_version" in value && ("trace_id" in value || "created_at" in value);
 
 /** ctx-capture writes zeros for usage that it did not see. */
 function responseOf({ response, token_counts: counts, provider }: ModelCall): StepRecord["response"] {
-  const [prompt = 0, completion = 0, read = 0, written = 0] = ["prompt", "completion", "cache_read", "cache_write"].map(
-    (name) => count(counts?.[`${name}_tokens`]),
-  );
+  const tokens = (kind: string): number => count(counts?.[`${kind}_tokens`]) ?? 0;
+  const prompt = tokens("prompt");
+  const completion = tokens("completion");
+  const read = tokens("cache_read");
+  const written = tokens("cache_write");
   if (response != null && !isObject(response)) return asText(response);
   if (response?.usage || prompt + completion === 0) return response;
   const usage = {
@@ -94,8 +98,14 @@ function responseOf({ response, token_counts: counts, provider }: ModelCall): St
 const keyOf = (value: unknown): string =>
   canonicalJson(typeof value === "string" ? (parseJson(value) ?? value) : value);
 
+interface ToolResult {
+  id: string | undefined;
+  /** Its content, by `keyOf`. */
+  key: string;
+}
+
 /** The tool results in a request, in OpenAI's shape or Anthropic's. */
-function resultsOf({ messages }: ModelCall): { id: string | undefined; key: string }[] {
+function resultsOf({ messages }: ModelCall): ToolResult[] {
   return objects(messages)
     .flatMap((message) =>
       message.role === "tool" ? [message] : objects(message.content).filter((part) => part.type === "tool_result"),
@@ -104,6 +114,54 @@ function resultsOf({ messages }: ModelCall): { id: string | undefined; key: stri
       id: string(result.tool_call_id ?? result.tool_use_id),
       key: keyOf(array(result.content).length === 1 ? object(array(result.content)[0]).text : result.content),
     }));
+}
+
+interface MatchedToolCall {
+  call: ToolCall;
+  /** Its place in the step's list. */
+  index: number;
+  /** The id of the tool result that it became. */
+  resultId: string | undefined;
+  /** A step has one start time, whether its tools ran before its model call or after. Only their results tell which. */
+  ranBeforeModel: boolean;
+  /** Whether the file says that another value than the one returned was inserted, and no request holds that value. */
+  isInsertedValueLost: boolean;
+}
+
+/**
+ * The tool calls of each step, matched with the results in that step's request or the next. ctx-capture makes up its own
+ * call ids, so where no id matches, the inserted value tells which result a call became.
+ */
+function matchToolCalls(steps: Trace["steps"]): MatchedToolCall[][] {
+  const resultsByStep = steps.map(({ model_call }) => (model_call ? resultsOf(model_call) : undefined));
+  const matchedIds = new Set<string | undefined>();
+  let idsInLatestRequest = new Set<string | undefined>();
+  const isNew = ({ id }: ToolResult): boolean => !idsInLatestRequest.has(id);
+
+  return steps.map((step, stepIndex) => {
+    const results = resultsByStep[stepIndex];
+    const newInThisRequest = results?.filter(isNew) ?? [];
+    if (results) idsInLatestRequest = new Set(results.map(({ id }) => id));
+    if (!step.tool_calls?.length) return [];
+    const nextResults = resultsByStep.find((each, index) => index > stepIndex && each) ?? [];
+    const candidates = [...nextResults.filter(isNew), ...newInThisRequest];
+
+    return step.tool_calls.map((call, index) => {
+      const returnedKey = keyOf(call.result_as_returned);
+      const insertedKey = call.result_as_inserted == null ? returnedKey : keyOf(call.result_as_inserted);
+      const result =
+        candidates.find(({ id }) => id === call.tool_call_id) ??
+        candidates.find(({ id, key }) => key === insertedKey && !matchedIds.has(id));
+      if (result?.id) matchedIds.add(result.id);
+      return {
+        call,
+        index,
+        resultId: result?.id,
+        ranBeforeModel: result !== undefined && newInThisRequest.includes(result),
+        isInsertedValueLost: result === undefined && insertedKey !== returnedKey,
+      };
+    });
+  });
 }
 
 function readTrace({ origin, value }: Document, reading: Reading): void {
@@ -117,51 +175,39 @@ function readTrace({ origin, value }: Document, reading: Reading): void {
   const trace = validate(traceSchema, value, "invalid_argument", `The ctx-capture trace in ${origin}`);
   const { trace_id, agent_name, agent_version, metadata, steps } = trace;
   const common = { trace_id, agent_name, ...IMPORTED };
-  const results = steps.map(({ model_call: call }) => (call ? resultsOf(call) : undefined));
-  const claimed = new Set<string | undefined>();
-  let [clock, seq, unsent, declared] = [trace.created_at ?? 0, 0, 0, 0];
-  let before = new Set<string | undefined>();
-  // The order of the list is the truth: times can tie or be missing.
-  const tick = (at: number | null | undefined): { started_at: string; seq: number } => ({
-    started_at: isoTime((clock = seq === 0 ? (at ?? clock) : Math.max(clock, at ?? 0))),
-    seq: seq++,
-  });
+  const toolCallsByStep = matchToolCalls(steps);
+
+  let clock = trace.created_at ?? 0;
+  let nextSeq = 0;
+  /** The place of the next record. Times can tie or be missing, so the file's order decides, and the clock never goes back. */
+  function nextPosition(statedTime: number | null | undefined): { started_at: string; seq: number } {
+    const seq = nextSeq;
+    nextSeq++;
+    clock = seq === 0 ? (statedTime ?? clock) : Math.max(clock, statedTime ?? 0);
+    return { started_at: isoTime(clock), seq };
+  }
 
   steps.forEach((step, index) => {
     const place = `${origin === "the file" ? "" : `${origin}, `}steps[${index}]`;
     const call = step.model_call;
-    const entering = (results[index] ?? []).filter(({ id }) => !before.has(id));
-    if (call) before = new Set(results[index]?.map(({ id }) => id));
-    const next = step.tool_calls?.length ? results.find((each, at) => at > index && each) : undefined;
-
-    // ctx-capture makes up its own call ids. The inserted value tells which result of a request a call became.
-    const tools = (step.tool_calls ?? []).map((tool, at) => {
-      const inserted = tool.result_as_inserted == null ? undefined : keyOf(tool.result_as_inserted);
-      const open = [...(next ?? []).filter(({ id }) => !before.has(id)), ...entering];
-      const result =
-        open.find(({ id }) => id === tool.tool_call_id) ??
-        open.find(({ id, key }) => key === (inserted ?? keyOf(tool.result_as_returned)) && !claimed.has(id));
-      if (result?.id) claimed.add(result.id);
-      if (!result && inserted !== undefined && inserted !== keyOf(tool.result_as_returned)) unsent++;
-      // A step has one start time, whether its tools ran before its model call or after.
-      return { tool, at, id: result?.id, isFirst: result !== undefined && entering.includes(result) };
-    });
-    const addTool = ({ tool: given, at, id }: (typeof tools)[number]): void => {
-      const { result_as_inserted: _, ...tool } = given;
+    const tools = toolCallsByStep[index] ?? [];
+    const addTool = (matched: MatchedToolCall): void => {
+      const { result_as_inserted: _, ...tool } = matched.call;
+      const position = nextPosition(tool.started_at);
       const record = {
         ...tool,
         ...common,
-        ...tick(tool.started_at),
+        ...position,
         ended_at: tool.ended_at == null ? undefined : isoTime(tool.ended_at),
-        id: `${index}-${at}`,
-        tool_call_id: id ?? tool.tool_call_id,
+        id: `${index}-${matched.index}`,
+        tool_call_id: matched.resultId ?? tool.tool_call_id,
       };
-      reading.items.push({ origin: `${place}.tool_calls[${at}]`, list: "tool_calls", record });
+      reading.items.push({ origin: `${place}.tool_calls[${matched.index}]`, list: "tool_calls", record });
     };
 
-    tools.filter(({ isFirst }) => isFirst).forEach(addTool);
+    tools.filter((tool) => tool.ranBeforeModel).forEach(addTool);
     if (call) {
-      const start = tick(step.started_at);
+      const start = nextPosition(step.started_at);
       const end = call.latency_ms == null ? step.ended_at : clock + call.latency_ms;
       const record: StepRecord = {
         ...common,
@@ -177,21 +223,22 @@ function readTrace({ origin, value }: Document, reading: Reading): void {
       };
       reading.items.push({ origin: place, list: "steps", record });
     }
-    tools.filter(({ isFirst }) => !isFirst).forEach(addTool);
-    declared += objects(step.truncation_events).filter(
-      (event) => !asText(event.location).startsWith("tool_call:"),
-    ).length;
+    tools.filter((tool) => !tool.ranBeforeModel).forEach(addTool);
   });
 
+  const lostInsertions = toolCallsByStep.flat().filter((tool) => tool.isInsertedValueLost).length;
+  const declaredCuts = steps
+    .flatMap((step) => objects(step.truncation_events))
+    .filter((event) => !asText(event.location).startsWith("tool_call:")).length;
   const subject = `In trace ${quote(trace_id)}`;
-  if (unsent > 0) {
+  if (lostInsertions > 0) {
     reading.warnings.push(
-      `${subject}, result_as_inserted differs from what was returned for ${plural(unsent, "tool call")}, and is not a tool result of the next request. Only what a request holds is kept and compared.`,
+      `${subject}, result_as_inserted differs from what was returned for ${plural(lostInsertions, "tool call")}, and is not a tool result of the next request. Only what a request holds is kept and compared.`,
     );
   }
-  if (declared > 0) {
+  if (declaredCuts > 0) {
     reading.warnings.push(
-      `${subject}, ${plural(declared, "declared truncation event")} will not be kept. Cuts are found from the requests.`,
+      `${subject}, ${plural(declaredCuts, "declared truncation event")} will not be kept. Cuts are found from the requests.`,
     );
   }
 }

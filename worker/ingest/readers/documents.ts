@@ -6,7 +6,7 @@ import type { Document } from "./types.ts";
 /** Above what ingest stores, so that every export is read. Below what overflows the stack. */
 const MAX_DEPTH = 1100;
 
-function parse(text: string): unknown {
+function tryParse(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -27,7 +27,9 @@ function isUnfinished(start: string): boolean {
 
 /** The line at which one long document goes wrong. The parser gives a position for only some of its errors. */
 function faultyLine(lines: string[]): number {
-  let [low, high] = [1, lines.findLastIndex((line) => line.trim()) + 1];
+  // A binary search for the first line after which no more text could make the document valid.
+  let low = 1;
+  let high = lines.findLastIndex((line) => line.trim()) + 1;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (isUnfinished(`${lines.slice(0, middle).join("\n")}\n`)) low = middle + 1;
@@ -39,33 +41,38 @@ function faultyLine(lines: string[]): number {
 const badLine = (line: number): ServiceError =>
   new ServiceError("invalid_json", `Line ${line} is not valid JSON. If the file was cut off there, fetch it again.`);
 
-function bounded<Item>(items: Item[], most: number): Item[] {
-  if (items.length <= most) return items;
+function checkCount<Item>(items: Item[], maxItems: number): Item[] {
+  if (items.length <= maxItems) return items;
   throw new ServiceError("too_large", "The file has too many lines or items. Split it, or use ctxtrail import.");
 }
 
-function split(text: string, most: number): Document[] {
-  const whole = parse(text);
+function split(text: string, maxItems: number): Document[] {
+  const whole = tryParse(text);
   if (Array.isArray(whole))
-    return bounded(whole, most).map((value: unknown, at) => ({ origin: `item ${at + 1}`, value }));
+    return checkCount(whole, maxItems).map((value: unknown, at) => ({ origin: `item ${at + 1}`, value }));
   if (whole !== undefined) return [{ origin: "the file", value: whole }];
 
-  // Files that were joined have a byte order mark in the middle too.
-  const lines = bounded(text.split("\n", Math.min(most, text.length) + 1), most).map((line) => line.trim());
-  const ends = [lines.find(Boolean), lines.findLast(Boolean)];
-  if (ends[0] === undefined) return [];
-  if (!ends.some((line) => isObject(parseJson(line ?? "")))) throw badLine(faultyLine(lines));
+  // One line over the limit is enough to refuse the file, so the rest is not split.
+  const rawLines = text.split("\n", Math.min(maxItems, text.length) + 1);
+  // Trimming also drops the byte order marks that joined files have in the middle.
+  const lines = checkCount(rawLines, maxItems).map((line) => line.trim());
+  const firstLine = lines.find(Boolean);
+  if (firstLine === undefined) return [];
+  // If neither end is an object by itself, this is one broken document that spans many lines.
+  const isJsonLines = [firstLine, lines.findLast(Boolean)].some((line) => isObject(parseJson(line ?? "")));
+  if (!isJsonLines) throw badLine(faultyLine(lines));
   return lines.flatMap((line, at) => {
     if (!line) return [];
-    const value = parse(line);
+    const value = tryParse(line);
     if (value === undefined) throw badLine(at + 1);
     return { origin: `line ${at + 1}`, value };
   });
 }
 
-export function readDocuments(text: string, most: number): Document[] {
-  const documents = split(text.replace(/^\uFEFF/, ""), most);
-  const deep = documents.find(({ value }) => nestsTooDeep(value, MAX_DEPTH));
-  if (deep) throw new ServiceError("invalid_json", `The JSON of ${deep.origin} nests deeper than ${MAX_DEPTH} levels.`);
+export function readDocuments(text: string, maxItems: number): Document[] {
+  const documents = split(text.replace(/^\uFEFF/, ""), maxItems);
+  const tooDeep = documents.find(({ value }) => nestsTooDeep(value, MAX_DEPTH));
+  if (tooDeep)
+    throw new ServiceError("invalid_json", `The JSON of ${tooDeep.origin} nests deeper than ${MAX_DEPTH} levels.`);
   return documents;
 }

@@ -1,4 +1,4 @@
-// Our own export: parts of a header line, a line for each record, and an end line that counts them.
+// Our own export. It comes in parts, each with a header line, a line for each record, and an end line that counts them.
 import type { RecordList } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { EXPORT_FORMAT, LINE_TYPES } from "../../formats/export-lines.ts";
@@ -17,27 +17,29 @@ const broken = (fault: string): ServiceError =>
   new ServiceError("invalid_argument", `${fault} Export the trace again.`);
 const cutOff = (origin: string): ServiceError =>
   broken(`The export that begins at ${origin} is cut off: it has no end line.`);
-const goesOn = (origin: string): string =>
+const missingPartWarning = (origin: string): string =>
   `The trace goes on after ${origin}. Export from that line's next_cursor, and import that part too.`;
 
 export function readExport(documents: Document[]): Reading {
   const reading: Reading = { items: [], rejected: [], warnings: [] };
   let part: { origin: string; records: number } | undefined;
-  let unfinished: { origin: string; cursor: unknown } | undefined;
+  /** Set if the last end line said that the trace goes on. */
+  let awaitedPart: { origin: string; cursor: unknown } | undefined;
 
   for (const { origin, value } of documents) {
     const line = object(value);
     if (line.format === EXPORT_FORMAT) {
       checkSchemaVersion(line.schema_version);
       if (part) throw cutOff(part.origin);
-      if (unfinished && unfinished.cursor !== line.cursor) reading.warnings.push(goesOn(unfinished.origin));
+      if (awaitedPart && awaitedPart.cursor !== line.cursor)
+        reading.warnings.push(missingPartWarning(awaitedPart.origin));
       part = { origin, records: 0 };
     } else if (!part) {
       throw broken(`There is no export header before ${origin}.`);
     } else if (line.type === "end") {
       if (line.records !== part.records)
         throw broken(`The count at ${origin} does not match the ${plural(part.records, "record")} before it.`);
-      unfinished = line.next_cursor ? { origin, cursor: line.next_cursor } : undefined;
+      awaitedPart = line.next_cursor ? { origin, cursor: line.next_cursor } : undefined;
       part = undefined;
     } else {
       part.records++;
@@ -48,6 +50,6 @@ export function readExport(documents: Document[]): Reading {
     }
   }
   if (part) throw cutOff(part.origin);
-  if (unfinished) reading.warnings.push(goesOn(unfinished.origin));
+  if (awaitedPart) reading.warnings.push(missingPartWarning(awaitedPart.origin));
   return reading;
 }

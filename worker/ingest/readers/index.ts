@@ -22,20 +22,21 @@ export interface ImportFile<Format extends string = "ctxtrail" | "ctx-capture" |
 
 interface Reader {
   format: ImportFile["format"];
-  owns(first: JsonObject): boolean;
-  read(documents: Document[], most: number): Reading;
+  /** Whether a file that begins with this JSON value is in the format. */
+  recognises(first: JsonObject): boolean;
+  read(documents: Document[], maxItems: number): Reading;
 }
 
-function readOtlp(documents: Document[], most: number): Reading {
-  const stranger = documents.find(({ value }) => !isOtlp(object(value)));
-  if (stranger) throw new ServiceError("invalid_argument", `There is no resourceSpans in ${stranger.origin}.`);
-  return spansToRecords(readSpans(documents, most));
+function readOtlp(documents: Document[], maxItems: number): Reading {
+  const notOtlp = documents.find(({ value }) => !isOtlp(object(value)));
+  if (notOtlp) throw new ServiceError("invalid_argument", `There is no resourceSpans in ${notOtlp.origin}.`);
+  return spansToRecords(readSpans(documents, maxItems));
 }
 
 const READERS: Reader[] = [
-  { format: "ctxtrail", owns: isExportLine, read: readExport },
-  { format: "otlp", owns: isOtlp, read: readOtlp },
-  { format: "ctx-capture", owns: isCtxCapture, read: readCtxCapture },
+  { format: "ctxtrail", recognises: isExportLine, read: readExport },
+  { format: "otlp", recognises: isOtlp, read: readOtlp },
+  { format: "ctx-capture", recognises: isCtxCapture, read: readCtxCapture },
 ];
 
 function toFile<Format extends string>(
@@ -58,17 +59,17 @@ export const readCtraceImport = (select: Select, postRecords?: number): ImportFi
   toFile("ctrace", readCtrace(select), postRecords);
 
 /**
- * Tells what kind of file `text` is, and reads it. Throws a ServiceError if it is broken, or has more than `most` lines,
+ * Tells what kind of file `text` is, and reads it. Throws a ServiceError if it is broken, or has more than `maxItems` lines,
  * items or spans.
  */
-export function readImport(text: string, postRecords?: number, most = Infinity): ImportFile {
-  const documents = readDocuments(text, most);
-  const reader = READERS.find((each) => each.owns(object(documents[0]?.value)));
+export function readImport(text: string, postRecords?: number, maxItems = Infinity): ImportFile {
+  const documents = readDocuments(text, maxItems);
+  const reader = READERS.find((each) => each.recognises(object(documents[0]?.value)));
   if (!reader) {
     throw new ServiceError(
       "invalid_argument",
       `The file is ${documents.length === 0 ? "empty" : "in no known format"}. Give a ctxtrail export, ctx-capture trace JSON, or OTLP JSON with resourceSpans.`,
     );
   }
-  return toFile(reader.format, reader.read(documents, most), postRecords);
+  return toFile(reader.format, reader.read(documents, maxItems), postRecords);
 }

@@ -21,7 +21,7 @@ interface Message {
   cache_control?: unknown;
 }
 
-/** Stand-ins for different content are often alike, and must not be taken for the same content. */
+/** Two images, or two redacted texts, can have the same placeholder. The hash keeps them from being taken for the same content. */
 export const textOf = ({ text, hash, isAltered }: CtraceBlock): string =>
   isAltered ? `${text} #${hash.slice(0, 8)}` : text;
 
@@ -61,8 +61,9 @@ function schemasIn(block: CtraceBlock): unknown[] {
 
 /** Whether a result that follows would have no call left to answer. */
 function isAnswered(messages: Message[]): boolean {
-  const asking = messages.findLastIndex(({ role }) => role !== "tool");
-  return messages.length - 1 - asking >= (messages[asking]?.tool_calls?.length ?? 0);
+  const callerIndex = messages.findLastIndex(({ role }) => role !== "tool");
+  const resultCount = messages.length - 1 - callerIndex;
+  return resultCount >= (messages[callerIndex]?.tool_calls?.length ?? 0);
 }
 
 function addPart(messages: Message[], block: CtraceBlock): void {
@@ -73,14 +74,20 @@ function addPart(messages: Message[], block: CtraceBlock): void {
   const call = role === "assistant" && callIn(part);
   const result = role !== "assistant" && resultIn(part);
   const content = string(part.type) === undefined ? { type: "text", text: textOf(block) } : part;
-  const goesOn = last?.role === role && (role !== "tool" || isAnswered(messages));
+  const continuesLast = last?.role === role && (role !== "tool" || isAnswered(messages));
 
-  if (result) messages.push(result);
-  else if (call && goesOn) (last.tool_calls ??= []).push(call);
-  else if (call) messages.push({ role, tool_calls: [call] });
-  else if (goesOn && (Array.isArray(last.content) || last.tool_calls))
+  if (result) {
+    messages.push(result);
+  } else if (call && continuesLast) {
+    last.tool_calls ??= [];
+    last.tool_calls.push(call);
+  } else if (call) {
+    messages.push({ role, tool_calls: [call] });
+  } else if (continuesLast && (Array.isArray(last.content) || last.tool_calls)) {
     last.content = [last.content ?? [], content].flat();
-  else messages.push({ role, content: [content] });
+  } else {
+    messages.push({ role, content: [content] });
+  }
 }
 
 export function requestOf(params: JsonObject, all: CtraceBlock[]): JsonObject {

@@ -14,7 +14,7 @@ import { type CtraceBlock, hasHiddenCalls, requestOf, textOf } from "./request.t
 export type Select = (sql: string, ...values: string[]) => JsonObject[];
 
 const NEWEST_VERSION = 2;
-const HIDDEN = "redaction replaced parts that may be tool calls";
+const HIDDEN_CALLS_REASON = "redaction replaced parts that may be tool calls";
 
 const text = z.string().nullish();
 const json = text.transform((value) => object(parseJson(value ?? "")));
@@ -42,10 +42,11 @@ const blockSchema = z.object({
   token_count: z.number().nullish(),
 });
 
-type Placed = CtraceBlock & { tag: string | undefined };
+/** A block as one call holds it, with the label that the user tagged it with. */
+type CallBlock = CtraceBlock & { tag: string | undefined };
 
 /** Blocks are read once, and shared by the calls that hold them. */
-function blockReader(select: Select): (callId: string) => Placed[] {
+function blockReader(select: Select): (callId: string) => CallBlock[] {
   const known = new Map<string, CtraceBlock>();
   const read = (hash: string): CtraceBlock => {
     const [row] = select("SELECT * FROM block WHERE content_hash = ?", hash);
@@ -58,7 +59,9 @@ function blockReader(select: Select): (callId: string) => Placed[] {
       `The block ${quote(hash)}`,
     );
     const isAltered = sha256([block.role, block.kind, block.text].join("\0")) !== hash;
-    return known.set(hash, { ...block, hash, tokens: tokens ?? 0, isAltered }).get(hash)!;
+    const parsed = { ...block, hash, tokens: tokens ?? 0, isAltered };
+    known.set(hash, parsed);
+    return parsed;
   };
   return (callId) =>
     select("SELECT * FROM call_block WHERE call_id = ? ORDER BY position", callId).map((row) => ({
@@ -68,13 +71,15 @@ function blockReader(select: Select): (callId: string) => Placed[] {
 }
 
 function usageOf(usage: JsonObject, blocks: CtraceBlock[]): JsonObject | undefined {
-  const apart = count(usage.input_tokens ?? usage.inputTokens);
+  const uncachedInput = count(usage.input_tokens ?? usage.inputTokens);
   const output = count(
     usage.completion_tokens ?? usage.output_tokens ?? usage.outputTokens ?? usage.candidates_token_count,
   );
-  // Anthropic and Bedrock count cached input apart, and ctxdiff does not keep that count. What is left is not the input.
-  const isPartial = apart !== undefined && apart < blocks.reduce((sum, { tokens }) => sum + tokens, 0) / 2;
-  const input = isPartial ? undefined : (apart ?? count(usage.prompt_tokens ?? usage.prompt_token_count));
+  // Anthropic and Bedrock leave cached tokens out of their input count, and ctxdiff does not keep the cached count.
+  // A count far below the blocks' own is therefore only part of the input, and is dropped.
+  const isPartial =
+    uncachedInput !== undefined && uncachedInput < blocks.reduce((sum, { tokens }) => sum + tokens, 0) / 2;
+  const input = isPartial ? undefined : (uncachedInput ?? count(usage.prompt_tokens ?? usage.prompt_token_count));
   return (input ?? output) === undefined ? undefined : { usage: { prompt_tokens: input, completion_tokens: output } };
 }
 
@@ -87,9 +92,11 @@ function encode(request: Uint8Array, base: Uint8Array | undefined): Pick<StepRec
   return { request_delta: { base: sha256(base), sha256: sha256(request), size: request.length, ops } };
 }
 
-/** The file marks the block that held a tagged text, not the text. A block that was then edited may well still hold it. */
-function wasEdited(at: number, before: Placed[], after: Placed[]): boolean {
-  const [was, now] = [before[at]!, after[at]];
+/**
+ * Whether the block `was` gave way to a new one of its kind, `now`, at the same place. The file marks the block that held
+ * a tagged text, not the text. An edited block may well still hold the text, so its tag would falsely report a loss.
+ */
+function wasEdited(was: CallBlock, now: CallBlock | undefined, before: CallBlock[], after: CallBlock[]): boolean {
   if (now?.role !== was.role || now.kind !== was.kind) return false;
   return !after.some(({ hash }) => hash === was.hash) && !before.some(({ hash }) => hash === now.hash);
 }
@@ -97,65 +104,75 @@ function wasEdited(at: number, before: Placed[], after: Placed[]): boolean {
 function readRun(row: JsonObject, select: Select, reading: Reading): void {
   const run = validate(runSchema, row, "invalid_argument", `The run ${quote(String(row.id))}`);
   const blocksOf = blockReader(select);
-  const latest = new Map<unknown, { request: Uint8Array; blocks: Placed[] }>();
-  const [tagged, edited] = [new Map<string, Placed>(), new Set<string>()];
-  let [clock, hidden] = [run.started_at, 0];
+  const latestByAgent = new Map<unknown, { request: Uint8Array; blocks: CallBlock[] }>();
+  const taggedByHash = new Map<string, { block: CallBlock; label: string }>();
+  const editedHashes = new Set<string>();
+  let clock = run.started_at;
+  let hiddenCount = 0;
 
   for (const given of select("SELECT * FROM call WHERE run_id = ? ORDER BY seq", run.id)) {
     const origin = `run ${quote(run.id)}, call ${String(given.seq)}`;
     const call = validate(callSchema, given, "invalid_argument", `In ${origin}, the row`);
     const blocks = blocksOf(call.id);
     const request = new TextEncoder().encode(JSON.stringify(requestOf(call.params, blocks)));
-    const before = latest.get(call.agent);
+    const before = latestByAgent.get(call.agent);
     const isHidden = hasHiddenCalls(blocks);
+    // Calls have no times of their own, so they are laid end to end.
+    const startedAt = clock;
+    clock += Math.round(call.latency_ms ?? 0);
     const record: StepRecord = {
       trace_id: run.id,
       step_id: call.id,
       seq: call.seq,
-      // Calls have no times of their own, so they are laid end to end.
-      started_at: isoTime(clock),
-      ended_at: call.latency_ms == null ? undefined : isoTime((clock += Math.round(call.latency_ms))),
+      started_at: isoTime(startedAt),
+      ended_at: call.latency_ms == null ? undefined : isoTime(clock),
       agent_name: call.agent ?? run.project,
       mark: call.step,
       metadata: { ctxdiff_project: run.project },
       fidelity: "imported",
       // Says which format this is, whatever provider's fields the request has kept.
       url: "/chat/completions",
-      partial: isHidden ? HIDDEN : undefined,
+      partial: isHidden ? HIDDEN_CALLS_REASON : undefined,
       ...encode(request, before?.request),
       response: call.error ? undefined : usageOf(call.usage, blocks),
       outcome: call.error ? "failed" : "complete",
       error: call.error,
     };
     reading.items.push({ origin, list: "steps", record });
-    hidden += Number(isHidden);
-    for (const block of blocks) if (block.tag !== undefined) tagged.set(block.hash, block);
-    before?.blocks.forEach(
-      ({ hash }, at) => tagged.has(hash) && wasEdited(at, before.blocks, blocks) && edited.add(hash),
-    );
-    latest.set(call.agent, { request, blocks });
+    if (isHidden) hiddenCount++;
+    for (const block of blocks) {
+      if (block.tag !== undefined) taggedByHash.set(block.hash, { block, label: block.tag });
+    }
+    const earlierBlocks = before?.blocks ?? [];
+    for (const [index, block] of earlierBlocks.entries()) {
+      if (taggedByHash.has(block.hash) && wasEdited(block, blocks[index], earlierBlocks, blocks))
+        editedHashes.add(block.hash);
+    }
+    latestByAgent.set(call.agent, { request, blocks });
   }
 
-  for (const block of tagged.values()) {
-    if (edited.has(block.hash)) continue;
+  for (const { block, label } of taggedByHash.values()) {
+    if (editedHashes.has(block.hash)) continue;
     const part = object(block.kind === "content_part" ? parseJson(block.text) : undefined);
     const texts = [string(part.text ?? part.content ?? part.output) ?? textOf(block)];
-    const record = { trace_id: run.id, label: block.tag!, texts };
-    reading.items.push({ origin: `run ${quote(run.id)}, tag ${quote(block.tag!)}`, list: "tags", record });
+    const record = { trace_id: run.id, label, texts };
+    reading.items.push({ origin: `run ${quote(run.id)}, tag ${quote(label)}`, list: "tags", record });
   }
-  if (hidden > 0)
-    reading.warnings.push(`In run ${quote(run.id)}, ${plural(hidden, "call")} will not be analysed: ${HIDDEN}.`);
+  if (hiddenCount > 0)
+    reading.warnings.push(
+      `In run ${quote(run.id)}, ${plural(hiddenCount, "call")} will not be analysed: ${HIDDEN_CALLS_REASON}.`,
+    );
 }
 
 export function readCtrace(select: Select): Reading {
   const runs = select("SELECT * FROM run ORDER BY rowid");
-  const stranger = runs.find(
+  const unsupported = runs.find(
     ({ schema_version: version }) => !(Number(version) >= 1 && Number(version) <= NEWEST_VERSION),
   );
-  if (stranger) {
+  if (unsupported) {
     throw new ServiceError(
       "unsupported_version",
-      `Its schema_version is ${quote(String(stranger.schema_version))}. ctxtrail reads .ctrace versions 1 to ${NEWEST_VERSION}.`,
+      `Its schema_version is ${quote(String(unsupported.schema_version))}. ctxtrail reads .ctrace versions 1 to ${NEWEST_VERSION}.`,
     );
   }
   const reading: Reading = { items: [], rejected: [], warnings: [] };

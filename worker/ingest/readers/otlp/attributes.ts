@@ -6,6 +6,7 @@ import type { Attributes } from "./spans.ts";
 
 const MAX_KEY_PARTS = 16;
 
+/** The value of the first of `keys` that has one. */
 export const first = (attributes: Attributes, ...keys: string[]): unknown =>
   keys.map((key) => attributes.get(key)).find((value) => value != null && value !== "");
 
@@ -14,7 +15,7 @@ export function firstText(attributes: Attributes, ...keys: string[]): string | u
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
 }
 
-/** For a value that many records copy. */
+/** As `firstText`, but cut to the length of an id, because many records may copy it. */
 export function firstName(attributes: Attributes, ...keys: string[]): string | undefined {
   const text = firstText(attributes, ...keys);
   return text && clip(text, LIMITS.idLength);
@@ -30,6 +31,7 @@ export const under = (attributes: Attributes, prefix: string): [string, unknown]
 
 type Tree = Map<string, unknown>;
 
+/** A node whose keys are all numbers becomes an array, and any other an object. */
 function fromTree(node: unknown): unknown {
   if (!(node instanceof Map)) return node;
   const entries = [...(node as Tree)].map(([key, child]): [string, unknown] => [key, fromTree(child)]);
@@ -43,7 +45,7 @@ export function numbered(attributes: Attributes, name: string): JsonObject[] | u
   for (const [key, value] of under(attributes, `${name}.`)) {
     if (!/^\d+\./.test(key)) continue;
     const path = key.split(".", MAX_KEY_PARTS);
-    const leaf = path.pop()!;
+    const leaf = path.pop() ?? "";
     let node = root;
     for (const part of path) {
       if (!(node.get(part) instanceof Map)) node.set(part, new Map());

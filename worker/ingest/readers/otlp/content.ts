@@ -30,7 +30,7 @@ function listIn(value: unknown): unknown[] | undefined {
 
 function inputOf(span: Span): unknown[] | undefined {
   const { attributes } = span;
-  const whole = listIn(attributes.get("input.value"));
+  const inputValue = listIn(attributes.get("input.value"));
   const prompt = first(attributes, "gen_ai.prompt", "llm.prompts");
   return (
     listIn(first(attributes, "gen_ai.input.messages", "ai.prompt.messages")) ??
@@ -38,7 +38,7 @@ function inputOf(span: Span): unknown[] | undefined {
     numbered(attributes, "gen_ai.prompt") ??
     numbered(attributes, "llm.prompts")?.map((each) => object(each.prompt).text ?? each.content) ??
     listIn(eventsNamed(span, /^gen_ai\.(system|user|assistant|tool)\.message$/)) ??
-    (whole?.every((each) => object(each).role) ? whole : undefined) ??
+    (inputValue?.every((each) => object(each).role) ? inputValue : undefined) ??
     listIn(prompt) ??
     (typeof prompt === "string" ? [prompt] : undefined)
   );
@@ -70,11 +70,11 @@ export function contentOf(span: Span): Content {
   const input = inputOf(span)?.flatMap((message) => toMessages(message, "user"));
   const instructions = first(attributes, "gen_ai.system_instructions");
   const system = instructions ? toMessages({ parts: listIn(instructions) ?? [instructions] }, "system") : [];
-  const isRepeated = input?.[0]?.role === "system" && input[0].content === system[0]?.content;
+  const inputHasInstructions = input?.[0]?.role === "system" && input[0].content === system[0]?.content;
   // With content off, message events are still written, with roles alone.
   const hasContent = input?.some((message) => message.content || message.tool_calls);
   return {
-    messages: input && hasContent ? [...(isRepeated ? [] : system), ...input] : undefined,
+    messages: input && hasContent ? [...(inputHasInstructions ? [] : system), ...input] : undefined,
     tools: toTools(
       first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools") ??
         numbered(attributes, "llm.tools") ??

@@ -4,7 +4,7 @@ import { plural } from "../../../text.ts";
 import { isoTime } from "../../../time.ts";
 import type { Item, Reading } from "../types.ts";
 import { firstName } from "./attributes.ts";
-import { Family, type Home } from "./family.ts";
+import { SpanTree, type StoredOtelTrace } from "./span-tree.ts";
 import { longestText } from "./losses.ts";
 import { metadataOf } from "./metadata.ts";
 import { modelCallOf } from "./model-call.ts";
@@ -12,7 +12,7 @@ import type { Span } from "./spans.ts";
 import { toolCallOf } from "./tool-call.ts";
 
 /** What earlier posts stored, by OpenTelemetry trace id. */
-export type Earlier = Map<string, Home & { parents: Set<string> }>;
+export type StoredOtelTraces = Map<string, StoredOtelTrace>;
 
 const IMPORTED = { fidelity: "imported" } as const;
 const MAX_WARNINGS = 5;
@@ -24,22 +24,22 @@ function timesOf({ start, end }: Span): Pick<StepRecord, "started_at" | "seq" | 
 }
 
 /** One span for each call. Of a span and its wrappers that is the innermost, unless only a wrapper has the content. */
-function modelCalls(spans: Span[], family: Family, longest: (span: Span) => number): Map<Span, Partial<StepRecord>> {
+function modelCalls(spans: Span[], tree: SpanTree, longest: (span: Span) => number): Map<Span, Partial<StepRecord>> {
   const calls = new Map(spans.map((span) => [span, modelCallOf(span, longest(span))]));
-  const inner = new Map<Span, Span[]>();
+  const wrappedBy = new Map<Span, Span[]>();
   for (const span of spans) {
-    for (const wrapper of family.wrappers(span))
-      inner
-        .set(wrapper, inner.get(wrapper) ?? [])
-        .get(wrapper)!
-        .push(span);
+    for (const wrapper of tree.wrappers(span)) {
+      const wrapped = wrappedBy.get(wrapper) ?? [];
+      wrapped.push(span);
+      wrappedBy.set(wrapper, wrapped);
+    }
   }
   const isWhole = (span: Span): boolean => calls.get(span)?.partial === undefined;
-  const repeats = new Set(
-    [...inner].flatMap(([wrapper, [only, ...more]]) =>
-      only && more.length === 0 && isWhole(wrapper) && !isWhole(only) ? only : wrapper,
-    ),
-  );
+  const repeats = new Set<Span>();
+  for (const [wrapper, [inner, ...others]] of wrappedBy) {
+    const onlyWrapperHasContent = inner !== undefined && others.length === 0 && isWhole(wrapper) && !isWhole(inner);
+    repeats.add(onlyWrapperHasContent ? inner : wrapper);
+  }
   return new Map([...calls].filter(([span]) => !repeats.has(span)));
 }
 
@@ -48,35 +48,37 @@ function warningsOf(items: Item[]): string[] {
     if (item.list === "steps") return item.record.partial ?? [];
     return (item.list === "tool_calls" && item.record.result_omitted?.reason) || [];
   });
-  return [...Map.groupBy(reasons, (reason) => reason.replace(/\d[\d,]* (\w+?)s? of/, "$1s of"))]
+  // "Dropped 3 attributes of" and "dropped 1 attribute of" are one reason.
+  const withoutCount = (reason: string): string => reason.replace(/\d[\d,]* (\w+?)s? of/, "$1s of");
+  return [...Map.groupBy(reasons, withoutCount)]
     .slice(0, MAX_WARNINGS)
     .map(([reason, all]) => `Stored but not analysed: ${plural(all.length, "span")}. ${reason}`);
 }
 
-export function spansToRecords(spans: Span[], earlier: Earlier = new Map()): Reading {
+export function spansToRecords(spans: Span[], earlier: StoredOtelTraces = new Map()): Reading {
   const reading: Reading = { items: [], rejected: [], warnings: [] };
   const ordered = spans.toSorted((a, b) => (a.start ?? 0) - (b.start ?? 0));
-  const lengths = new Map(
-    [...Map.groupBy(spans, (span) => span.resource)].map(([key, own]) => [key, longestText(own)]),
-  );
+  // Spans that share a resource come from one sender, and so were under one length limit.
+  const bySender = Map.groupBy(spans, (span) => span.resource);
+  const lengths = new Map([...bySender].map(([resource, sent]) => [resource, longestText(sent)]));
   const longest = (span: Span): number => lengths.get(span.resource) ?? 0;
 
   for (const [otelId, members] of Map.groupBy(ordered, (span) => span.traceId)) {
-    const home = earlier.get(otelId);
-    const family = new Family(members, home);
-    const models = members.filter((span) => family.kind(span) === "model" && !home?.parents.has(span.id));
-    const calls = modelCalls(models, family, longest);
+    const stored = earlier.get(otelId);
+    const tree = new SpanTree(members, stored);
+    const models = members.filter((span) => tree.kind(span) === "model" && !stored?.parentSpanIds.has(span.id));
+    const calls = modelCalls(models, tree, longest);
     for (const span of members) {
       const call = calls.get(span);
-      if (!call && family.kind(span) !== "tool") continue;
+      if (!call && tree.kind(span) !== "tool") continue;
       const origin = `span ${span.id || "with no id"}`;
       if (!span.id || !otelId) {
         const message = "traceId must be 32 hex digits, and spanId 16.";
         reading.rejected.push({ path: origin, code: "invalid_record", message });
         continue;
       }
-      const { agent_name, parent_agent } = family.agents(span);
-      const common = { trace_id: family.traceId(span), ...timesOf(span), agent_name, ...IMPORTED };
+      const { agent_name, parent_agent } = tree.agents(span);
+      const common = { trace_id: tree.traceId(span), ...timesOf(span), agent_name, ...IMPORTED };
       if (!call) {
         const record = { ...common, id: span.id, ...toolCallOf(span) };
         reading.items.push({ origin, list: "tool_calls", record });
@@ -89,7 +91,7 @@ export function spansToRecords(spans: Span[], earlier: Earlier = new Map()): Rea
         parent_agent,
         agent_version:
           firstName(span.attributes, "gen_ai.agent.version") ?? firstName(span.resource, "service.version"),
-        metadata: metadataOf(span, family.ancestors(span), common.trace_id),
+        metadata: metadataOf(span, tree.ancestors(span), common.trace_id),
         ...call,
       };
       reading.items.push({ origin, list: "steps", record });

@@ -9,20 +9,27 @@ const ALWAYS_JSON =
   /^(gen_ai\.((in|out)put\.messages|tool\.definitions|event\.content)|ai\.(prompt\.(messages|tools)|response\.toolCalls|toolCall\.(result|output))|llm\.tools\..*json_schema|llm\.request\.functions\..*parameters|gcp\.vertex\.agent\.tool_response)$/;
 const MAYBE_JSON = /^(gen_ai\.(system_instructions|prompt|completion|tool\.call\.result)|traceloop\.entity\.output)$/;
 const CONTENT = /^(gen_ai\.(prompt|completion|system_instructions)|llm\.(input_messages|prompts)|content$)/;
-const HIDDEN = "__REDACTED__";
+const REDACTED = "__REDACTED__";
 
 const LENGTH_REMEDY = "Raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT.";
 
-/** A span's texts, those of its events too, each with its key. */
-const textsOf = ({ attributes, events }: Span): [key: string, text: string][] =>
+interface AttributeText {
+  key: string;
+  text: string;
+}
+
+/** A span's texts, and those of its events. */
+const textsOf = ({ attributes, events }: Span): AttributeText[] =>
   [attributes, ...events.map((event) => event.attributes)].flatMap((each) =>
     [...each].flatMap(([key, value]) =>
-      [value].flat().flatMap((text): [string, string][] => (typeof text === "string" ? [[key, text]] : [])),
+      [value].flat().flatMap((text) => (typeof text === "string" ? { key, text } : [])),
     ),
   );
 
-/** In code points, as most SDKs count. JavaScript's counts UTF-16 units. */
-const lengthsOf = (text: string): number[] => [text.length, text.replaceAll(/[\uDC00-\uDFFF]/g, "").length];
+const codePointLength = (text: string): number => text.replaceAll(/[\uDC00-\uDFFF]/g, "").length;
+
+/** A limit may have counted either way: JavaScript's SDK counts UTF-16 units, and most others count code points. */
+const lengthsOf = (text: string): number[] => [text.length, codePointLength(text)];
 
 /** The lengths that people choose for a limit. */
 const isRound = (length: number): boolean =>
@@ -32,34 +39,38 @@ const isRound = (length: number): boolean =>
  * The texts of a span that a length limit cut. OTLP does not mark them. JSON shows it by not closing. Other text is
  * taken for cut if it is as long as such JSON, or has a round length and nothing from the same sender is longer.
  */
-export function cutTexts(span: Span, longest: number = Infinity): [key: string, text: string][] {
+export function cutTexts(span: Span, longest: number = Infinity): AttributeText[] {
   const texts = textsOf(span);
-  const isBroken = ([key, text]: [string, string]): boolean =>
-    (ALWAYS_JSON.test(key) ||
-      (MAYBE_JSON.test(key) && /^\[?\{"/.test(text)) ||
-      span.attributes.get(key.replace(/\.value$/, ".mime_type")) === "application/json") &&
-    /^\s*[[{"]/.test(text) &&
-    parseJson(text) === undefined;
-  const broken = new Set(texts.filter(isBroken));
-  const limits = new Set([...broken].flatMap(([, text]) => lengthsOf(text)));
+  const shouldBeJson = ({ key, text }: AttributeText): boolean =>
+    ALWAYS_JSON.test(key) ||
+    (MAYBE_JSON.test(key) && /^\[?\{"/.test(text)) ||
+    span.attributes.get(key.replace(/\.value$/, ".mime_type")) === "application/json";
+  const isUnclosed = (text: string): boolean => /^\s*[[{"]/.test(text) && parseJson(text) === undefined;
+  const brokenJson = new Set(texts.filter((each) => shouldBeJson(each) && isUnclosed(each.text)));
+  const limits = new Set([...brokenJson].flatMap(({ text }) => lengthsOf(text)));
   const isAtLimit = (text: string): boolean =>
     lengthsOf(text).some((length) => limits.has(length) || (length >= longest && isRound(length)));
-  return texts.filter((each) => broken.has(each) || (isAtLimit(each[1]) && parseJson(each[1]) === undefined));
+  return texts.filter((each) => brokenJson.has(each) || (isAtLimit(each.text) && parseJson(each.text) === undefined));
 }
 
-export const longestText = (spans: Span[]): number =>
-  spans
-    .flatMap(textsOf)
-    .reduce((most, [, text]) => (text.length > most ? Math.max(most, lengthsOf(text)[1]!) : most), 0);
+/** The length of the longest text, in code points. */
+export function longestText(spans: Span[]): number {
+  let longest = 0;
+  for (const { text } of spans.flatMap(textsOf)) {
+    // Counting code points is slow, and a text has no more of them than its length.
+    if (text.length > longest) longest = Math.max(longest, codePointLength(text));
+  }
+  return longest;
+}
 
 /** Cut texts that a step is built from. A dialect's second copy of the request may be cut with no harm. */
-const cutContent = (cuts: [string, string][]): [string, string][] =>
-  cuts.filter(([key]) => ALWAYS_JSON.test(key) || CONTENT.test(key));
+const cutContent = (cuts: AttributeText[]): AttributeText[] =>
+  cuts.filter(({ key }) => ALWAYS_JSON.test(key) || CONTENT.test(key));
 
-export const cutJson = (cuts: [string, string][]): [string, string][] => cuts.filter(([key]) => ALWAYS_JSON.test(key));
+export const cutJson = (cuts: AttributeText[]): AttributeText[] => cuts.filter(({ key }) => ALWAYS_JSON.test(key));
 
 /** Why a model span is not the whole call, with the remedy. */
-export function modelLoss(span: Span, { messages }: Content, cuts: [string, string][]): string | undefined {
+export function modelLoss(span: Span, { messages }: Content, cuts: AttributeText[]): string | undefined {
   if (span.droppedAttributes > 0)
     return `The sender dropped ${plural(span.droppedAttributes, "attribute")} of the span. Raise OTEL_ATTRIBUTE_COUNT_LIMIT.`;
   if (
@@ -71,15 +82,15 @@ export function modelLoss(span: Span, { messages }: Content, cuts: [string, stri
   if (cutContent(cuts).length > 0) return `The span's content was cut at a length limit. ${LENGTH_REMEDY}`;
   if (INPUT_LISTS.some((name) => hasHoles(span.attributes, name)))
     return "Some of the span's numbered messages are missing. Raise OTEL_ATTRIBUTE_COUNT_LIMIT.";
-  if (!messages || textsOf(span).some(([key, text]) => text === HIDDEN && CONTENT.test(key)))
+  if (!messages || textsOf(span).some(({ key, text }) => text === REDACTED && CONTENT.test(key)))
     return "The span's messages were not captured. Turn on the instrumentation's content capture, on spans.";
   return undefined;
 }
 
 /** Why a tool span's result cannot be compared with what the model was sent. */
-export function resultLoss(span: Span, result: unknown, cuts: [string, string][]): string | undefined {
-  if (cuts.some(([, text]) => text === result)) return `The tool's result was cut at a length limit. ${LENGTH_REMEDY}`;
-  if (result !== undefined && result !== HIDDEN) return undefined;
+export function resultLoss(span: Span, result: unknown, cuts: AttributeText[]): string | undefined {
+  if (cuts.some(({ text }) => text === result)) return `The tool's result was cut at a length limit. ${LENGTH_REMEDY}`;
+  if (result !== undefined && result !== REDACTED) return undefined;
   return span.droppedAttributes > 0
     ? "The sender dropped attributes of the tool's span. Raise OTEL_ATTRIBUTE_COUNT_LIMIT."
     : "The tool's result was not captured.";

@@ -24,7 +24,7 @@ const MEDIA = new Set<unknown>(["image", "image_url", "blob", "uri", "file"]);
 const KNOWN_PARTS = new Set([...CALLS, ...RESULTS, ...TEXTS, ...THOUGHTS, ...MEDIA]);
 
 /** Some exporters keep objects in hash maps, whose order changes from span to span. */
-export const sorted = (value: unknown): unknown => (isObject(value) ? JSON.parse(canonicalJson(value)) : value);
+export const withSortedKeys = (value: unknown): unknown => (isObject(value) ? JSON.parse(canonicalJson(value)) : value);
 const textOf = (value: unknown): string => string(value) ?? canonicalJson(value);
 
 function toCall(given: JsonObject): JsonObject {
@@ -58,7 +58,7 @@ function toPart(part: JsonObject): JsonObject {
     return { type: "text", text: textOf(part.text ?? part.content) };
   const type = string(part.mime_type ?? part.mediaType ?? part.mimeType);
   const data = string(part.uri ?? part.content ?? part.data ?? part.image ?? object(object(part.image).image).url);
-  if (!MEDIA.has(part.type) || data === undefined) return object(sorted(part));
+  if (!MEDIA.has(part.type) || data === undefined) return object(withSortedKeys(part));
   const url = /^[a-z][\w+.-]{0,20}:/i.test(data) ? data : `data:${type ?? "application/octet-stream"};base64,${data}`;
   if (part.type === "image" || part.modality === "image" || type?.startsWith("image/"))
     return { type: "image_url", image_url: { url } };
@@ -74,10 +74,17 @@ function partsOf(message: JsonObject): JsonObject[] {
   return list.map((part) => (isObject(part) ? object(part.message_content ?? part) : { text: textOf(part) }));
 }
 
+/** A single text becomes a plain string. */
+function messageContent(parts: JsonObject[]): unknown {
+  const [first] = parts;
+  if (!first) return null;
+  return parts.length === 1 && first.type === "text" ? first.text : parts;
+}
+
 /** One message, after a message for each tool result in it. */
-export function toMessages(given: unknown, usualRole: string): JsonObject[] {
+export function toMessages(given: unknown, defaultRole: string): JsonObject[] {
   const message = isObject(given) ? object(given.message ?? given) : { content: given };
-  const named = string(message.role)?.toLowerCase() || usualRole;
+  const named = string(message.role)?.toLowerCase() || defaultRole;
   const role = ROLES.get(named) ?? named;
   const parts = partsOf(message);
   const results = parts.filter((part) => RESULTS.has(part.type)).map(toResult);
@@ -102,8 +109,7 @@ export function toMessages(given: unknown, usualRole: string): JsonObject[] {
       role,
       reasoning_content:
         thoughts.map((part) => textOf(part.content ?? part.text ?? part.thinking)).join("\n") || undefined,
-      content:
-        content.length === 0 ? null : content.length === 1 && content[0]!.type === "text" ? content[0]!.text : content,
+      content: messageContent(content),
       tool_calls: calls.length > 0 ? calls : undefined,
     },
   ];
@@ -113,7 +119,7 @@ export const toTools = (list: unknown): unknown[] =>
   array(structured(list)).map((given) => {
     const value = structured(object(object(given).tool).json_schema ?? given);
     const { name, description, ...rest } = object(object(value).function ?? value);
-    if (typeof name !== "string") return sorted(value);
-    const parameters = sorted(structured(rest.parameters ?? rest.input_schema ?? rest.inputSchema));
+    if (typeof name !== "string") return withSortedKeys(value);
+    const parameters = withSortedKeys(structured(rest.parameters ?? rest.input_schema ?? rest.inputSchema));
     return { type: "function", function: { name, description, parameters } };
   });

@@ -30,19 +30,19 @@ const METADATA_KEYS = [
 type Entry = [key: string, value: unknown];
 
 /** A resource or a parent is shared by many steps, so it is read once, and what each step copies of it is bounded. */
-const read = new WeakMap<Attributes, Entry[]>();
+const entriesCache = new WeakMap<Attributes, Entry[]>();
 
 function entriesOf(attributes: Attributes): Entry[] {
-  const entries =
-    read.get(attributes) ??
-    [
-      ...METADATA_KEYS.filter((key) => attributes.has(key)).map((key): Entry => [key, attributes.get(key)]),
-      ...USER_METADATA.flatMap((prefix) => under(attributes, prefix)),
-      ...Object.entries(object(structured(attributes.get("metadata")))),
-    ]
-      .slice(0, LIMITS.metadataKeys)
-      .map(([key, value]): Entry => [clip(key, LIMITS.idLength), clip(asText(value), LIMITS.metadataValueLength)]);
-  read.set(attributes, entries);
+  const cached = entriesCache.get(attributes);
+  if (cached) return cached;
+  const entries = [
+    ...METADATA_KEYS.filter((key) => attributes.has(key)).map((key): Entry => [key, attributes.get(key)]),
+    ...USER_METADATA.flatMap((prefix) => under(attributes, prefix)),
+    ...Object.entries(object(structured(attributes.get("metadata")))),
+  ]
+    .slice(0, LIMITS.metadataKeys)
+    .map(([key, value]): Entry => [clip(key, LIMITS.idLength), clip(asText(value), LIMITS.metadataValueLength)]);
+  entriesCache.set(attributes, entries);
   return entries;
 }
 

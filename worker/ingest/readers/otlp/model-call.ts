@@ -5,7 +5,7 @@ import { first, firstText, structured, under } from "./attributes.ts";
 import { type Content, contentOf } from "./content.ts";
 import { errorOf } from "./kinds.ts";
 import { cutJson, cutTexts, modelLoss } from "./losses.ts";
-import { sorted, toTools } from "./messages.ts";
+import { withSortedKeys, toTools } from "./messages.ts";
 import type { Attributes, Span } from "./spans.ts";
 
 const USAGE_KEYS = {
@@ -47,18 +47,34 @@ const FINISH_REASONS: [RegExp, string][] = [
 ];
 
 /** Keys that would make the request read as another format, repeat its content, or hold a credential. */
-const NOT_PARAMETERS = ["model", "messages", "tools", "functions", "system", "input", "contents", "prompt"].concat(
+const NOT_PARAMETERS = [
+  "model",
+  "messages",
+  "tools",
+  "functions",
+  "system",
+  "input",
+  "contents",
+  "prompt",
   "anthropic_version",
   "api_key",
   "headers",
   "extra_headers",
-);
+];
+
+function tokenCount(attributes: Attributes, keys: string[]): number | undefined {
+  // Keys that do not begin with another dialect's prefix are under gen_ai.usage.
+  const fullKeys = keys.map((key) => (/^(llm|ai)\./.test(key) ? key : `gen_ai.usage.${key}`));
+  return count(structured(first(attributes, ...fullKeys)));
+}
 
 function usageOf(attributes: Attributes): JsonObject | undefined {
-  // A key of no other dialect is under gen_ai.usage.
-  const [input, output, read, written, reasoning] = Object.values(USAGE_KEYS).map((keys) =>
-    count(structured(first(attributes, ...keys.map((key) => (/^(llm|ai)\./.test(key) ? key : `gen_ai.usage.${key}`))))),
-  );
+  const input = tokenCount(attributes, USAGE_KEYS.input);
+  const output = tokenCount(attributes, USAGE_KEYS.output);
+  const read = tokenCount(attributes, USAGE_KEYS.read);
+  const written = tokenCount(attributes, USAGE_KEYS.written);
+  const reasoning = tokenCount(attributes, USAGE_KEYS.reasoning);
+
   if (input === undefined && output === undefined) return undefined;
   const cached = (read ?? 0) + (written ?? 0);
   return {
@@ -72,8 +88,8 @@ function usageOf(attributes: Attributes): JsonObject | undefined {
 
 function choicesOf(attributes: Attributes, { choices }: Content): JsonObject[] {
   const keys = ["gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason"];
-  const whole = object(array(object(structured(attributes.get("output.value"))).choices)[0]);
-  const reasons = [structured(first(attributes, ...keys)) ?? whole.finish_reason].flat();
+  const rawChoice = object(array(object(structured(attributes.get("output.value"))).choices)[0]);
+  const reasons = [structured(first(attributes, ...keys)) ?? rawChoice.finish_reason].flat();
   const all = choices.length === 0 && reasons[0] ? [{ message: undefined, finish: undefined }] : choices;
   return all.map(({ message, finish }, index) => {
     const reason = string(finish ?? reasons[index]);
@@ -85,8 +101,8 @@ function choicesOf(attributes: Attributes, { choices }: Content): JsonObject[] {
 /** Only the host is known. With no path, the body decides how it is read. */
 function urlOf(attributes: Attributes): string | undefined {
   const host = firstText(attributes, "server.address");
-  const given = firstText(attributes, "gen_ai.openai.api_base") ?? (host && `https://${host}`);
-  const url = given ? URL.parse(given) : null;
+  const stated = firstText(attributes, "gen_ai.openai.api_base") ?? (host && `https://${host}`);
+  const url = stated ? URL.parse(stated) : null;
   return url?.protocol.startsWith("http") ? url.origin : undefined;
 }
 
@@ -98,14 +114,14 @@ export function modelCallOf(span: Span, longest: number): Partial<StepRecord> {
   const attributes = new Map([...events.flatMap((event) => [...event.attributes]), ...span.attributes]);
   const content = contentOf({ ...span, attributes });
   const cuts = cutTexts(span, longest);
-  const given = {
+  const stated = {
     ...object(structured(attributes.get("llm.invocation_parameters"))),
     ...Object.fromEntries(under(attributes, "gen_ai.request.")),
   };
   const answeredBy = firstText(attributes, "gen_ai.response.model", "ai.response.model", "llm.model_name");
-  const model = string(given.model) ?? firstText(attributes, "ai.model.id") ?? answeredBy;
-  const tools = content.tools.length > 0 ? content.tools : toTools(given.tools ?? given.functions);
-  const unread = cutJson(cuts);
+  const model = string(stated.model) ?? firstText(attributes, "ai.model.id") ?? answeredBy;
+  const tools = content.tools.length > 0 ? content.tools : toTools(stated.tools ?? stated.functions);
+  const unparsed = cutJson(cuts);
 
   const error = errorOf(span);
   const code = firstText(attributes, "error.type");
@@ -116,11 +132,12 @@ export function modelCallOf(span: Span, longest: number): Partial<StepRecord> {
     partial: modelLoss(span, content, cuts),
     request: {
       model,
-      ...object(sorted(omit(given, ...NOT_PARAMETERS))),
+      ...object(withSortedKeys(omit(stated, ...NOT_PARAMETERS))),
       tools: tools.length > 0 ? tools : undefined,
       messages: content.messages ?? [],
       // JSON that was cut cannot be made messages, but can be read.
-      cut_attributes: unread.length > 0 ? Object.fromEntries(unread) : undefined,
+      cut_attributes:
+        unparsed.length > 0 ? Object.fromEntries(unparsed.map(({ key, text }) => [key, text])) : undefined,
     },
     status: /^[1-5]\d\d$/.test(status) ? Number(status) : undefined,
     response: {

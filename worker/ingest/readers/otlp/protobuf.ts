@@ -4,17 +4,20 @@ import { ServiceError } from "../../../errors.ts";
 import type { JsonObject } from "../../../formats/json.ts";
 import { LIMITS } from "../../../limits.ts";
 
-const [VARINT, FIXED64, BYTES] = [0, 1, 2];
+// Protobuf's wire types.
+const VARINT = 0;
+const FIXED64 = 1;
+const BYTES = 2;
 
 const SCALARS = {
-  string: [BYTES, (pbf) => pbf.readString()],
-  hex: [BYTES, (pbf) => Buffer.from(pbf.readBytes()).toString("hex")],
-  base64: [BYTES, (pbf) => Buffer.from(pbf.readBytes()).toString("base64")],
-  bool: [VARINT, (pbf) => pbf.readBoolean()],
-  int: [VARINT, (pbf) => pbf.readVarint(true)],
-  time: [FIXED64, (pbf) => pbf.readFixed64()],
-  double: [FIXED64, (pbf) => pbf.readDouble()],
-} satisfies Record<string, [wireType: number, read: (pbf: PbfReader) => unknown]>;
+  string: { wireType: BYTES, read: (pbf) => pbf.readString() },
+  hex: { wireType: BYTES, read: (pbf) => Buffer.from(pbf.readBytes()).toString("hex") },
+  base64: { wireType: BYTES, read: (pbf) => Buffer.from(pbf.readBytes()).toString("base64") },
+  bool: { wireType: VARINT, read: (pbf) => pbf.readBoolean() },
+  int: { wireType: VARINT, read: (pbf) => pbf.readVarint(true) },
+  time: { wireType: FIXED64, read: (pbf) => pbf.readFixed64() },
+  double: { wireType: FIXED64, read: (pbf) => pbf.readDouble() },
+} satisfies Record<string, { wireType: number; read: (pbf: PbfReader) => unknown }>;
 
 type MessageName = "Request" | "ResourceSpans" | "Resource" | "ScopeSpans" | "Span" | "Event" | "Status" | ValueName;
 type ValueName = "KeyValue" | "AnyValue" | "ArrayValue" | "KeyValueList";
@@ -68,28 +71,41 @@ export function decodeRequest(bytes: Uint8Array): JsonObject {
   let messages = 0;
 
   function read(name: MessageName, end: number, depth: number): JsonObject {
-    if (++messages > MAX_MESSAGES)
+    messages++;
+    if (messages > MAX_MESSAGES)
       throw new ServiceError("too_large", "The body holds too many spans and attributes. Export smaller batches.");
     if (depth > LIMITS.jsonDepth)
       throw new ServiceError("invalid_argument", `An attribute nests deeper than ${LIMITS.jsonDepth} levels.`);
     const message: JsonObject = {};
     while (pbf.pos < end) {
       const tag = pbf.readVarint();
-      const [number, wireType, start] = [tag >>> 3, tag & 7, pbf.pos];
+      const number = tag >>> 3;
+      const wireType = tag & 7;
+      // The value is skipped first, to check that it ends within its message, and is then read from its start.
+      const start = pbf.pos;
       pbf.skip(wireType);
       const after = pbf.pos;
       if (number === 0 || !(after > start && after <= end)) throw new RangeError("past the end");
       const field = MESSAGES[name][number];
       if (!field) continue;
       const [key, type, repeated] = field;
-      if (wireType !== (isScalar(type) ? SCALARS[type][0] : BYTES)) throw new RangeError("another type");
+      if (wireType !== (isScalar(type) ? SCALARS[type].wireType : BYTES)) throw new RangeError("another type");
       pbf.pos = start;
-      const value = isScalar(type) ? SCALARS[type][1](pbf) : read(type, pbf.readVarint() + pbf.pos, depth + 1);
-      if (repeated) ((message[key] ??= []) as unknown[]).push(value);
-      else message[key] = value;
+      const value = isScalar(type) ? SCALARS[type].read(pbf) : readNested(type, depth + 1);
+      if (repeated) {
+        message[key] ??= [];
+        (message[key] as unknown[]).push(value);
+      } else {
+        message[key] = value;
+      }
       pbf.pos = after;
     }
     return message;
+  }
+
+  function readNested(name: MessageName, depth: number): JsonObject {
+    const length = pbf.readVarint();
+    return read(name, pbf.pos + length, depth);
   }
 
   try {

@@ -25,15 +25,16 @@ export interface Span {
   error: string | undefined;
 }
 
+/** In microseconds. A later time has no ISO form with four digits. */
 const YEAR_10000 = 253_402_300_800e6;
 
 /** Protobuf's JSON mapping allows a field's own name beside its lowerCamelCase. */
 const field = (owner: JsonObject, name: string): unknown =>
   owner[name] ?? owner[name.replaceAll(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
 
-function valueOf(any: unknown): unknown {
+function valueOf(anyValue: unknown): unknown {
   const [kind = "", value] =
-    Object.entries(object(any)).find(([key, each]) => /value$/i.test(key) && each != null) ?? [];
+    Object.entries(object(anyValue)).find(([key, each]) => /value$/i.test(key) && each != null) ?? [];
   if (kind.startsWith("array")) return array(object(value).values).map(valueOf);
   if (kind.startsWith("kvlist")) return Object.fromEntries(attributesOf(object(value).values));
   return /^(int|double)/.test(kind) && typeof value === "string" ? Number(value) : value;
@@ -103,10 +104,11 @@ function spansIn({ origin, value }: Document, read: typeof spanOf): Span[] {
   });
 }
 
-export function readSpans(documents: Document[], most: number): Span[] {
+export function readSpans(documents: Document[], maxSpans: number): Span[] {
   let count = 0;
   const read: typeof spanOf = (span, resource) => {
-    if (++count > most) throw new ServiceError("too_large", "The body holds too many spans. Export smaller batches.");
+    count++;
+    if (count > maxSpans) throw new ServiceError("too_large", "The body holds too many spans. Export smaller batches.");
     return spanOf(span, resource);
   };
   return documents.flatMap((document) => spansIn(document, read));

@@ -31,28 +31,30 @@ function carrierOf(result: unknown): JsonObject | undefined {
   return [outer, object(outer.kwargs), object(outer.data)].find((each) => "tool_call_id" in each && "content" in each);
 }
 
+/** What the tool returned, without what the instrumentation wrapped it in. `recorded` is the attribute's value. */
+function returnedValue({ attributes }: Span, recorded: unknown, parsed: unknown): unknown {
+  const carrier = carrierOf(parsed);
+  if (carrier) return carrier.content;
+  // OpenLLMetry puts LangChain's own arguments beside the result.
+  const hasArgumentsBeside =
+    attributes.has("traceloop.entity.output") && Object.keys(object(parsed)).join() === "output,kwargs";
+  if (hasArgumentsBeside) return object(parsed).output;
+  // A number stays text, since parsing could round it.
+  return typeof parsed === "number" ? recorded : parsed;
+}
+
 export function toolCallOf(span: Span): Omit<ToolCallRecord, "trace_id"> {
   const { attributes } = span;
-  const given = RESULT_KEYS.map((key) => attributes.get(key)).find((value) => value != null);
+  const recorded = RESULT_KEYS.map((key) => attributes.get(key)).find((value) => value != null);
   const error = errorOf(span);
   // A round length alone says nothing here: a limit that cut the result also cut the step that holds it.
-  const reason = error === undefined ? resultLoss(span, given, cutTexts(span)) : undefined;
-  const result = structured(given);
-  const carrier = carrierOf(result);
-  // OpenLLMetry puts LangChain's own arguments beside the result.
-  const isBeside = attributes.has("traceloop.entity.output") && Object.keys(object(result)).join() === "output,kwargs";
+  const reason = error === undefined ? resultLoss(span, recorded, cutTexts(span)) : undefined;
+  const result = structured(recorded);
   return {
     tool_name: firstText(attributes, ...NAME_KEYS) ?? (span.name.replace(/^execute_tool /, "") || "tool"),
-    tool_call_id: firstText(attributes, ...ID_KEYS) ?? string(carrier?.tool_call_id),
+    tool_call_id: firstText(attributes, ...ID_KEYS) ?? string(carrierOf(result)?.tool_call_id),
     args_raw: structured(first(attributes, ...ARGUMENT_KEYS)),
-    // A number stays text, since parsing could round it.
-    result_as_returned: carrier
-      ? carrier.content
-      : isBeside
-        ? object(result).output
-        : typeof result === "number"
-          ? given
-          : result,
+    result_as_returned: returnedValue(span, recorded, result),
     result_omitted: reason === undefined ? undefined : { reason },
     error,
   };

@@ -3,30 +3,36 @@ import { firstName } from "./attributes.ts";
 import { agentOf, type Kind, kindOf, sessionOf } from "./kinds.ts";
 import type { Span } from "./spans.ts";
 
-/** Where earlier posts put the steps of an OpenTelemetry trace. */
-export interface Home {
+/** What earlier posts stored of an OpenTelemetry trace. */
+export interface StoredOtelTrace {
+  /** The trace that its steps went to. */
   traceId: string;
   /** When the first of them began, in milliseconds. */
   since: number;
+  /** The spans that have a child stored as a step. Such a span wraps a call that is already recorded. */
+  parentSpanIds: Set<string>;
 }
 
 /** Also ends a cycle of parents. */
 const MAX_ANCESTORS = 100;
 
 /** The spans of one OpenTelemetry trace that arrived together. */
-export class Family {
+export class SpanTree {
   readonly #byId: Map<string, Span>;
   readonly #kinds: Map<Span, Kind>;
-  readonly #sessions: Map<Span, string>;
+  readonly #sessions = new Map<Span, string>();
   readonly #agents: Map<Span, string | undefined>;
-  readonly #home: Home | undefined;
+  readonly #earlier: StoredOtelTrace | undefined;
 
-  constructor(spans: Span[], home: Home | undefined) {
+  constructor(spans: Span[], earlier: StoredOtelTrace | undefined) {
     this.#byId = new Map(spans.filter((span) => span.id).map((span) => [span.id, span]));
     this.#kinds = new Map(spans.map((span) => [span, kindOf(span)]));
     this.#agents = new Map(spans.map((span) => [span, agentOf(span)]));
-    this.#sessions = new Map(spans.flatMap((span) => [sessionOf(span)].flatMap((id) => (id ? [[span, id]] : []))));
-    this.#home = home;
+    for (const span of spans) {
+      const session = sessionOf(span);
+      if (session) this.#sessions.set(span, session);
+    }
+    this.#earlier = earlier;
   }
 
   kind(span: Span): Kind {
@@ -36,35 +42,37 @@ export class Family {
   /** Nearest first. */
   ancestors(span: Span): Span[] {
     const found: Span[] = [];
-    for (let at = this.#byId.get(span.parentId); at && found.length < MAX_ANCESTORS; at = this.#byId.get(at.parentId)) {
-      if (at === span) break;
-      found.push(at);
+    let parent = this.#byId.get(span.parentId);
+    while (parent && parent !== span && found.length < MAX_ANCESTORS) {
+      found.push(parent);
+      parent = this.#byId.get(parent.parentId);
     }
     return found;
   }
 
-  /** The model spans around `span` that record the same call. Under a tool or an agent, a call is its own. */
+  /** The model spans around `span` that record the same call. A tool or agent span between two makes them separate calls. */
   wrappers(span: Span): Span[] {
     const ancestors = this.ancestors(span);
     const border = ancestors.findIndex((each) => ["tool", "agent"].includes(this.kind(each)));
     return ancestors.slice(0, border < 0 ? undefined : border).filter((each) => this.kind(each) === "model");
   }
 
+  /** The id of the trace that `span` goes to: its session's, or one that it inherits, or else its OpenTelemetry trace's. */
   traceId(span: Span): string {
-    const own = this.#sessions.get(span);
-    if (own !== undefined) return own;
+    const session = this.#sessions.get(span);
+    if (session !== undefined) return session;
     // A parent ends last, so its session may come after steps were stored without one. The run must not be split.
-    if (this.#home?.traceId === span.traceId) return span.traceId;
+    if (this.#earlier?.traceId === span.traceId) return span.traceId;
     const inherited = this.ancestors(span).find((each) => this.#sessions.has(each));
-    const [any] = this.#sessions.values();
-    return (inherited && this.#sessions.get(inherited)) ?? any ?? this.#home?.traceId ?? span.traceId;
+    const [anySession] = this.#sessions.values();
+    return (inherited && this.#sessions.get(inherited)) ?? anySession ?? this.#earlier?.traceId ?? span.traceId;
   }
 
   agents(span: Span): { agent_name?: string; parent_agent?: string } {
-    // Likewise, an agent whose first steps were stored without its name must not get it half-way.
-    const isNew = ({ start = 0 }: Span): boolean => !this.#home || Math.floor(start / 1000) > this.#home.since;
-    const line = [span, ...this.ancestors(span).filter(isNew)];
-    const [agent, parent] = new Set(line.flatMap((each) => this.#agents.get(each) ?? []));
+    // An agent's span also ends last. If its first steps were stored without its name, the rest must not get the name.
+    const isNew = ({ start = 0 }: Span): boolean => !this.#earlier || Math.floor(start / 1000) > this.#earlier.since;
+    const lineage = [span, ...this.ancestors(span).filter(isNew)];
+    const [agent, parent] = new Set(lineage.flatMap((each) => this.#agents.get(each) ?? []));
     const service = firstName(span.resource, "service.name");
     return {
       agent_name: agent ?? (service?.startsWith("unknown_service") ? undefined : service),

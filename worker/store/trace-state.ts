@@ -1,0 +1,92 @@
+// The one read that a post needs: its traces, and the stored records that its own may repeat or copy from.
+import { tombstoneOf } from "./erasure.ts";
+import type { EventKind } from "./events.ts";
+import { forRows, type Statement } from "./statement.ts";
+import type { StepRow } from "./steps.ts";
+import { type Store, transactNamed } from "./store.ts";
+import type { TraceRow } from "./traces.ts";
+
+interface EventKey {
+  kind: EventKind;
+  id: string;
+}
+
+/** What a post needs to know about one trace. */
+export interface TraceLookup {
+  traceId: string;
+  stepIds: string[];
+  events: EventKey[];
+  /** The SHA-256 of each request that a posted delta copies from. */
+  baseHashes: string[];
+  /** Whether to fetch the newest steps, as bases for bodies that were posted whole. */
+  wantsRecent: boolean;
+}
+
+/** What is stored of the things that a lookup named. */
+export interface TraceState {
+  trace: TraceRow;
+  /** The steps asked for by id or hash, and the newest ones. Newest first. */
+  steps: StepRow[];
+  events: EventKey[];
+}
+
+const RECENT_STEPS = 12;
+const NEWEST_FIRST = "ORDER BY started_at DESC, seq DESC, step_id DESC";
+const FROM_TRACES =
+  "FROM json_each(:rows) j CROSS JOIN traces t ON t.project = :project AND t.trace_id = j.value ->> 'trace_id'";
+
+/** A prefix is this database's id and a random one. An id that has a tombstone was erased, and gets no new row. */
+const INSERT_NEW_TRACES = `INSERT INTO traces (project, trace_id, prefix, received_at, updated_at)
+  SELECT :project, value ->> 'trace_id', (SELECT u.value FROM upkeep u WHERE name = 'id') || '-' || (value ->> 'random'),
+         value ->> 'now', value ->> 'now' FROM json_each(:rows)
+  WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = :project AND trace_id = value ->> 'tombstone') ON CONFLICT DO NOTHING`;
+
+const STEPS_BY_ID = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace = t.id AND s.step_id = j.value ->> 'step_id'`;
+
+/** A base is nearly always among the newest steps, so hashes need no index of their own. */
+const STEPS_BY_HASH = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace = t.id AND s.step_id = (
+  SELECT step_id FROM steps INDEXED BY steps_in_order
+  WHERE trace = t.id AND sha256 = j.value ->> 'sha256' AND depth IS NOT NULL ${NEWEST_FIRST} LIMIT 1)`;
+
+const NEWEST_STEPS = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace = t.id AND s.step_id IN (
+  SELECT step_id FROM steps WHERE trace = t.id ${NEWEST_FIRST} LIMIT ${RECENT_STEPS})`;
+
+const EVENTS_BY_ID = `SELECT e.trace, e.kind, e.id ${FROM_TRACES}
+  CROSS JOIN events e ON e.trace = t.id AND e.kind = j.value ->> 'kind' AND e.id = j.value ->> 'id'`;
+
+type WithTrace<Row> = Row & { trace: number };
+
+/** Makes the traces that are new, and returns what is stored for each lookup, by trace id. Erased ones are absent. */
+export async function openTraces(store: Store, lookups: TraceLookup[], now: number): Promise<Map<string, TraceState>> {
+  function forLookups(sql: string, rowsOf: (lookup: TraceLookup) => object[]): Statement[] {
+    const rows = lookups.flatMap((lookup) => rowsOf(lookup).map((row) => ({ trace_id: lookup.traceId, ...row })));
+    return forRows(sql, rows, { project: store.project });
+  }
+
+  const { traces, steps, events } = await transactNamed<{
+    traces: TraceRow[];
+    steps: WithTrace<StepRow>[];
+    events: WithTrace<EventKey>[];
+  }>(store, {
+    inserts: forLookups(INSERT_NEW_TRACES, ({ traceId }) => [
+      { random: crypto.randomUUID(), now, tombstone: tombstoneOf(traceId) },
+    ]),
+    traces: forLookups(`SELECT t.* ${FROM_TRACES}`, () => [{}]),
+    steps: [
+      ...forLookups(STEPS_BY_ID, ({ stepIds }) => stepIds.map((step_id) => ({ step_id }))),
+      ...forLookups(STEPS_BY_HASH, ({ baseHashes }) => baseHashes.map((sha256) => ({ sha256 }))),
+      ...forLookups(NEWEST_STEPS, ({ wantsRecent }) => (wantsRecent ? [{}] : [])),
+    ],
+    events: forLookups(EVENTS_BY_ID, (lookup) => lookup.events),
+  });
+
+  steps.sort((a, b) => b.started_at - a.started_at || b.seq - a.seq);
+  const stepsByTrace = Map.groupBy(steps, (row) => row.trace);
+  const eventsByTrace = Map.groupBy(events, (row) => row.trace);
+  return new Map(
+    traces.map((trace) => [
+      trace.trace_id,
+      { trace, steps: stepsByTrace.get(trace.id) ?? [], events: eventsByTrace.get(trace.id) ?? [] },
+    ]),
+  );
+}

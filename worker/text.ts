@@ -21,7 +21,4 @@ export const excerpt = (text: string, from: number, length: number): string =>
 /** A caller's value, made fit for an error message. */
 export const quote = (value: string): string => JSON.stringify(clip(value, 60));
 
-export const formatNumber = (value: number): string => String(value).replace(/\B(?=(\d{3})+$)/g, ",");
-
-export const plural = (count: number, noun: string): string =>
-  `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+export { formatNumber, plural } from "./numbers.ts";

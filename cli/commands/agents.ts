@@ -1,26 +1,26 @@
 import type { Command } from "commander";
+import { money, percent, score, whole } from "../../worker/numbers.ts";
 import { Api } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
 import type { FleetHealth } from "../api/results.ts";
 import { dim, type Lines, table } from "../output/layout.ts";
 import { present } from "../output/present.ts";
-import { dollars, number, percent, score } from "../output/values.ts";
 import { type Period, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
 
 const render = ({ agents }: FleetHealth): Lines =>
   table(agents, [
     { title: "agent", cell: (agent) => agent.agent_name ?? dim("(unnamed)") },
-    { title: "traces", cell: (agent) => number(agent.traces), right: true },
-    { title: "flagged", cell: (agent) => number(agent.traces_with_findings), right: true },
+    { title: "traces", cell: (agent) => whole(agent.traces), right: true },
+    { title: "flagged", cell: (agent) => whole(agent.traces_with_findings), right: true },
     { title: "quality", cell: (agent) => score(agent.quality), right: true },
     { title: "cached", cell: (agent) => percent(agent.cache_hit_rate), right: true },
-    { title: "cost", cell: (agent) => dollars(agent.cost_usd), right: true },
+    { title: "cost", cell: (agent) => money(agent.cost_usd), right: true },
     { title: "worst trace", cell: (agent) => agent.worst_traces[0]?.trace_id },
     {
       title: "findings (traces)",
       cell: ({ findings, patterns }) =>
         [...findings.map(({ type, traces }) => ({ name: type, traces })), ...patterns]
-          .map(({ name, traces }) => `${name} (${number(traces)})`)
+          .map(({ name, traces }) => `${name} (${whole(traces)})`)
           .join(", "),
     },
   ]);

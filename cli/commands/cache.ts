@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { money, percent, plural, whole } from "../../worker/numbers.ts";
 import { Api } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
 import type { CacheReport } from "../api/results.ts";
 import { traceRoute } from "../api/trace-name.ts";
 import { bold, dim, facts, hanging, type Lines } from "../output/layout.ts";
 import { present } from "../output/present.ts";
-import { dollars, number, percent, plural } from "../output/values.ts";
 import { inert } from "../terminal.ts";
 import { beforeAndAfter } from "./explain.ts";
 import { queryCommand, type QueryOptions, TRACE } from "./options.ts";
@@ -14,13 +14,13 @@ const bill = ({
   rebilled_tokens: tokens,
   rebilled_cost_usd: cost,
 }: Pick<CacheReport, "rebilled_tokens" | "rebilled_cost_usd">): Lines =>
-  tokens > 0 && `${plural(tokens, "token")} billed again${cost === null ? "" : ` (${dollars(cost)})`}`;
+  tokens > 0 && `${plural(tokens, "token")} billed again${cost === null ? "" : ` (${money(cost)})`}`;
 
 const renderBreak = (each: CacheReport["breaks"][number]): Lines => [
   "",
   facts(
     bold(`step ${each.compared_with_step} → ${each.step_index}`),
-    `${number(each.stable_tokens)} tokens held`,
+    `${whole(each.stable_tokens)} tokens held`,
     bill(each),
     each.harmless_because && dim(`harmless: ${each.harmless_because.replaceAll("_", " ")}`),
   ),
@@ -37,7 +37,7 @@ function render(report: CacheReport): Lines {
     hanging("", `${bold(report.trace_id)}: ${report.summary}`),
     facts(
       rate === null ? "The provider reported no cached tokens" : `${percent(rate)} of the input was cached`,
-      Boolean(report.rebilled_cost_usd) && `${dollars(report.rebilled_cost_usd)} lost`,
+      Boolean(report.rebilled_cost_usd) && `${money(report.rebilled_cost_usd)} lost`,
     ),
     report.breaks.map(renderBreak),
     report.misses.map((miss) => [

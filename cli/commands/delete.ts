@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { plural } from "../../worker/numbers.ts";
 import { Api, route } from "../api/client.ts";
 import { findTrace } from "../api/trace-name.ts";
 import { present } from "../output/present.ts";
-import { plural } from "../output/values.ts";
 import { confirm } from "../terminal.ts";
 import { queryCommand, type QueryOptions, TRACE } from "./options.ts";
 

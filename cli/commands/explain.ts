@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { money, plural, whole } from "../../worker/numbers.ts";
 import { Api } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
 import type { Explanation } from "../api/results.ts";
@@ -6,7 +7,7 @@ import { traceRoute } from "../api/trace-name.ts";
 import { reword } from "../api/wording.ts";
 import { bold, dim, facts, hanging, type Lines, paint } from "../output/layout.ts";
 import { present } from "../output/present.ts";
-import { bySeverity, dollars, number, plural, shellWord } from "../output/values.ts";
+import { bySeverity, shellWord } from "../output/values.ts";
 import { inert } from "../terminal.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
 
@@ -30,7 +31,7 @@ export const beforeAndAfter = (indent: string, { before, after }: { before?: str
 
 function renderCause(cause: Cause): Lines {
   const { type, severity, evidence = {}, worst, consequences = [], remedy, rebilled_tokens: rebilled } = cause;
-  const cost = cause.rebilled_cost_usd == null ? "" : ` (${dollars(cause.rebilled_cost_usd)})`;
+  const cost = cause.rebilled_cost_usd == null ? "" : ` (${money(cause.rebilled_cost_usd)})`;
   return [
     "",
     facts(
@@ -43,7 +44,7 @@ function renderCause(cause: Cause): Lines {
     hanging("  ", cause.detail),
     beforeAndAfter("  ", evidence),
     worst && hanging("  ", `It is worst at step ${worst.step_index}: ${worst.detail}`),
-    Boolean(rebilled) && `  About ${number(rebilled)} cached tokens were billed again${cost}.`,
+    Boolean(rebilled) && `  About ${whole(rebilled)} cached tokens were billed again${cost}.`,
     consequences.map((each) => `  It led to ${each.type} at ${steps(each)}.`),
     remedy && hanging(`  ${dim("fix")}  `, reword(remedy)),
   ];

@@ -4,12 +4,12 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
+import { byteSize, plural, whole } from "../../worker/numbers.ts";
 import { Api, type Connection, route } from "../api/client.ts";
 import { findTrace, type NamedTrace } from "../api/trace-name.ts";
 import { fileError } from "../files.ts";
 import { note } from "../output/present.ts";
 import { progress } from "../output/progress.ts";
-import { bytes, number, plural } from "../output/values.ts";
 import { UsageError } from "../terminal.ts";
 import { filled, remoteCommand, TRACE } from "./options.ts";
 
@@ -23,8 +23,8 @@ async function download(api: Api, trace: NamedTrace, isHtml: boolean, file: stri
   let [size, steps] = [0, 0];
   let cursor: string | undefined;
   do {
-    if (isHtml) progress.show(`Exporting: ${bytes(size)}`);
-    else progress.show(`${number(steps)} of ${plural(trace.step_count, "step")}`, steps / trace.step_count);
+    if (isHtml) progress.show(`Exporting: ${byteSize(size)}`);
+    else progress.show(`${whole(steps)} of ${plural(trace.step_count, "step")}`, steps / trace.step_count);
     const query = { format: isHtml ? "html" : undefined, cursor };
     const { body, headers } = await api.bytes(route`/traces/${trace.trace_id}/export`, { query });
     await appendFile(file, body);
@@ -60,7 +60,7 @@ async function exportTrace(name: string, options: Options): Promise<void> {
     const size = await download(api, trace, isHtml, draft).finally(() => progress.clear());
     if (target) await rename(draft, target);
     else await pipeline(createReadStream(draft), output === undefined ? process.stdout : createWriteStream(output));
-    if (output !== undefined) note(`Exported ${trace.trace_id} to ${output} (${bytes(size)}).`);
+    if (output !== undefined) note(`Exported ${trace.trace_id} to ${output} (${byteSize(size)}).`);
   } catch (error) {
     throw fileError(error, `${output ?? "The export"} cannot be written`);
   }

@@ -2,11 +2,11 @@ import { gzipSync } from "node:zlib";
 import type { Command } from "commander";
 import type { BatchReply } from "../../sdk/src/core/wire.ts";
 import type { ImportFile } from "../../worker/ingest/readers/index.ts";
+import { plural, whole } from "../../worker/numbers.ts";
 import { Api } from "../api/client.ts";
 import { dim, hanging, type Lines, paint } from "../output/layout.ts";
 import { present } from "../output/present.ts";
 import { progress } from "../output/progress.ts";
-import { number, plural } from "../output/values.ts";
 import { UserError } from "../terminal.ts";
 import { queryCommand, type QueryOptions } from "./options.ts";
 
@@ -29,7 +29,7 @@ async function send(
   let sent = 0;
   try {
     for (const { batch, origins } of posts) {
-      progress.show(`${number(sent)} of ${plural(total, "record")}`, sent / total);
+      progress.show(`${whole(sent)} of ${plural(total, "record")}`, sent / total);
       const body = gzipSync(JSON.stringify(batch));
       const reply = await api.json<BatchReply>("/steps", { method: "POST", body, repeatable: true });
       result.accepted += reply.accepted;
@@ -39,7 +39,7 @@ async function send(
   } catch (error) {
     if (sent === 0 || !(error instanceof UserError)) throw error;
     throw new UserError(
-      `${error.message} ${number(sent)} of ${plural(total, "record")} were sent. Import ${file} again for the rest.`,
+      `${error.message} ${whole(sent)} of ${plural(total, "record")} were sent. Import ${file} again for the rest.`,
     );
   } finally {
     progress.clear();
@@ -49,7 +49,7 @@ async function send(
 
 const some = (lines: string[]): Lines => [
   lines.slice(0, LISTED).map((line) => hanging("  ", line)),
-  lines.length > LISTED && dim(`  and ${number(lines.length - LISTED)} more; --json lists them all`),
+  lines.length > LISTED && dim(`  and ${whole(lines.length - LISTED)} more; --json lists them all`),
 ];
 
 const render = ({ file, format, trace_ids: ids, accepted, rejected, warnings }: Imported): Lines => [

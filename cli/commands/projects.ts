@@ -1,9 +1,10 @@
 import type { Command } from "commander";
+import { byteSize, percent, plural, whole } from "../../worker/numbers.ts";
 import { Api, route } from "../api/client.ts";
 import { readJsonFile } from "../files.ts";
 import { type Lines, paint, table } from "../output/layout.ts";
 import { present } from "../output/present.ts";
-import { bytes, number, percent, plural, time } from "../output/values.ts";
+import { time } from "../output/values.ts";
 import { UsageError } from "../terminal.ts";
 import { filled, positive, queryCommand, type QueryOptions } from "./options.ts";
 
@@ -95,17 +96,17 @@ export function addProjects(program: Command): void {
 function fullness({ database, error = "" }: Usage): string {
   if (!database) return paint("red", error);
   const { binding, bytes: used, limit_bytes: limit } = database;
-  return `${binding}: ${bytes(used)}, ${percent(used / limit)} of ${bytes(limit)}`;
+  return `${binding}: ${byteSize(used)}, ${percent(used / limit)} of ${byteSize(limit)}`;
 }
 
 export function addUsage(program: Command): void {
-  const size = (value: number | undefined): string | undefined => (value === undefined ? undefined : bytes(value));
+  const size = (value: number | undefined): string | undefined => (value === undefined ? undefined : byteSize(value));
   queryCommand(program, "usage", "show what each project stores").action(async (options: QueryOptions) =>
     present(options, await new Api(options).json<{ projects: Usage[] }>("/usage"), ({ projects }) =>
       table(projects, [
         { title: "project", cell: (project) => project.name },
-        { title: "traces", cell: (project) => number(project.traces), right: true },
-        { title: "steps", cell: (project) => number(project.steps), right: true },
+        { title: "traces", cell: (project) => whole(project.traces), right: true },
+        { title: "steps", cell: (project) => whole(project.steps), right: true },
         { title: "requests", cell: (project) => size(project.request_bytes), right: true },
         { title: "stored", cell: (project) => size(project.stored_bytes), right: true },
         { title: "database", cell: fullness },

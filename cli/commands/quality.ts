@@ -1,11 +1,12 @@
 import { type Command, Option } from "commander";
+import { percent, plural, score, whole } from "../../worker/numbers.ts";
 import { Api, route } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
 import type { Assessment, EvictionPlan } from "../api/results.ts";
 import { traceRoute } from "../api/trace-name.ts";
 import { bar, bold, dim, facts, hanging, type Lines, paint, table } from "../output/layout.ts";
 import { present } from "../output/present.ts";
-import { bySeverity, number, percent, plural, score } from "../output/values.ts";
+import { bySeverity } from "../output/values.ts";
 import { inert } from "../terminal.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
 
@@ -28,7 +29,7 @@ const heading = ({
   facts(
     bold(`${id} step ${step}`),
     plural(tokens, "token"),
-    capacity !== null && `${percent(utilization)} of ${number(capacity)}`,
+    capacity !== null && `${percent(utilization)} of ${whole(capacity)}`,
   );
 
 const renderAssessment = (result: Assessment): Lines => [
@@ -49,7 +50,7 @@ const renderAssessment = (result: Assessment): Lines => [
   result.weakest.length > 0 && "",
   table(result.weakest, [
     { title: "weakest", cell: (each) => each.path },
-    { title: "tokens", cell: (each) => number(each.tokens), right: true },
+    { title: "tokens", cell: (each) => whole(each.tokens), right: true },
     ...(["coherence", "density", "relevance"] as const).map((title) => ({
       title,
       cell: (each: Assessment["weakest"][number]) => score(each[title]),
@@ -65,8 +66,8 @@ function renderPlan(plan: EvictionPlan): Lines {
   return [
     heading(plan),
     facts(
-      `The plan frees ${number(plan.reclaimable_tokens)} tokens, for a target of ${number(plan.target_tokens)}`,
-      !plan.target_met && paint("yellow", `${number(plan.shortfall)} short`),
+      `The plan frees ${whole(plan.reclaimable_tokens)} tokens, for a target of ${whole(plan.target_tokens)}`,
+      !plan.target_met && paint("yellow", `${whole(plan.shortfall)} short`),
       `strategy ${plan.strategy}`,
     ),
     facts(
@@ -78,7 +79,7 @@ function renderPlan(plan: EvictionPlan): Lines {
       "",
       facts(
         `${bold(recommendation)} ${paths.join(", ")}`,
-        plural(tokens, "token") + (left === undefined ? "" : ` to ${number(left)}`),
+        plural(tokens, "token") + (left === undefined ? "" : ` to ${whole(left)}`),
       ),
       hanging("  ", reason),
       preview && hanging("  ", dim(inert(preview))),

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { plural } from "../../worker/numbers.ts";
 import { Api } from "../api/client.ts";
 import { readPage } from "../api/pages.ts";
 import type { SearchResult } from "../api/results.ts";
@@ -6,7 +7,6 @@ import { findTrace } from "../api/trace-name.ts";
 import { reword } from "../api/wording.ts";
 import { bold, dim, hanging, type Lines } from "../output/layout.ts";
 import { note, present } from "../output/present.ts";
-import { plural } from "../output/values.ts";
 import { inert } from "../terminal.ts";
 import { filled, positive, queryCommand, type QueryOptions, TRACE } from "./options.ts";
 

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { money, percent, plural, whole } from "../../worker/numbers.ts";
 import { Api } from "../api/client.ts";
 import { readAll } from "../api/pages.ts";
 import type { TokenAccounting } from "../api/results.ts";
 import { traceRoute } from "../api/trace-name.ts";
 import { bar, bold, facts, hanging, type Lines, paint, table } from "../output/layout.ts";
 import { present } from "../output/present.ts";
-import { dollars, number, percent, plural } from "../output/values.ts";
 import { inert } from "../terminal.ts";
 import { queryCommand, type QueryOptions, TRACE } from "./options.ts";
 
@@ -17,23 +17,23 @@ function render(result: TokenAccounting): Lines {
   const { breakdown: rows, group_by: grouping, total_prompt_tokens: sent, total_cache_read_tokens: cached } = result;
   const [total, most] = [rows.reduce((sum, row) => sum + inputOf(row), 0), Math.max(1, ...rows.map(inputOf))];
   const input = (row: Row): string =>
-    row.estimated_unreported_tokens === undefined ? number(row.prompt_tokens) : `~${number(inputOf(row))}`;
+    row.estimated_unreported_tokens === undefined ? whole(row.prompt_tokens) : `~${whole(inputOf(row))}`;
   return [
     facts(
       bold(result.trace_id),
       sent === null ? "no usage reported" : `${plural(sent, "token")} in`,
-      Boolean(cached) && `${number(cached)} cached`,
-      result.total_completion_tokens !== null && `${number(result.total_completion_tokens)} out`,
-      result.total_cost_usd !== null && dollars(result.total_cost_usd),
+      Boolean(cached) && `${whole(cached)} cached`,
+      result.total_completion_tokens !== null && `${whole(result.total_completion_tokens)} out`,
+      result.total_cost_usd !== null && money(result.total_cost_usd),
     ),
     "",
     table(rows, [
       { title: grouping, cell: (row) => row.key },
       { title: "in", cell: input, right: true },
       { title: "share", cell: (row) => (grouping === "step" ? "" : percent(inputOf(row) / (total || 1))), right: true },
-      { title: "cached", cell: (row) => (cached ? number(row.cache_read_tokens) : ""), right: true },
-      { title: "out", cell: (row) => number(row.completion_tokens), right: true },
-      { title: "cost", cell: (row) => dollars(row.cost_usd), right: true },
+      { title: "cached", cell: (row) => (cached ? whole(row.cache_read_tokens) : ""), right: true },
+      { title: "out", cell: (row) => whole(row.completion_tokens), right: true },
+      { title: "cost", cell: (row) => money(row.cost_usd), right: true },
       { title: "input", cell: (row) => paint("cyan", bar(inputOf(row) / most)) },
     ]),
     Boolean(result.dead_tools?.length) && "",

@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { money, whole } from "../../worker/numbers.ts";
 import { Api, type Arguments } from "../api/client.ts";
 import { readPage } from "../api/pages.ts";
 import type { TraceList } from "../api/results.ts";
 import { dim, type Lines, paint, table } from "../output/layout.ts";
 import { note, present } from "../output/present.ts";
-import { dollars, number, pairs, time } from "../output/values.ts";
+import { pairs, time } from "../output/values.ts";
 import { filled, type Period, positive, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
 
 interface Options extends QueryOptions, Period {
@@ -51,9 +52,9 @@ const render = ({ traces }: TraceList): Lines =>
     { title: "trace", cell: (trace) => trace.trace_id },
     { title: "agent", cell: (trace) => trace.agents?.join(",") ?? trace.agent_name ?? "" },
     { title: "last active", cell: (trace) => time(trace.last_step_at ?? trace.created_at) },
-    { title: "steps", cell: (trace) => number(trace.step_count), right: true },
-    { title: "tokens", cell: (trace) => number(trace.total_tokens), right: true },
-    { title: "cost", cell: (trace) => dollars(trace.total_cost_usd), right: true },
+    { title: "steps", cell: (trace) => whole(trace.step_count), right: true },
+    { title: "tokens", cell: (trace) => whole(trace.total_tokens), right: true },
+    { title: "cost", cell: (trace) => money(trace.total_cost_usd), right: true },
     {
       title: "findings",
       cell: (trace) => (trace.analysis ? dim("pending") : trace.has_anomalies ? paint("yellow", "yes") : "no"),

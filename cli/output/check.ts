@@ -1,8 +1,8 @@
 // The result of `check`, for a terminal and for a GitHub Actions job summary.
+import { plural, whole } from "../../worker/numbers.ts";
 import type { CheckReport } from "../api/results.ts";
 import { reword } from "../api/wording.ts";
 import { bold, dim, hanging, type Lines, paint } from "./layout.ts";
-import { number, plural } from "./values.ts";
 
 type Assertion = CheckReport["assertions"][number];
 
@@ -11,7 +11,7 @@ const flagOf = ({ name }: Assertion): string => name.replaceAll("_", "-");
 const detailsOf = ({ details, result, more_details: more }: Assertion): string[] => [
   // Other details quote captured text, which stays as it is.
   ...details.flatMap((detail) => (result === "unmeasured" ? reword(detail) : detail).split("\n")),
-  ...(more ? [`and ${number(more)} more`] : []),
+  ...(more ? [`and ${whole(more)} more`] : []),
 ];
 
 function verdict({ assertions }: CheckReport): string {

@@ -1,5 +1,6 @@
 // A provider's message as text to read and to diff. What has no plainer form is shown as its JSON.
-import { asText, plural } from "./values.ts";
+import { plural } from "../../worker/numbers.ts";
+import { asText } from "./values.ts";
 
 type Fields = Record<string, unknown>;
 

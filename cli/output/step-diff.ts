@@ -1,10 +1,10 @@
 // The difference between two requests, in git's style.
+import { plural, signed, whole } from "../../worker/numbers.ts";
 import type { StepDiff } from "../api/results.ts";
 import { inert } from "../terminal.ts";
 import { bold, dim, facts, type Lines, paint } from "./layout.ts";
 import { messageLines, roleOf } from "./messages.ts";
 import { added, patch, removed, wordDiff } from "./patch.ts";
-import { number, plural, signed } from "./values.ts";
 
 type Change = { before?: unknown; after?: unknown; diff?: string };
 
@@ -20,11 +20,9 @@ function changeLines({ before, after, diff }: Change, byWord: boolean): Lines {
 }
 
 function summary({ counts: { unchanged, tools, params, ...messages }, token_delta: { prompt } }: StepDiff): string {
-  const changes = Object.entries(messages).flatMap(([change, count]) =>
-    count > 0 ? `${number(count)} ${change}` : [],
-  );
+  const changes = Object.entries(messages).flatMap(([change, count]) => (count > 0 ? `${whole(count)} ${change}` : []));
   return facts(
-    `Messages: ${[...changes, `${number(unchanged)} unchanged`].join(", ")}`,
+    `Messages: ${[...changes, `${whole(unchanged)} unchanged`].join(", ")}`,
     tools > 0 && `${plural(tools, "tool")} changed`,
     params > 0 && `${plural(params, "parameter")} changed`,
     prompt !== null && `${signed(prompt)} input tokens`,
@@ -32,7 +30,7 @@ function summary({ counts: { unchanged, tools, params, ...messages }, token_delt
 }
 
 export function renderDiff(diff: StepDiff, byWord: boolean): Lines {
-  const whole = (change: string, mark: (line: string) => string, index: number, message: unknown): Lines => [
+  const entire = (change: string, mark: (line: string) => string, index: number, message: unknown): Lines => [
     header(`message ${index}`, roleOf(message), change),
     messageLines(message).map(mark),
   ];
@@ -40,7 +38,7 @@ export function renderDiff(diff: StepDiff, byWord: boolean): Lines {
   const earlier = [
     ...diff.removed_messages.map(({ index, message }) => ({
       at: index,
-      lines: whole("removed", removed, index, message),
+      lines: entire("removed", removed, index, message),
     })),
     ...diff.changed_messages.map((each) => ({
       at: each.index_a,
@@ -54,7 +52,7 @@ export function renderDiff(diff: StepDiff, byWord: boolean): Lines {
     diff.changed_params.map((each) => [header(each.name, each.change), changeLines(each, byWord)]),
     diff.changed_tools.map((each) => [header("tool", each.name, each.change), inline(each.diff)]),
     earlier.sort((a, b) => a.at - b.at).map(({ lines }) => lines),
-    diff.added_messages.map(({ index, message }) => whole("added", added, index, message)),
+    diff.added_messages.map(({ index, message }) => entire("added", added, index, message)),
     "",
     dim(summary(diff)),
   ];

@@ -1,9 +1,10 @@
 // What the model saw at one step, and what it answered.
+import { duration, money, percent, plural, whole } from "../../worker/numbers.ts";
 import type { StepContext } from "../api/results.ts";
 import { inert } from "../terminal.ts";
 import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
 import { messageLines, replyLines, roleOf } from "./messages.ts";
-import { asText, dollars, duration, number, pairs, percent, plural } from "./values.ts";
+import { asText, pairs } from "./values.ts";
 
 /** Parameters that are prompts, in one provider's format or another's. */
 const PROMPTS = ["system", "instructions", "systemInstruction", "system_instruction"];
@@ -29,9 +30,9 @@ function heading(step: StepContext): Lines {
       sent == null
         ? "no usage reported"
         : `${plural(sent, "token")} in${window ? ` (${percent(sent / window)} of the window)` : ""}`,
-      Boolean(tokens?.cache_read_tokens) && `${number(tokens?.cache_read_tokens)} cached`,
-      tokens?.completion_tokens != null && `${number(tokens.completion_tokens)} out`,
-      cost != null && dollars(cost),
+      Boolean(tokens?.cache_read_tokens) && `${whole(tokens?.cache_read_tokens)} cached`,
+      tokens?.completion_tokens != null && `${whole(tokens.completion_tokens)} out`,
+      cost != null && money(cost),
       call.latency_ms !== undefined && duration(call.latency_ms),
       step.state !== "ok" && paint("red", `${step.state?.replace("_", " ")} ${call.status ?? ""}`.trim()),
     ),
@@ -91,7 +92,7 @@ export function renderStep(step: StepContext): Lines {
       { title: "path", cell: (block) => block.path },
       { title: "label", cell: (block) => block.label },
       { title: "tool", cell: (block) => block.tool },
-      { title: "~tokens", cell: (block) => number(block.estimated_tokens), right: true },
+      { title: "~tokens", cell: (block) => whole(block.estimated_tokens), right: true },
       { title: "cache", cell: (block) => (block.cache_marker ? "marker" : "") },
       { title: "text", cell: (block) => block.preview },
     ]);

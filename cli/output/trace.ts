@@ -1,7 +1,8 @@
 // A run at a glance.
+import { duration, money, plural, whole } from "../../worker/numbers.ts";
 import type { Trace } from "../api/results.ts";
 import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
-import { dollars, duration, number, pairs, plural, time } from "./values.ts";
+import { pairs, time } from "./values.ts";
 
 type Step = Trace["steps"][number];
 
@@ -41,7 +42,7 @@ export function renderTrace(trace: Trace): Lines {
     facts(
       plural(trace.step_count, "step"),
       trace.total_tokens === null ? "no usage reported" : plural(trace.total_tokens, "token"),
-      trace.total_cost_usd !== null && dollars(trace.total_cost_usd),
+      trace.total_cost_usd !== null && money(trace.total_cost_usd),
       findings > 0 ? paint("yellow", plural(findings, "finding")) : "no findings",
     ),
     Object.keys(metadata).length > 0 && dim(hanging("", pairs(metadata))),
@@ -54,8 +55,8 @@ export function renderTrace(trace: Trace): Lines {
       column("step", (step) => String(step.step_index), true),
       column("agent", (step) => trace.agents.length > 1 && step.agent_name),
       column("mark", (step) => step.mark),
-      column("in", (step) => number(step.prompt_tokens), true),
-      column("out", (step) => number(step.completion_tokens), true),
+      column("in", (step) => whole(step.prompt_tokens), true),
+      column("out", (step) => whole(step.completion_tokens), true),
       column("took", (step) => step.latency_ms !== undefined && duration(step.latency_ms), true),
       { title: "turn", cell: ({ text }) => text },
     ]),

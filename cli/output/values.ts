@@ -1,32 +1,7 @@
-// Numbers, times and names as people read them. What is unknown is a dash, never a zero.
+// Times, names and JSON values as people read them at a terminal.
 import { paint, type Style } from "./layout.ts";
 
-type Amount = number | null | undefined;
-
-const UNKNOWN = "–";
 const SEVERITIES: Record<string, Style> = { high: "red", critical: "red", medium: "yellow", warning: "yellow" };
-
-export const number = (value: Amount): string =>
-  value == null ? UNKNOWN : String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
-
-export const signed = (value: number): string => (value > 0 ? "+" : "") + number(value);
-
-export const plural = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-
-export const percent = (share: Amount): string =>
-  share == null ? UNKNOWN : share > 0 && share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`;
-
-export const score = (value: Amount): string => value?.toFixed(2) ?? UNKNOWN;
-
-export const dollars = (cost: Amount): string =>
-  cost == null ? UNKNOWN : cost > 0 && cost < 0.00005 ? "<$0.0001" : `$${cost.toFixed(cost >= 1 ? 2 : 4)}`;
-
-export function bytes(size: number): string {
-  const power = Math.min(Math.floor(Math.log10(Math.max(size, 1)) / 3), 3);
-  return `${(size / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${["B", "kB", "MB", "GB"][power]}`;
-}
-
-export const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
 /** In the local zone, to the minute. */
 export function time(iso: string): string {

@@ -1,8 +1,9 @@
 /** @jsxRuntime automatic @jsxImportSource hono/jsx */
 // Context per step, stacked by label. Places across are percentages, so that it fits any width and its text keeps its size.
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { short, whole } from "../numbers.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
-import { short, whole, words } from "./figures.ts";
+import { words } from "./api-names.ts";
 import type { TraceLinks } from "./links.ts";
 
 type Shares = TraceView["columns"][number]["shares"];

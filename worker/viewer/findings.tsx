@@ -1,8 +1,8 @@
 /** @jsxRuntime automatic @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { money, plural, whole } from "../numbers.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
-import { plural } from "../text.ts";
-import { heading, money, whole, words } from "./figures.ts";
+import { heading, words } from "./api-names.ts";
 import type { TraceLinks } from "./links.ts";
 import { Badge } from "./parts.tsx";
 import { forViewer } from "./vocabulary.ts";

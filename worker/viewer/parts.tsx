@@ -2,9 +2,8 @@
 // Small pieces that several pages use.
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { plural, UNKNOWN } from "../numbers.ts";
 import type { Passage } from "../queries/views/passages.ts";
-import { plural } from "../text.ts";
-import { UNKNOWN } from "./figures.ts";
 
 /** The script puts it into the reader's own time zone. */
 export const Time = ({ at }: { at: string | null | undefined }): JSX.Element =>

@@ -2,8 +2,8 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
 import { projectPath, tracePath } from "../links.ts";
+import { plural } from "../numbers.ts";
 import type { searchContextQuery } from "../queries/search/search-context.ts";
-import { plural } from "../text.ts";
 import { projectPage, type Site } from "./layout.tsx";
 import { servedLinks, type TraceLinks, withQuery } from "./links.ts";
 import { Empty, Pages } from "./parts.tsx";

@@ -1,13 +1,14 @@
 /** @jsxRuntime automatic @jsxImportSource hono/jsx */
 // What a step's model read and wrote: changes, tool results, the response and the blocks.
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { plural, whole } from "../numbers.ts";
 import type { Passage } from "../queries/views/passages.ts";
 import type { BlockView } from "../queries/views/step-blocks.ts";
 import { LAST_CHANGES } from "../queries/views/step-changes.ts";
 import type { StepView } from "../queries/views/view-step.ts";
-import { clip, plural } from "../text.ts";
+import { clip } from "../text.ts";
+import { words } from "./api-names.ts";
 import { colourOf } from "./chart.tsx";
-import { whole, words } from "./figures.ts";
 import { Badge, Text } from "./parts.tsx";
 
 /** The address of a value's whole text, where there is one. */

@@ -1,10 +1,10 @@
 /** @jsxRuntime automatic @jsxImportSource hono/jsx */
 // One step: how to move from it, what it holds, and what is known of the call.
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { duration, money, percent, plural, score, whole } from "../numbers.ts";
 import { BLOCKS_IN_PAGE, type StepView } from "../queries/views/view-step.ts";
-import { plural } from "../text.ts";
+import { heading, words } from "./api-names.ts";
 import { Legend, ShareBar, total } from "./chart.tsx";
-import { duration, heading, money, percent, score, whole, words } from "./figures.ts";
 import { FindingItem, Snippets } from "./findings.tsx";
 import { type TraceLinks, withQuery } from "./links.ts";
 import { Badge, Facts, Notes, Pages, Section, Text, Time } from "./parts.tsx";

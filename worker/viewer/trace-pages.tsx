@@ -3,11 +3,11 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
 import { projectPath } from "../links.ts";
-import type { readBlockQuery } from "../queries/steps/read-block.ts";
+import { whole } from "../numbers.ts";
 import type { Outline } from "../queries/export/export-page.ts";
+import type { readBlockQuery } from "../queries/steps/read-block.ts";
 import type { StepView } from "../queries/views/view-step.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
-import { whole } from "./figures.ts";
 import { projectPage, type Site } from "./layout.tsx";
 import { servedLinks, withQuery } from "./links.ts";
 import { Pages, Text } from "./parts.tsx";

@@ -3,11 +3,12 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { asText } from "../formats/json.ts";
+import { duration, money, plural, whole } from "../numbers.ts";
 import type { Outline } from "../queries/export/export-page.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
-import { clip, plural } from "../text.ts";
+import { clip } from "../text.ts";
+import { words } from "./api-names.ts";
 import { Chart } from "./chart.tsx";
-import { duration, money, whole, words } from "./figures.ts";
 import { FindingItem } from "./findings.tsx";
 import type { TraceLinks } from "./links.ts";
 import { Badge, Empty, Facts, Notes, Section, Table, Time } from "./parts.tsx";

@@ -89,11 +89,12 @@ export function exportLens(
   }
 
   const stops = [
-    lens.on("tokenizerChanged", ({ name }) => (attributes[`${PREFIX}tokenizer`] = name)),
-    lens.on(
-      "embeddingProviderChanged",
-      ({ name }) => (attributes[`${PREFIX}embedding_mode`] = name ? "embeddings" : "terms"),
-    ),
+    lens.on("tokenizerChanged", ({ name }) => {
+      attributes[`${PREFIX}tokenizer`] = name;
+    }),
+    lens.on("embeddingProviderChanged", ({ name }) => {
+      attributes[`${PREFIX}embedding_mode`] = name ? "embeddings" : "terms";
+    }),
     lens.on("reportGenerated", record),
     lens.on("patternActivated", ({ pattern }) =>
       log("WARN", "pattern.activated", { pattern: pattern.name, severity: pattern.severity }),

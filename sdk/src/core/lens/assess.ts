@@ -1,14 +1,17 @@
 // Builds the quality report of a window as it is now.
 import { continuityOf } from "./continuity.ts";
+import { mean } from "./lists.ts";
 import { detect, FEWEST_SEGMENTS, type PatternStates, summarise } from "./patterns.ts";
 import type { Repeat } from "./repeats.ts";
 import { type QualityReport, SCHEMA_VERSION, SCORE_NAMES, type Scores, type SegmentScore } from "./reports.ts";
-import { compositeOf, CONNECTED, mean, measure, type Measures } from "./scores.ts";
+import { compositeOf, CONNECTED, measure, type Measures } from "./scores.ts";
 import type { State } from "./state.ts";
 import { taskStateOf } from "./task.ts";
 import type { Entry } from "./window.ts";
 
+/** A group with less coherence than this gets a warning. */
 const LOOSE_GROUP = 0.3;
+/** A segment's score names its likely source when more than this share of it is a repeat. */
 const NOTED_REDUNDANCY = 0.5;
 /** Each member of a group is compared with this many before it. */
 const GROUP_PEERS = 8;
@@ -23,7 +26,7 @@ export interface Assessment extends Measures {
 const eachScore = (value: (name: keyof Scores) => number): Scores =>
   Object.fromEntries(SCORE_NAMES.map((name) => [name, value(name)])) as Scores;
 
-/** Seeds that are too few to have a subject set no standard. */
+/** The scores as shares of the baseline's. A baseline of too few seeds to have a subject is not used. */
 export function relative(raw: Scores | null, baseline: QualityReport["baseline"]): Scores | null {
   if (!raw || !baseline || baseline.segmentCount < FEWEST_SEGMENTS) return raw && { ...raw };
   return eachScore((name) => (baseline[name] > 0 ? Math.min(1, raw[name] / baseline[name]) : raw[name]));
@@ -74,21 +77,27 @@ function scoreSegments(
   const weakestFirst = (a: { composite: number }, b: { composite: number }): number => a.composite - b.composite;
   return {
     groups: [...groups]
-      .map(([groupId, together]) => {
-        const own = members.get(groupId)!;
-        const tokenCount = own.reduce((sum, each) => sum + each.tokenCount, 0);
+      .map(([groupId, memberCoherence]) => {
+        const memberScores = members.get(groupId)!;
+        const tokenCount = memberScores.reduce((sum, each) => sum + each.tokenCount, 0);
         return {
           groupId,
-          memberCount: own.length,
+          memberCount: memberScores.length,
           tokenCount,
-          coherence: together,
-          composite: mean(own.map((each) => each.composite)),
-          integrityWarning: together < LOOSE_GROUP,
+          coherence: memberCoherence,
+          composite: mean(memberScores.map((each) => each.composite)),
+          integrityWarning: memberCoherence < LOOSE_GROUP,
         };
       })
       .sort(weakestFirst),
     segments: segments.sort(weakestFirst),
   };
+}
+
+function embeddingModeOf(entries: Entry[]): QualityReport["embeddingMode"] {
+  const embedded = entries.filter(({ reading }) => reading!.vector).length;
+  if (embedded === 0) return "terms";
+  return embedded === entries.length ? "embeddings" : "mixed";
 }
 
 /** Changes nothing, so a plan can look at the present without counting as a report. */
@@ -102,7 +111,6 @@ export function assessNow(state: State): Assessment {
   const composite = scores && compositeOf(scores);
   const capacity = window.capacity(settings.capacity);
   const last = diagnostics.journal.reports.at(-1);
-  const embedded = entries.filter(({ reading }) => reading!.vector).length;
 
   const report: QualityReport = {
     schemaVersion: SCHEMA_VERSION,
@@ -115,7 +123,7 @@ export function assessNow(state: State): Assessment {
     baseline: baseline && { ...baseline },
     capacity,
     tokenizer: providers.tokenizer.name,
-    embeddingMode: embedded === 0 ? "terms" : embedded === entries.length ? "embeddings" : "mixed",
+    embeddingMode: embeddingModeOf(entries),
     ...scoreSegments(state, measured),
     continuity: { ...ledger.totals, recentEvents: ledger.events.slice(-10).map((event) => ({ ...event })) },
     trend:
@@ -144,7 +152,7 @@ export function assessNow(state: State): Assessment {
     links: measured.links,
     warn: diagnostics.warn,
   };
-  const [patterns, states] = detect(observed, memory.patterns);
+  const { patterns, states } = detect(observed, memory.patterns);
   return { ...measured, states, report: { ...report, patterns: summarise(patterns, baseline === null) } };
 }
 

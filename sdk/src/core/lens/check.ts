@@ -2,6 +2,7 @@
 import { ValidationError } from "./errors.ts";
 import type { Protection, SegmentOptions } from "./types.ts";
 
+/** Throws a `Fault` with `message` unless `isRight`. */
 export function demand(
   isRight: unknown,
   message: string,
@@ -30,7 +31,7 @@ export function checkContent(content: unknown): void {
   demand(typeof content === "string" && content !== "", "content must be a string that is not empty.");
 }
 
-/** Orders the tiers: `default`, then `priority(n)` by n, then `seed`, then `pinned`. */
+/** Orders the tiers: `default`, then `priority(n)` by n, then `seed`, then `pinned`. Throws for anything else. */
 export function rankOf(protection: Protection): number {
   const rank =
     { default: 0, seed: 1001, pinned: 1002 }[protection as string] ??

@@ -1,11 +1,17 @@
 // A lens's short memory of its own reports, events, timings and warnings.
 import type { LensEvents } from "./events.ts";
+import { pushBounded } from "./lists.ts";
 import { type DiagnosticSnapshot, type QualityReport, SCORE_NAMES } from "./reports.ts";
 
-const [KEPT_REPORTS, KEPT_EVENTS, KEPT_WARNINGS] = [20, 200, 50];
+const KEPT_REPORTS = 20;
+const KEPT_EVENTS = 200;
+const KEPT_WARNINGS = 50;
 const TREND_REPORTS = 5;
-const [STABLE, JUMP] = [0.01, 0.15];
-/** This many evictions or additions between two reports are a bulk. */
+/** A score that moves by no more than this for each report is stable. */
+const STABLE = 0.01;
+/** A score that moves by more than this between two reports has jumped. */
+const JUMP = 0.15;
+/** This many evictions or additions between two reports are named as the likely cause of a jump. */
 const BULK = 3;
 
 type History = DiagnosticSnapshot["reportHistory"];
@@ -17,10 +23,6 @@ export interface Journal
     Pick<History, "reports" | "jumps"> {
   /** How often each event has fired since the last report. */
   since: Partial<Record<keyof LensEvents, number>>;
-}
-
-function keep<Item>(list: Item[], item: Item, most: number): void {
-  if (list.push(item) > most) list.shift();
 }
 
 function causeOf({
@@ -50,14 +52,14 @@ export class Diagnostics {
   readonly timings = new Map<string, DiagnosticSnapshot["performance"][number]>();
 
   readonly warn = (message: string): void =>
-    keep(this.journal.warnings, { timestamp: Date.now(), message }, KEPT_WARNINGS);
+    pushBounded(this.journal.warnings, { timestamp: Date.now(), message }, KEPT_WARNINGS);
 
   note(event: keyof LensEvents, details: object): void {
     const { segment, group, pattern, name } = details as Partial<
       LensEvents["segmentAdded"] & LensEvents["groupCreated"] & LensEvents["patternActivated"] & { name: string }
     >;
     const { timeline, since } = this.journal;
-    keep(
+    pushBounded(
       timeline,
       { timestamp: Date.now(), event, subject: segment?.id ?? group?.id ?? pattern?.name ?? name ?? null },
       KEPT_EVENTS,
@@ -87,10 +89,10 @@ export class Diagnostics {
       utilization: capacity.utilization,
       patternCount: patterns.patternCount,
     };
-    keep(journal.reports, line, KEPT_REPORTS);
+    pushBounded(journal.reports, line, KEPT_REPORTS);
     for (const score of SCORE_NAMES) {
       if (trend && Math.abs(trend[score]) > JUMP)
-        keep(
+        pushBounded(
           journal.jumps,
           { reportId, score, delta: trend[score], likelyCause: causeOf(journal.since) },
           KEPT_REPORTS,
@@ -117,11 +119,11 @@ export class Diagnostics {
       .flatMap(({ scores, composite }) => (scores ? { ...scores, composite: composite ?? 0 } : []));
     const directionOf = (name: keyof (typeof lines)[number]): "stable" | "improving" | "worsening" => {
       const slope = (lines.at(-1)![name] - lines[0]![name]) / (lines.length - 1);
-      return Math.abs(slope) <= STABLE ? "stable" : slope > 0 ? "improving" : "worsening";
+      if (Math.abs(slope) <= STABLE) return "stable";
+      return slope > 0 ? "improving" : "worsening";
     };
-    const trend =
-      lines.length > 1 &&
-      Object.fromEntries([...SCORE_NAMES, "composite" as const].map((name) => [name, directionOf(name)]));
-    return { reports, jumps, trend: (trend || null) as History["trend"] };
+    if (lines.length < 2) return { reports, jumps, trend: null };
+    const trend = Object.fromEntries([...SCORE_NAMES, "composite" as const].map((name) => [name, directionOf(name)]));
+    return { reports, jumps, trend: trend as History["trend"] };
   }
 }

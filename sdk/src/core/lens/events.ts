@@ -43,10 +43,13 @@ export class Emitter<Events> {
 
   on<Name extends keyof Events>(name: Name, handler: (event: Events[Name]) => unknown): () => void {
     const handlers = this.#handlers.get(name) ?? new Set();
-    // A wrapper of its own, so that one handler can be added twice and removed once.
-    const own = (event: Events[Name]): unknown => handler(event);
-    this.#handlers.set(name, handlers.add(own));
-    return () => void handlers.delete(own);
+    // Each call gets a new wrapper, so that a handler that is added twice can be removed once.
+    const wrapper = (event: Events[Name]): unknown => handler(event);
+    handlers.add(wrapper);
+    this.#handlers.set(name, handlers);
+    return () => {
+      handlers.delete(wrapper);
+    };
   }
 
   /** Returns what the handlers threw. */

@@ -42,7 +42,10 @@ export function evict(state: State, id: string): Segment[] {
     memory.ledger.totals.evictions++;
     memory.ledger.totals.tokensLost += segment.tokenCount;
     segment.state = "evicted";
-    if (!memory.settings.retainEvictedContent) [segment.content, entry.reading] = [null, undefined];
+    if (!memory.settings.retainEvictedContent) {
+      segment.content = null;
+      entry.reading = undefined;
+    }
     return cost;
   });
   unit.forEach((entry, at) => state.emit("segmentEvicted", { segment: copyOf(entry), cost: costs[at]! }));
@@ -57,20 +60,17 @@ export function restore(state: State, id: string, content: string | Record<strin
   given.forEach(checkContent);
   const missing = unit.find(({ segment }) => segment.content === null && !given.has(segment.id))?.segment.id;
   if (missing) throw new RestoreError(`The content of ${missing} was not kept. Give it to restore.`, { id: missing });
-  const counts = new Map(state.providers.count([...given.values()]).map((count, at) => [[...given.keys()][at], count]));
+  const givenIds = [...given.keys()];
+  const counts = new Map(state.providers.count([...given.values()]).map((count, at) => [givenIds[at], count]));
   const fidelities = unit.map((entry) => {
     const { segment } = entry;
-    const was = segment.tokenCount;
+    const tokensBefore = segment.tokenCount;
     if (given.has(segment.id)) setContent(state, entry, given.get(segment.id)!, counts.get(segment.id));
     segment.state = "active";
     memory.ledger.totals.restorations++;
-    memory.ledger.totals.tokensLost -= Math.min(was, segment.tokenCount);
-    return recover(
-      memory.ledger,
-      segment.id,
-      closeness(state, entry),
-      was > 0 ? Math.min(1, segment.tokenCount / was) : 1,
-    );
+    memory.ledger.totals.tokensLost -= Math.min(tokensBefore, segment.tokenCount);
+    const keptShare = tokensBefore > 0 ? Math.min(1, segment.tokenCount / tokensBefore) : 1;
+    return recover(memory.ledger, segment.id, closeness(state, entry), keptShare);
   });
   unit.forEach((entry, at) => state.emit("segmentRestored", { segment: copyOf(entry), fidelity: fidelities[at]! }));
   return unit.map(copyOf);

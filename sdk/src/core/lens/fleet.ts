@@ -3,9 +3,9 @@ import { demand, isWithin } from "./check.ts";
 import { ConfigurationError, DuplicateIdError } from "./errors.ts";
 import { Emitter } from "./events.ts";
 import { ContextLens } from "./lens.ts";
+import { mean } from "./lists.ts";
 import type { LensSnapshot } from "./persistence.ts";
 import { type Pattern, type QualityReport, SCORE_NAMES, SEVERITIES } from "./reports.ts";
-import { mean } from "./scores.ts";
 import type { LensConfig } from "./state.ts";
 
 const FORMAT = "ctxtrail-fleet-1";
@@ -59,19 +59,24 @@ export interface FleetSnapshot {
   instances: [label: string, LensSnapshot][];
 }
 
-type Assessed = [label: string, QualityReport][];
+type Assessed = { label: string; report: QualityReport }[];
+type Measure = (typeof MEASURES)[number];
 
-function spreadOf(assessed: Assessed, measure: (typeof MEASURES)[number]): Spread | null {
-  const valueOf = (report: QualityReport): number | null | undefined =>
-    measure === "utilization"
-      ? report.capacity.utilization
-      : measure === "composite"
-        ? report.composite
-        : report.windowScores?.[measure];
+function valueOf(report: QualityReport, measure: Measure): number | null | undefined {
+  if (measure === "utilization") return report.capacity.utilization;
+  if (measure === "composite") return report.composite;
+  return report.windowScores?.[measure];
+}
+
+function spreadOf(assessed: Assessed, measure: Measure): Spread | null {
   const known = assessed
-    .flatMap(([label, report]) => (valueOf(report) == null ? [] : { label, value: valueOf(report)! }))
+    .flatMap(({ label, report }) => {
+      const value = valueOf(report, measure);
+      return value == null ? [] : { label, value };
+    })
     .sort((a, b) => a.value - b.value);
-  const [low, high] = [known[0], known.at(-1)];
+  const low = known[0];
+  const high = known.at(-1);
   if (!low || !high) return null;
   const middle = mean(known.map(({ value }) => value));
   const stddev = Math.sqrt(known.reduce((sum, { value }) => sum + (value - middle) ** 2, 0) / (known.length - 1 || 1));
@@ -79,7 +84,7 @@ function spreadOf(assessed: Assessed, measure: (typeof MEASURES)[number]): Sprea
 }
 
 function compare(assessed: Assessed): Pick<FleetReport, "aggregate" | "hotspots" | "ranking" | "capacityOverview"> {
-  const capacities = assessed.map(([, { capacity }]) => capacity);
+  const capacities = assessed.map(({ report }) => report.capacity);
   const totalCapacity = capacities.reduce((sum, each) => sum + each.capacity, 0);
   const totalActiveTokens = capacities.reduce((sum, each) => sum + each.totalActiveTokens, 0);
   const above = (share: number): number => capacities.filter(({ utilization }) => utilization > share).length;
@@ -88,16 +93,11 @@ function compare(assessed: Assessed): Pick<FleetReport, "aggregate" | "hotspots"
       MEASURES.map((measure) => [measure, spreadOf(assessed, measure)]),
     ) as FleetReport["aggregate"],
     hotspots: assessed
-      .flatMap(
-        ([
-          label,
-          {
-            composite,
-            patterns: { highestSeverity, patterns },
-          },
-        ]) =>
-          highestSeverity ? { label, highestSeverity, patterns: patterns.map(({ name }) => name), composite } : [],
-      )
+      .flatMap(({ label, report }) => {
+        const { highestSeverity, patterns } = report.patterns;
+        if (!highestSeverity) return [];
+        return { label, highestSeverity, patterns: patterns.map(({ name }) => name), composite: report.composite };
+      })
       .sort(
         (a, b) =>
           SEVERITIES.indexOf(b.highestSeverity) - SEVERITIES.indexOf(a.highestSeverity) ||
@@ -105,7 +105,7 @@ function compare(assessed: Assessed): Pick<FleetReport, "aggregate" | "hotspots"
           (a.composite ?? 1) - (b.composite ?? 1),
       ),
     ranking: assessed
-      .flatMap(([label, { composite }]) => (composite === null ? [] : { label, composite }))
+      .flatMap(({ label, report: { composite } }) => (composite === null ? [] : { label, composite }))
       .sort((a, b) => a.composite - b.composite)
       .map((each, at) => ({ ...each, rank: at + 1 })),
     capacityOverview: {
@@ -159,7 +159,10 @@ export class LensFleet {
     const stops = [
       lens.on("patternActivated", ({ pattern }) => this.#events.emit("instanceDegraded", { label, pattern })),
       lens.on("patternResolved", ({ name }) => this.#events.emit("instanceRecovered", { label, pattern: name })),
-      lens.on("stateDisposed", () => this.unregister(label) && this.#events.emit("instanceDisposed", { label })),
+      lens.on("stateDisposed", () => {
+        const wasRegistered = this.unregister(label);
+        if (wasRegistered) this.#events.emit("instanceDisposed", { label });
+      }),
     ];
     this.#members.set(label, { lens, stops });
   }
@@ -188,7 +191,7 @@ export class LensFleet {
         return { label, status: "error", report: null, error: String(error) };
       }
     });
-    const assessed = instances.flatMap(({ label, report }): Assessed => (report ? [[label, report]] : []));
+    const assessed = instances.flatMap(({ label, report }): Assessed => (report ? [{ label, report }] : []));
     const compared = compare(assessed);
     const counts = { degraded: compared.hotspots.length, assessed: assessed.length };
     const isDegraded = counts.degraded > this.#threshold * counts.assessed;

@@ -32,8 +32,11 @@ import { checkProvider, type LensConfig, State } from "./state.ts";
 import { changeTask, readTask, taskStateOf } from "./task.ts";
 import type { CustomPattern, EmbeddingProvider, Group, Segment, SegmentOptions, Task, Tokenizer } from "./types.ts";
 
-/** In milliseconds, for up to 500 segments and without the providers' time. Other operations have 5. */
-const BUDGETS: Record<string, number> = { assess: 50, planEviction: 100, seed: 50 };
+/** How long an operation should take, without the time spent in the caller's providers. */
+const TIME_BUDGETS_MS: Record<string, number> = { assess: 50, planEviction: 100, seed: 50 };
+const DEFAULT_TIME_BUDGET_MS = 5;
+/** In a window of more segments than this, the time budgets grow in proportion. */
+const BUDGETED_SEGMENTS = 500;
 
 /**
  * Measures a context window, and advises. Only its caller changes the window.
@@ -142,7 +145,8 @@ export class ContextLens {
   }
 
   setTask(given: Task | string): LensEvents["taskChanged"]["transition"] {
-    const [state, task] = [this.#state, readTask(given)];
+    const state = this.#state;
+    const task = readTask(given);
     const transition = changeTask(state.memory.task, task);
     if (transition === "same") return transition;
     state.readTask();
@@ -216,7 +220,7 @@ export class ContextLens {
 
   clearCaches(): void {
     this.#state.providers.forget();
-    this.#state.repeats.of([]);
+    this.#state.repeats.clear();
     this.#state.emit("cachesCleared", {});
   }
 
@@ -275,10 +279,9 @@ export class ContextLens {
     const clock = (): number => performance.now() - state.providers.spentMs;
     const start = clock();
     const result = work(state);
-    const [durationMs, budgetMs] = [
-      Math.max(0, clock() - start),
-      (BUDGETS[operation] ?? 5) * Math.max(1, state.window.entries.length / 500),
-    ];
+    const durationMs = Math.max(0, clock() - start);
+    const scale = Math.max(1, state.window.entries.length / BUDGETED_SEGMENTS);
+    const budgetMs = (TIME_BUDGETS_MS[operation] ?? DEFAULT_TIME_BUDGET_MS) * scale;
     state.diagnostics.time(operation, durationMs, durationMs > budgetMs);
     if (durationMs > budgetMs) state.emit("budgetViolation", { operation, durationMs, budgetMs });
     return result;

@@ -27,26 +27,30 @@ const SIGNALS = {
   fracture: "coherence",
 } as const;
 
-/** Waste matters only as the window fills: the utilization that each severity needs. */
-const NEEDED: Partial<Record<PatternName, number[]>> = { gap: [-1, 0.6, 0.8], erosion: [0.7, 0.8, 0.9] };
+/** Waste matters only as the window fills. This is the utilization that each severity needs, where -1 means none. */
+const NEEDED_UTILIZATION: Partial<Record<PatternName, number[]>> = { gap: [-1, 0.6, 0.8], erosion: [0.7, 0.8, 0.9] };
 
 /** A fall this large since the last report adds a level. */
 const PLUNGE: Partial<Record<PatternName, number>> = { collapse: 0.1, gap: 0.15, erosion: 0.15, fracture: 0.15 };
+/** Evictions that cost more than this since the last report make collapse at least a warning. */
 const COSTLY_EVICTION = 0.15;
+/** A signal that moves by more than this twice in a row has a trend. */
 const MOVE = 0.03;
 /** With fewer segments, coherence and relevance rest on too few pairs to warn on. */
 export const FEWEST_SEGMENTS = 8;
+/** With fewer segments, fracture is not reported at all. */
 const FEWEST_WATCHED = 6;
+/** With fewer turns that could be compared, fracture is only watched. */
 const FEWEST_LINKS = 4;
 
-/** Later rows override earlier ones. */
-const COMPOUNDS: [name: string, needs: (PatternName | "any")[], Strategy][] = [
-  ["fullOfJunk", ["saturation", "erosion"], "erosion"],
-  ["fullOfWrongThings", ["saturation", "gap"], "gap"],
-  ["scatteredAndIrrelevant", ["fracture", "gap"], "gap"],
-  ["lossDominates", ["collapse", "any"], "collapse"],
-  ["pressureLoop", ["collapse", "saturation"], "collapse"],
-  ["triplePressure", ["saturation", "erosion", "gap"], "gap"],
+/** Patterns that mean more together. A pattern that is in several compounds is given the last. */
+const COMPOUNDS: { compound: string; needs: (PatternName | "any")[]; strategy: Strategy }[] = [
+  { compound: "fullOfJunk", needs: ["saturation", "erosion"], strategy: "erosion" },
+  { compound: "fullOfWrongThings", needs: ["saturation", "gap"], strategy: "gap" },
+  { compound: "scatteredAndIrrelevant", needs: ["fracture", "gap"], strategy: "gap" },
+  { compound: "lossDominates", needs: ["collapse", "any"], strategy: "collapse" },
+  { compound: "pressureLoop", needs: ["collapse", "saturation"], strategy: "collapse" },
+  { compound: "triplePressure", needs: ["saturation", "erosion", "gap"], strategy: "gap" },
 ];
 
 interface Tracked {
@@ -77,34 +81,52 @@ export interface Observed {
   warn(this: void, message: string): void;
 }
 
-function levelOf(
-  name: PatternName,
-  { report, settings, recentLoss, links }: Observed,
-  previous: number,
-): Pick<Tracked, "base" | "level"> {
-  const { windowScores, trend, task, segmentCount } = report;
+// A level is 0 for a pattern that is absent, and otherwise one more than the index of its severity.
+const WATCH = 1;
+const WARNING = 2;
+const CRITICAL = 3;
+
+const thresholdsOf = (name: PatternName, settings: Settings): Thresholds => ({
+  ...THRESHOLDS[name],
+  ...settings.patternThresholds[name],
+});
+
+/** The highest level that there is enough evidence for. */
+function highestLevel(name: PatternName, { report, links }: Observed): number {
+  const isShort = report.segmentCount < FEWEST_SEGMENTS;
+  if (name === "fracture" && report.segmentCount < FEWEST_WATCHED) return 0;
+  if (name === "fracture" && (isShort || links < FEWEST_LINKS)) return WATCH;
+  if (name === "gap" && (isShort || report.task.gracePeriodActive)) return WATCH;
+  return CRITICAL;
+}
+
+function levelOf(name: PatternName, observed: Observed, previous: number): Pick<Tracked, "base" | "level"> {
+  const { report, settings, recentLoss } = observed;
+  const { windowScores, trend, task } = report;
   const { utilization } = report.capacity;
   const signal = SIGNALS[name];
   if (!windowScores || (name === "gap" && task.state === "unset")) return { base: 0, level: 0 };
-  const thresholds = { ...THRESHOLDS[name], ...settings.patternThresholds[name] };
-  const reached = (margin: number): number =>
+  const thresholds = thresholdsOf(name, settings);
+  const levelWithin = (margin: number): number =>
     1 +
     SEVERITIES.findLastIndex((severity, at) =>
       signal === "utilization"
         ? utilization > thresholds[severity] - margin
-        : windowScores[signal] < thresholds[severity] + margin && utilization > (NEEDED[name]?.[at] ?? -1) - margin,
+        : windowScores[signal] < thresholds[severity] + margin &&
+          utilization > (NEEDED_UTILIZATION[name]?.[at] ?? -1) - margin,
     );
   // Worsening shows at once. Easing has to clear the threshold by the margin.
-  const base = Math.max(reached(0), Math.min(previous, reached(settings.hysteresisMargin)));
-  let level = base > 0 && -(trend?.[signal] ?? 0) > (PLUNGE[name] ?? Infinity) ? Math.min(3, base + 1) : base;
-  if (name === "collapse" && recentLoss > COSTLY_EVICTION) level = Math.max(level, 2);
+  const base = Math.max(levelWithin(0), Math.min(previous, levelWithin(settings.hysteresisMargin)));
+
+  let level = base;
+  const fall = -(trend?.[signal] ?? 0);
+  if (base > 0 && fall > (PLUNGE[name] ?? Infinity)) level = Math.min(CRITICAL, base + 1);
+  if (name === "collapse" && recentLoss > COSTLY_EVICTION) level = Math.max(level, WARNING);
+  // A window is watched early if, at its present rate, it would pass the threshold within three reports.
   if (name === "saturation" && trend && utilization + 3 * Math.max(0, trend.utilization) > thresholds.watch)
-    level = Math.max(level, 1);
-  const isShort = segmentCount < FEWEST_SEGMENTS;
-  const isUnsure =
-    name === "fracture" ? isShort || links < FEWEST_LINKS : name === "gap" && (isShort || task.gracePeriodActive);
-  const most = name === "fracture" && segmentCount < FEWEST_WATCHED ? 0 : isUnsure ? 1 : 3;
-  return { base: Math.min(base, most), level: Math.min(level, most) };
+    level = Math.max(level, WATCH);
+  const highest = highestLevel(name, observed);
+  return { base: Math.min(base, highest), level: Math.min(level, highest) };
 }
 
 function track(was: Tracked | undefined, levels: Pick<Tracked, "base" | "level">, value: number, now: number): Tracked {
@@ -116,25 +138,31 @@ function track(was: Tracked | undefined, levels: Pick<Tracked, "base" | "level">
   };
 }
 
+/** With fewer than three values the moves are NaN, and the trend is stable. */
+function trendOf([oldest = NaN, middle = NaN, newest = NaN]: number[]): Pattern["trending"] {
+  const moves = [middle - oldest, newest - middle];
+  if (moves.every((move) => move > MOVE)) return "improving";
+  if (moves.every((move) => move < -MOVE)) return "worsening";
+  return "stable";
+}
+
 function timing(
-  { level, activatedAt, since, values: [a = NaN, b = NaN, c = NaN] }: Tracked,
+  { level, activatedAt, since, values }: Tracked,
   now: number,
 ): Pick<Pattern, "severity" | "activatedAt" | "currentSince" | "duration" | "trending" | "compoundContext"> {
-  const trending =
-    Math.min(b - a, c - b) > MOVE ? "improving" : Math.max(b - a, c - b) < -MOVE ? "worsening" : "stable";
   return {
     severity: SEVERITIES[level - 1]!,
     activatedAt,
     currentSince: since,
     duration: now - activatedAt,
-    trending,
+    trending: trendOf(values),
     compoundContext: null,
   };
 }
 
 function addCompounds(patterns: Pattern[]): void {
   const names = patterns.map(({ name }) => name);
-  for (const [compound, needs, strategy] of COMPOUNDS) {
+  for (const { compound, needs, strategy } of COMPOUNDS) {
     if (names.length < 2 || !needs.every((name) => name === "any" || names.includes(name))) continue;
     const members = patterns.filter(({ name }) => needs.includes("any") || needs.includes(name as PatternName));
     for (const member of members)
@@ -148,7 +176,7 @@ function addCompounds(patterns: Pattern[]): void {
 
 function trackCustom(custom: CustomPattern, was: Tracked | undefined, report: QualityReport): Tracked | undefined {
   const value = custom.detect(report);
-  // It takes two absences in a row to resolve one, since it has no margin.
+  // A custom pattern has no margin against flapping, so it is resolved only when it is absent twice in a row.
   if (value == null) return was?.level && !was.isFading ? { ...was, isFading: true } : undefined;
   const level = 1 + SEVERITIES.indexOf(custom.severity(report, was?.shown?.severity ?? null));
   if (level === 0 || !Number.isFinite(value))
@@ -168,7 +196,7 @@ export const summarise = (patterns: Pattern[], preBaseline: boolean): QualityRep
 });
 
 /** The active patterns by priority, and the states to give to the next call. `previous` is left as it is. */
-export function detect(observed: Observed, previous: PatternStates): [Pattern[], PatternStates] {
+export function detect(observed: Observed, previous: PatternStates): { patterns: Pattern[]; states: PatternStates } {
   const { report, settings } = observed;
   const { timestamp: now, capacity } = report;
   const states: PatternStates = {};
@@ -176,16 +204,11 @@ export function detect(observed: Observed, previous: PatternStates): [Pattern[],
     (name): Pattern[] => {
       const score = SIGNALS[name];
       const value = score === "utilization" ? capacity.utilization : (report.windowScores?.[score] ?? 1);
-      const tracked = (states[name] = track(
-        previous[name],
-        levelOf(name, observed, previous[name]?.base ?? 0),
-        score === "utilization" ? -value : value,
-        now,
-      ));
+      const levels = levelOf(name, observed, previous[name]?.base ?? 0);
+      const tracked = track(previous[name], levels, score === "utilization" ? -value : value, now);
+      states[name] = tracked;
       if (tracked.level === 0) return [];
-      const threshold = { ...THRESHOLDS[name], ...settings.patternThresholds[name] }[
-        SEVERITIES[Math.max(0, tracked.base - 1)]!
-      ];
+      const threshold = thresholdsOf(name, settings)[SEVERITIES[Math.max(0, tracked.base - 1)]!];
       const signature = { score, value, threshold, utilization: capacity.utilization };
       return [
         {
@@ -201,10 +224,10 @@ export function detect(observed: Observed, previous: PatternStates): [Pattern[],
   addCompounds(builtIn);
 
   const seen = { ...report, patterns: summarise(builtIn, report.patterns.preBaseline) };
-  const ranked = builtIn.map((pattern): [number, Pattern] => [
-    1 + PATTERN_NAMES.indexOf(pattern.name as PatternName),
+  const ranked = builtIn.map((pattern) => ({
+    priority: 1 + PATTERN_NAMES.indexOf(pattern.name as PatternName),
     pattern,
-  ]);
+  }));
   for (const custom of observed.custom.filter(({ name }) => !settings.suppressedPatterns.includes(name))) {
     let tracked = Object.hasOwn(previous, custom.name) ? previous[custom.name] : undefined;
     try {
@@ -214,19 +237,24 @@ export function detect(observed: Observed, previous: PatternStates): [Pattern[],
     }
     if (!tracked?.shown) continue;
     states[custom.name] = tracked;
-    ranked.push([custom.priority ?? 1000, { ...tracked.shown, duration: now - tracked.activatedAt }]);
+    ranked.push({
+      priority: custom.priority ?? 1000,
+      pattern: { ...tracked.shown, duration: now - tracked.activatedAt },
+    });
   }
-  return [ranked.sort(([a], [b]) => a - b).map(([, pattern]) => pattern), states];
+  ranked.sort((a, b) => a.priority - b.priority);
+  return { patterns: ranked.map(({ pattern }) => pattern), states };
 }
 
-/** That of the widest compound, or else of the first pattern. */
+/** The eviction strategy of the compound with the most patterns, or else of the first pattern. */
 export function strategyFor(patterns: Pattern[], custom: CustomPattern[]): Strategy {
   const [widest] = patterns
     .flatMap(({ compoundContext }) => compoundContext ?? [])
     .sort((a, b) => b.coPatterns.length - a.coPatterns.length);
+  if (widest) return widest.strategy;
   const name = patterns[0]?.name ?? "fracture";
-  const own = custom.find((each) => each.name === name);
-  return (
-    widest?.strategy ?? (own ? (own.strategyHint ?? "default") : name === "fracture" ? "default" : (name as Strategy))
-  );
+  const customPattern = custom.find((each) => each.name === name);
+  if (customPattern) return customPattern.strategyHint ?? "default";
+  // Every other built-in pattern has a strategy of the same name.
+  return name === "fracture" ? "default" : (name as Strategy);
 }

@@ -44,12 +44,11 @@ export function checkSnapshot(snapshot: LensSnapshot): void {
 /** Counts every segment that has its content again. A tokenizer that fails changes nothing. */
 export function recount({ window, providers }: State, tokenizer: Tokenizer): void {
   const held = window.entries.filter(({ segment }) => segment.content !== null);
-  providers
-    .count(
-      held.map(({ segment }) => segment.content!),
-      tokenizer,
-    )
-    .forEach((count, at) => (held[at]!.segment.tokenCount = count));
+  const counts = providers.count(
+    held.map(({ segment }) => segment.content!),
+    tokenizer,
+  );
+  for (const [at, { segment }] of held.entries()) segment.tokenCount = counts[at]!;
   providers.tokenizer = tokenizer;
 }
 

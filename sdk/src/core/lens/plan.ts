@@ -1,7 +1,9 @@
 // Advises what to evict. A plan changes nothing, and is always made from the window as it is now.
 import { type Assessment, assessNow, relative } from "./assess.ts";
 import { demand, isCount, isWithin, rankOf } from "./check.ts";
+import { choose, type Offer, savingsOf } from "./choose.ts";
 import { combined, SUMMARY_LOSS } from "./continuity.ts";
+import { sum } from "./lists.ts";
 import { lossOf, totalWorth, weigh } from "./loss.ts";
 import { strategyFor, THRESHOLDS } from "./patterns.ts";
 import { Repeats } from "./repeats.ts";
@@ -28,7 +30,7 @@ export interface PlanOptions {
   includeCompactionAlternatives?: boolean;
 }
 
-/** Of relevance, density, bridge, importance and recency. What scores lowest goes first. */
+/** The weights of relevance, density, bridge, importance and recency. What scores lowest goes first. */
 const WEIGHTS: Record<Strategy, number[]> = {
   default: [0.3, 0.25, 0.2, 0.15, 0.1],
   saturation: [0.2, 0.3, 0.15, 0.15, 0.2],
@@ -40,22 +42,22 @@ const CONTINUITY_FLOOR = 0.3;
 /** Less than this leaves no room for a summary. */
 const LEAST_COMPACTED = 20;
 
-interface Offer extends Omit<Candidate, "cumulativeTokens"> {
-  rank: number;
-  /** What evicting it whole would cost. */
-  loss: number;
-}
-
-const savingsOf = ({ compaction, tokenCount }: Offer): number => compaction?.savings ?? tokenCount;
-const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
-
 function reasonFor({ density, relevance, recency }: Candidate["scores"]): string {
   if (density < 0.5) return `${Math.round(100 * (1 - density))}% of it is also in newer or better protected content.`;
-  return relevance < 0.5
-    ? `Its own relevance is ${relevance.toFixed(2)}, by its age and its likeness to the task.`
-    : recency < 0.5
-      ? "It is old, and little else leans on it."
-      : "It is the least needed of what is left.";
+  if (relevance < 0.5) return `Its own relevance is ${relevance.toFixed(2)}, by its age and its likeness to the task.`;
+  if (recency < 0.5) return "It is old, and little else leans on it.";
+  return "It is the least needed of what is left.";
+}
+
+function typeOf(unit: Entry[]): Candidate["type"] {
+  if (unit[0]!.segment.groupId !== null) return "group";
+  return unit.length > 1 ? "tool_exchange" : "segment";
+}
+
+function prefersCompaction(strategy: Strategy, density: number, tier: Candidate["tier"]): boolean {
+  if (strategy === "collapse") return true;
+  if (strategy === "erosion") return isWithin(density, 0.2, 0.5);
+  return strategy !== "saturation" && tier === "seed";
 }
 
 /** The user's latest message, and a result that the model has not read or a call that waits for one. */
@@ -69,7 +71,8 @@ function turnInProgress(entries: Entry[]): (Entry | undefined)[] {
 function redundancies(entries: Entry[], ranks: number[]): number[] {
   const order = [...entries.keys()].sort((a, b) => ranks[b]! - ranks[a]! || b - a);
   const shares = entries.map(() => 0);
-  new Repeats().of(order.map((at) => entries[at]!)).forEach(({ share }, at) => (shares[order[at]!] = share));
+  const repeats = new Repeats().of(order.map((at) => entries[at]!));
+  for (const [at, { share }] of repeats.entries()) shares[order[at]!] = share;
   return shares;
 }
 
@@ -83,35 +86,39 @@ function offersOf(state: State, { entries, relevance }: Assessment, strategy: St
     highest(unit.map((entry) => (inProgress.includes(entry) ? "pinned" : window.protectionOf(entry.segment)))),
   );
   const ranks = entries.map(() => 0);
-  units.forEach((unit, at) => unit.forEach((entry) => (ranks[places.get(entry)!] = rankOf(tiers[at]!))));
+  for (const [at, unit] of units.entries()) {
+    for (const entry of unit) ranks[places.get(entry)!] = rankOf(tiers[at]!);
+  }
   const repeated = redundancies(entries, ranks);
   return units.flatMap((unit, place): Offer[] => {
     const tier = tiers[place]!;
     const tokenCount = sum(unit.map(({ segment }) => segment.tokenCount));
     if (tier === "pinned" || tokenCount === 0) return [];
-    const at = unit.map((entry) => places.get(entry)!);
+    const indexes = unit.map((entry) => places.get(entry)!);
     const weighted = (value: (index: number) => number): number =>
-      clamp(sum(at.map((index) => value(index) * entries[index]!.segment.tokenCount)) / tokenCount);
-    const [before, after] = [entries[at[0]! - 1]?.reading, entries[at.at(-1)! + 1]?.reading];
+      clamp(sum(indexes.map((index) => value(index) * entries[index]!.segment.tokenCount)) / tokenCount);
+    const before = entries[indexes[0]! - 1]?.reading;
+    const after = entries[indexes.at(-1)! + 1]?.reading;
     const link = (a: Entry["reading"], b: Entry["reading"]): number => providers.relate(a!, b!, CONNECTED);
     const scores = {
       relevance: weighted((index) => relevance[index]!),
       density: weighted((index) => 1 - repeated[index]!),
+      // How much better the neighbours connect through this unit than they would without it.
       bridge:
         before && after
           ? clamp((link(unit[0]!.reading, before) + link(after, unit.at(-1)!.reading)) / 2 - link(after, before))
           : 0,
-      recency: recencyAt(at.at(-1)!, entries.length),
+      recency: recencyAt(indexes.at(-1)!, entries.length),
     };
     if (strategy === "gap" && scores.relevance < 0.3) scores.bridge = Math.min(scores.bridge, 0.3);
     const importance = unit.reduce((most, { segment }) => Math.max(most, window.importanceOf(segment)), 0);
     const signals = [scores.relevance, scores.density, scores.bridge, importance, scores.recency];
     const loss = combined(
-      at.map((index) => lossOf(weigh(window, entries[index]!.segment), total, relevance[index]!, repeated[index]!)),
+      indexes.map((index) =>
+        lossOf(weigh(window, entries[index]!.segment), total, relevance[index]!, repeated[index]!),
+      ),
     );
-    const wantsCompaction =
-      strategy === "collapse" ||
-      (strategy === "erosion" ? isWithin(scores.density, 0.2, 0.5) : strategy !== "saturation" && tier === "seed");
+    const wantsCompaction = prefersCompaction(strategy, scores.density, tier);
     const savings = Math.floor(tokenCount / 2);
     const compaction =
       mayCompact && wantsCompaction && tokenCount >= LEAST_COMPACTED
@@ -121,7 +128,7 @@ function offersOf(state: State, { entries, relevance }: Assessment, strategy: St
     return [
       {
         id: groupId ?? id,
-        type: groupId !== null ? "group" : unit.length > 1 ? "tool_exchange" : "segment",
+        type: typeOf(unit),
         memberIds: unit.map(({ segment }) => segment.id),
         tokenCount,
         evictionScore: clamp(
@@ -156,56 +163,6 @@ function order(offers: Offer[], strategy: Strategy): Offer[] {
   );
 }
 
-/** Takes a tier at a time, and goes on to the next only when nothing is left of it. */
-function choose(
-  offers: Offer[],
-  wanted: number,
-  most: number,
-  floor: number,
-): [Offer[], shortfallReason: string | null] {
-  const chosen: Offer[] = [];
-  let [need, kept] = [wanted, 1];
-  for (let start = 0, end = 0; need > 0 && start < offers.length; start = end) {
-    while (offers[end]?.rank === offers[start]!.rank) end++;
-    const tier = offers.slice(start, end);
-    let singles = sum(tier.flatMap((offer) => (offer.type === "group" ? [] : savingsOf(offer))));
-    const deferred = new Set<Offer>();
-    const first = chosen.length;
-    for (const offer of tier) {
-      if (need <= 0) break;
-      if (chosen.length === most)
-        return [
-          chosen,
-          `It would take more than ${most} candidates. Apply these and plan again, or raise maxCandidates.`,
-        ];
-      // A group far larger than the need waits, if the singles after it will do.
-      if (offer.type === "group" && savingsOf(offer) > 2 * need && singles >= need && !deferred.has(offer)) {
-        deferred.add(offer);
-        tier.push(offer);
-        continue;
-      }
-      if (offer.type !== "group") singles -= savingsOf(offer);
-      if (offer.loss > 0 && kept * (1 - offer.impact.continuityLoss) < floor) continue;
-      kept *= 1 - offer.impact.continuityLoss;
-      need -= savingsOf(offer);
-      chosen.push(offer);
-    }
-    for (const offer of chosen.slice(first)) {
-      const keptAfter = (kept * (1 - offer.loss)) / (1 - offer.impact.continuityLoss);
-      if (need <= 0 || !offer.compaction || (offer.loss > 0 && keptAfter < floor)) continue;
-      [need, kept] = [need - offer.compaction.targetTokens, keptAfter];
-      Object.assign(offer, { recommendation: "evict", compaction: null, impact: { continuityLoss: offer.loss } });
-    }
-    // A large candidate that comes late can make earlier ones needless.
-    for (let at = chosen.length - 1; at >= first && need < 0; at--)
-      if (savingsOf(chosen[at]!) <= -need) need += savingsOf(chosen.splice(at, 1)[0]!);
-    const isWhole = chosen.length - first === end - start && chosen.slice(first).every(({ compaction }) => !compaction);
-    if (need > 0 && !isWhole)
-      return [chosen, "Evicting more would take continuity below 0.3. Choose another strategy to allow that."];
-  }
-  return [chosen, need > 0 ? "All that is left is pinned, is the turn in progress, or is tied to those." : null];
-}
-
 function scoresAfter(state: State, { entries, scores }: Assessment, chosen: Offer[]): Scores | null {
   if (chosen.length === 0) return scores;
   const gone = new Set(chosen.flatMap(({ compaction, memberIds }) => (compaction ? [] : memberIds)));
@@ -237,32 +194,29 @@ export function makePlan(state: State, options: PlanOptions): EvictionPlan {
   const strategy = asked === "auto" ? strategyFor(patterns, state.custom) : asked;
   const tokens = targetTokens ?? Math.max(0, total - Math.floor(targetUtilization * capacity));
   const offers = tokens > 0 ? order(offersOf(state, now, strategy, includeCompactionAlternatives), strategy) : [];
-  const within = (floor: number): ReturnType<typeof choose> =>
-    choose(
-      offers.map((offer) => ({ ...offer })),
-      tokens,
-      maxCandidates,
-      floor,
-    );
-  let [chosen, shortfallReason] = within(
-    strategy === "collapse" ? CONTINUITY_FLOOR / (now.scores?.continuity ?? 1) : 0,
-  );
+  const floor = strategy === "collapse" ? CONTINUITY_FLOOR / (now.scores?.continuity ?? 1) : 0;
+  let choice = choose(offers, tokens, maxCandidates, floor);
   // A window that overflows fails its call, which is worse than any loss of continuity.
-  const isTooFull = total - sum(chosen.map(savingsOf)) > THRESHOLDS.saturation.warning * capacity;
-  if (asked === "auto" && strategy === "collapse" && shortfallReason !== null && isTooFull)
-    [chosen, shortfallReason] = within(0);
+  const isTooFull = total - sum(choice.chosen.map(savingsOf)) > THRESHOLDS.saturation.warning * capacity;
+  if (asked === "auto" && strategy === "collapse" && choice.shortfallReason !== null && isTooFull)
+    choice = choose(offers, tokens, maxCandidates, 0);
+  const { chosen, shortfallReason } = choice;
 
   let freed = 0;
   const candidates = chosen.map((offer): Candidate => {
     const { rank: _rank, loss: _loss, ...candidate } = offer;
-    return { ...candidate, cumulativeTokens: (freed += savingsOf(offer)) };
+    freed += savingsOf(offer);
+    return { ...candidate, cumulativeTokens: freed };
   });
-  const [before, after] = [now.scores, scoresAfter(state, now, chosen)]
-    .map((raw) => relative(raw, state.memory.baseline))
-    .map((scores) => scores && { ...scores, composite: compositeOf(scores) });
+  const asReported = (raw: Scores | null): EvictionPlan["qualityImpact"]["before"] => {
+    const scores = relative(raw, state.memory.baseline);
+    return scores && { ...scores, composite: compositeOf(scores) };
+  };
+  const qualityImpact = { before: asReported(now.scores), after: asReported(scoresAfter(state, now, chosen)) };
+  state.memory.plans++;
   return {
     schemaVersion: SCHEMA_VERSION,
-    planId: `plan-${++state.memory.plans}`,
+    planId: `plan-${state.memory.plans}`,
     reportId: state.diagnostics.journal.reports.at(-1)?.reportId ?? null,
     timestamp: now.report.timestamp,
     strategy,
@@ -275,7 +229,7 @@ export function makePlan(state: State, options: PlanOptions): EvictionPlan {
     shortfallReason,
     seedsIncluded: candidates.some(({ tier }) => tier === "seed"),
     exhausted: freed < tokens && chosen.length === offers.length,
-    qualityImpact: { before: before!, after: after! },
+    qualityImpact,
     patterns: patterns.map(({ name }) => name),
   };
 }

@@ -2,12 +2,20 @@
 import { isCount } from "./check.ts";
 import { ProviderError } from "./errors.ts";
 import { type Features, featuresOf, overlap } from "./features.ts";
+import { pushBounded } from "./lists.ts";
 import type { EmbeddingProvider, Tokenizer } from "./types.ts";
 
+/** Roughly how many tokens a character takes, by its UTF-16 code. */
 function weightOf(code: number): number {
-  if (code <= 32) return 0;
-  if (code < 128) return (code >= 48 && code <= 57) || ((code | 32) >= 97 && (code | 32) <= 122) ? 0.25 : 0.5;
-  return code >= 0x2e80 && code < 0xd800 ? 1 : 0.35;
+  const isSpace = code <= 32;
+  if (isSpace) return 0;
+  if (code < 128) {
+    const isDigit = code >= 48 && code <= 57;
+    const isLetter = (code >= 65 && code <= 90) || (code >= 97 && code <= 122);
+    return isDigit || isLetter ? 0.25 : 0.5;
+  }
+  const isChineseJapaneseOrKorean = code >= 0x2e80 && code < 0xd800;
+  return isChineseJapaneseOrKorean ? 1 : 0.35;
 }
 
 const APPROXIMATE: Tokenizer = {
@@ -21,10 +29,10 @@ const APPROXIMATE: Tokenizer = {
 
 /** A text as it is compared. */
 export interface Reading extends Features {
-  /** Of length 1. Absent until the provider has answered. */
+  /** Its embedding, scaled to length 1. Absent until the provider has answered. */
   vector?: Float32Array;
   /** Its overlaps with its neighbours and the task, which every report asks for again. */
-  overlaps?: [terms: Set<number>, overlap: number][];
+  overlaps?: { terms: Set<number>; value: number }[];
 }
 
 function unitVector(given: ArrayLike<number>): Float32Array {
@@ -38,10 +46,10 @@ function unitVector(given: ArrayLike<number>): Float32Array {
 const KEPT_OVERLAPS = 6;
 
 function overlapOf(a: Reading, { terms }: Reading): number {
-  const known = (a.overlaps ??= []);
-  for (const [other, value] of known) if (other === terms) return value;
+  a.overlaps ??= [];
+  for (const known of a.overlaps) if (known.terms === terms) return known.value;
   const value = overlap(a.terms, terms);
-  if (known.push([terms, value]) > KEPT_OVERLAPS) known.shift();
+  pushBounded(a.overlaps, { terms, value }, KEPT_OVERLAPS);
   return value;
 }
 
@@ -89,11 +97,15 @@ export class Providers {
     if (!embedder || wanted.length === 0) return readings;
     const keep = (vectors: ArrayLike<number>[]): void => {
       if (embedder !== this.embedder) return;
-      wanted.forEach((at, order) =>
-        this.#vectors.set(texts[at]!, (readings[at]!.vector = unitVector(vectors[order] ?? []))),
-      );
-      for (const text of this.#vectors.keys())
-        if (this.#vectors.size <= this.#cacheSize || !this.#vectors.delete(text)) break;
+      for (const [order, at] of wanted.entries()) {
+        const vector = unitVector(vectors[order] ?? []);
+        readings[at]!.vector = vector;
+        this.#vectors.set(texts[at]!, vector);
+      }
+      for (const oldest of this.#vectors.keys()) {
+        if (this.#vectors.size <= this.#cacheSize) break;
+        this.#vectors.delete(oldest);
+      }
     };
     const fail = (error: unknown): void =>
       this.#warn(`The embedder ${embedder.name} failed, so terms are compared: ${String(error)}`);
@@ -119,7 +131,8 @@ export class Providers {
 
   /** From 0 to 1. Texts that share `enough` of their terms count as fully related. */
   relate(a: Reading, b: Reading, enough: number): number {
-    const [u, v] = [a.vector, b.vector];
+    const u = a.vector;
+    const v = b.vector;
     if (!u || u.length !== v?.length) return Math.min(1, overlapOf(a, b) / enough);
     let cosine = 0;
     for (let at = 0; at < u.length; at++) cosine += u[at]! * v[at]!;

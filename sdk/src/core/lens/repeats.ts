@@ -9,7 +9,7 @@ export interface Repeat {
 
 /** The first holder of each shingle. A window has tens of thousands, and a Map of them took most of a plan's time. */
 class Owners {
-  /** Open addressing, in pairs: a shingle plus one, and its owner. */
+  /** A hash table with open addressing. A slot is two numbers: the shingle plus one, so that 0 is empty, and its owner. */
   #slots = new Int32Array(2);
   #count = 0;
 
@@ -17,7 +17,8 @@ class Owners {
   makeRoom(more: number): void {
     const old = this.#slots;
     if (4 * (this.#count + more) <= old.length) return;
-    [this.#slots, this.#count] = [new Int32Array(2 ** Math.ceil(Math.log2(4 * (this.#count + more)))), 0];
+    this.#slots = new Int32Array(2 ** Math.ceil(Math.log2(4 * (this.#count + more))));
+    this.#count = 0;
     for (let at = 0; at < old.length; at += 2) if (old[at] !== 0) this.claim(old[at]! - 1, old[at + 1]!);
   }
 
@@ -29,37 +30,45 @@ class Owners {
     for (; slots[at] !== 0; at = (at + 2) & mask) if (slots[at] === shingle + 1) return slots[at + 1]!;
     this.#count++;
     slots[at] = shingle + 1;
-    return (slots[at + 1] = claimant);
+    slots[at + 1] = claimant;
+    return claimant;
   }
 }
 
 /** Keeps its work for as long as the window only grows. */
 export class Repeats {
-  #first = new Owners();
-  #read: Entry["reading"][] = [];
+  #owners = new Owners();
+  #readings: Entry["reading"][] = [];
   #found: Repeat[] = [];
 
+  clear(): void {
+    this.#owners = new Owners();
+    this.#readings = [];
+    this.#found = [];
+  }
+
   of(entries: Entry[]): Repeat[] {
-    if (this.#read.some((reading, at) => reading !== entries[at]?.reading))
-      [this.#first, this.#read, this.#found] = [new Owners(), [], []];
-    const first = this.#first;
-    first.makeRoom(entries.slice(this.#read.length).reduce((sum, { reading }) => sum + reading!.shingles.length, 0));
-    for (let at = this.#read.length; at < entries.length; at++) {
+    if (this.#readings.some((reading, at) => reading !== entries[at]?.reading)) this.clear();
+    const owners = this.#owners;
+    owners.makeRoom(
+      entries.slice(this.#readings.length).reduce((sum, { reading }) => sum + reading!.shingles.length, 0),
+    );
+    for (let at = this.#readings.length; at < entries.length; at++) {
       const reading = entries[at]!.reading!;
-      let seen = 0;
+      let repeated = 0;
       let source = -1;
-      let lead = 0;
+      let margin = 0;
       for (const shingle of reading.shingles) {
-        const owner = first.claim(shingle, at);
+        const owner = owners.claim(shingle, at);
         if (owner !== at) {
-          seen++;
-          // A majority vote needs no tally.
-          if (lead === 0) source = owner;
-          lead += owner === source ? 1 : -1;
+          repeated++;
+          // The Boyer-Moore vote finds the owner of a majority of the shingles without a count for each owner.
+          if (margin === 0) source = owner;
+          margin += owner === source ? 1 : -1;
         }
       }
-      this.#read.push(reading);
-      this.#found.push({ share: seen / (reading.shingles.length || 1), source: entries[source] });
+      this.#readings.push(reading);
+      this.#found.push({ share: repeated / (reading.shingles.length || 1), source: entries[source] });
     }
     return this.#found;
   }

@@ -38,7 +38,8 @@ export const object = <Fields extends Record<string, Schema>>(
 function typeOf(value: unknown, wanted: string | undefined): string {
   if (value === null) return "null";
   if (typeof value === "number" && !Number.isFinite(value)) return "undefined";
-  return Array.isArray(value) ? "array" : wanted === "integer" && Number.isInteger(value) ? wanted : typeof value;
+  if (Array.isArray(value)) return "array";
+  return wanted === "integer" && Number.isInteger(value) ? wanted : typeof value;
 }
 
 /** Where `value` breaks `schema`. */

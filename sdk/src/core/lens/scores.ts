@@ -1,4 +1,5 @@
 // The four scores of a window and of its segments. docs/context-quality.md has the formulas and their measurement.
+import { mean } from "./lists.ts";
 import type { Providers, Reading } from "./providers.ts";
 import type { Repeat } from "./repeats.ts";
 import type { Scores } from "./reports.ts";
@@ -15,12 +16,12 @@ const FEWEST_TERMS = 3;
 const FEWEST_TERMS_ON_TASK = 6;
 
 export const clamp = (value: number): number => Math.max(0, Math.min(1, value));
-export const mean = (values: number[]): number => values.reduce((a, b) => a + b, 0) / values.length;
 
 export const compositeOf = ({ coherence, density, relevance, continuity }: Scores): number =>
   coherence ** 0.25 * density ** 0.2 * relevance ** 0.3 * continuity ** 0.25;
 
-export interface Scene {
+/** The part of a lens's state that scoring reads. */
+export interface ScoringState {
   window: Window;
   providers: Providers;
   task: (Required<Task> & { reading: Reading; patterns: RegExp[] }) | undefined;
@@ -30,21 +31,23 @@ export const roleOf = ({ role, origin }: Segment): string | null =>
   role ?? (origin?.startsWith("tool") ? "tool" : origin);
 
 /** For each segment, how it connects to the better of the two turns before it. Undefined where that says nothing. */
-function connections({ providers }: Scene, entries: Entry[]): (number | undefined)[] {
-  let [last, beforeLast]: (Reading | undefined)[] = [];
+function connections({ providers }: ScoringState, entries: Entry[]): (number | undefined)[] {
+  let last: Reading | undefined;
+  let beforeLast: Reading | undefined;
   return entries.map(({ segment, reading }) => {
     const role = roleOf(segment);
     if (role === "system" || reading!.terms.size < FEWEST_TERMS) return undefined;
     let link = last && role !== "tool" ? providers.relate(reading!, last, CONNECTED) : undefined;
     if (link !== undefined && link < 1 && beforeLast)
       link = Math.max(link, providers.relate(reading!, beforeLast, CONNECTED));
-    [last, beforeLast] = [reading, last];
+    beforeLast = last;
+    last = reading;
     return link;
   });
 }
 
 /** How near a segment's text is to the task. */
-export function closeness({ providers, task }: Scene, { segment, reading }: Entry): number {
+export function closeness({ providers, task }: ScoringState, { segment, reading }: Entry): number {
   if (!task) return 1;
   const similarity = providers.relate(reading!, task.reading, ON_TASK);
   return task.patterns.length === 0 ? similarity : Math.max(similarity, keywordShare(task.patterns, segment));
@@ -54,8 +57,13 @@ const keywordShare = (patterns: RegExp[], { content }: Segment): number =>
   patterns.filter((pattern) => pattern.test(content!)).length / patterns.length;
 
 /** `recency` is from 0 for the oldest segment to 1 for the newest. */
-export function relevanceOf(scene: Scene, entry: Entry, recency: number, near = closeness(scene, entry)): number {
-  const { window, task } = scene;
+export function relevanceOf(
+  state: ScoringState,
+  entry: Entry,
+  recency: number,
+  near = closeness(state, entry),
+): number {
+  const { window, task } = state;
   const { segment } = entry;
   const protection = window.protectionOf(segment);
   if (!task || protection === "pinned") return 1;
@@ -63,17 +71,14 @@ export function relevanceOf(scene: Scene, entry: Entry, recency: number, near = 
   const tagged = relatedTags.filter((tag) => segment.tags.includes(tag)).length / (relatedTags.length || 1);
   // A signal that the task does not give falls back on the text.
   const keyword = patterns.length > 0 ? keywordShare(patterns, segment) : near;
-  const metadata = relatedOrigins.includes(segment.origin ?? "")
-    ? 1
-    : relatedOrigins.length + relatedTags.length > 0
-      ? tagged
-      : near;
+  let metadata = relatedOrigins.length + relatedTags.length > 0 ? tagged : near;
+  if (relatedOrigins.includes(segment.origin ?? "")) metadata = 1;
   const relevance = 0.45 * near + 0.1 * keyword + 0.1 * metadata + 0.2 * recency + 0.15 * window.importanceOf(segment);
   return clamp(Math.max(relevance, protection === "seed" ? 0.3 : 0));
 }
 
 /** A healthy run wanders, so the window is as relevant as its best quarter. */
-function windowRelevance({ task }: Scene, entries: Entry[], near: number[]): number {
+function windowRelevance({ task }: ScoringState, entries: Entry[], near: number[]): number {
   if (!task || (task.reading.terms.size < FEWEST_TERMS && task.patterns.length === 0 && !task.reading.vector)) return 1;
   const opening = task.reading.shingles[0];
   const judged = [...entries.keys()].filter((at) => {
@@ -100,11 +105,12 @@ export interface Measures {
 
 export const recencyAt = (index: number, length: number): number => (length > 1 ? index / (length - 1) : 1);
 
-export function measure(scene: Scene, entries: Entry[], repeats: Repeat[], continuity: number): Measures {
-  const links = connections(scene, entries);
+export function measure(state: ScoringState, entries: Entry[], repeats: Repeat[], continuity: number): Measures {
+  const links = connections(state, entries);
   const known = links.filter((link) => link !== undefined);
-  const near = entries.map((entry) => closeness(scene, entry));
-  let [tokens, repeated] = [0, 0];
+  const near = entries.map((entry) => closeness(state, entry));
+  let tokens = 0;
+  let repeated = 0;
   entries.forEach(({ segment }, at) => {
     tokens += segment.tokenCount;
     repeated += segment.tokenCount * repeats[at]!.share;
@@ -112,13 +118,13 @@ export function measure(scene: Scene, entries: Entry[], repeats: Repeat[], conti
   const scores = {
     coherence: known.length === 0 ? 1 : clamp((mean(known) - CHANCE) / (1 - CHANCE)),
     density: clamp(1 - repeated / (tokens || 1)),
-    relevance: windowRelevance(scene, entries, near),
+    relevance: windowRelevance(state, entries, near),
     continuity,
   };
   return {
     scores: entries.length > 0 ? scores : null,
     links: known.length,
     coherence: links.map((link) => link ?? 1),
-    relevance: entries.map((entry, at) => relevanceOf(scene, entry, recencyAt(at, entries.length), near[at])),
+    relevance: entries.map((entry, at) => relevanceOf(state, entry, recencyAt(at, entries.length), near[at])),
   };
 }

@@ -24,11 +24,13 @@ export const copyOf = ({ segment }: Entry): Segment => ({
 });
 
 /** The id made from a content, and the active segment that has that content already, if one does. */
-function autoId({ window }: State, content: string): [id: string, twin?: Entry] {
+function autoId({ window }: State, content: string): { id: string; twin?: Entry } {
   const stem = `auto-${hashText(content).toString(36)}`;
-  for (let id = stem, tries = 1; ; id = `${stem}-${tries++}`) {
+  for (let tries = 0; ; tries++) {
+    const id = tries === 0 ? stem : `${stem}-${tries}`;
     const entry = window.find(id);
-    if (!entry || (entry.segment.state === "active" && entry.segment.content === content)) return [id, entry];
+    if (!entry) return { id };
+    if (entry.segment.state === "active" && entry.segment.content === content) return { id, twin: entry };
   }
 }
 
@@ -94,18 +96,18 @@ export function seed(state: State, given: NewSegment[]): Segment[] {
     given.map((each) => ({
       ...each,
       protection: each.protection ?? "seed",
-      id: each.id ?? autoId(state, each.content)[0],
+      id: each.id ?? autoId(state, each.content).id,
     })),
   );
   if (state.memory.hasAdded) state.emit("lateSeeding", {});
-  // Late seeds come into a window that may have degraded, and that must not become the standard.
+  // Only seeds from before the first `add` set the baseline, because later the window may have degraded.
   else state.memory.isSeeding ||= entries.length > 0;
   return append(state, entries);
 }
 
 export function add(state: State, given: NewSegment): Segment | Duplicate {
   check(given);
-  const [id, twin] = given.id === undefined ? autoId(state, given.content) : [given.id];
+  const { id, twin } = given.id === undefined ? autoId(state, given.content) : { id: given.id };
   // Two calls can have the same result, and each needs its own.
   if (twin && !given.toolCallIds?.length) return { isDuplicate: true, existingId: id };
   const entries = build(state, [{ ...given, id: twin ? `${id}.${state.memory.ledger.added}` : id }]);
@@ -158,15 +160,19 @@ export function compact(state: State, id: string, summary: string): Segment {
   const entry = window.get(id, "active");
   checkContent(summary);
   window.demandUnpinned(entry, "compacted");
-  const [was, now] = [weigh(window, entry.segment), state.providers.count([summary])[0]!];
-  const tokensSaved = was.tokenCount - now;
+  const was = weigh(window, entry.segment);
+  const summaryTokens = state.providers.count([summary])[0]!;
+  const tokensSaved = was.tokenCount - summaryTokens;
   if (tokensSaved <= 0)
-    throw new CompactionError(`The summary has ${now} tokens, and the segment ${id} only ${was.tokenCount}.`, { id });
+    throw new CompactionError(
+      `The summary has ${summaryTokens} tokens, and the segment ${id} only ${was.tokenCount}.`,
+      { id },
+    );
   const cost = (lossShareOf(was, totalWorth(window, window.active)) * SUMMARY_LOSS * tokensSaved) / was.tokenCount;
   addLoss(memory.ledger, "compaction", { segmentId: id, cost }, isLasting(was));
   memory.ledger.totals.compactions++;
   memory.ledger.totals.tokensLost += tokensSaved;
-  setContent(state, entry, summary, now);
+  setContent(state, entry, summary, summaryTokens);
   entry.segment.origin = "summary:compacted";
   state.emit("segmentCompacted", { segment: copyOf(entry), tokensSaved });
   return copyOf(entry);
@@ -184,8 +190,8 @@ export function split(state: State, id: string, how: string[] | ((content: strin
     (parts as string[]).map((content, at) => ({ id: `${id}:${at}`, content })),
   );
   for (const child of children) {
-    const { id: own, content, tokenCount, updatedAt } = child.segment;
-    child.segment = { ...copyOf(entry), id: own, content, tokenCount, updatedAt };
+    const { id: childId, content, tokenCount, updatedAt } = child.segment;
+    child.segment = { ...copyOf(entry), id: childId, content, tokenCount, updatedAt };
   }
   state.window.insert(children, entry);
   state.emit("segmentSplit", { segment: copyOf(entry), children: children.map(copyOf) });

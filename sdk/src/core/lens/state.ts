@@ -8,7 +8,7 @@ import { type PatternStates, THRESHOLDS } from "./patterns.ts";
 import { Providers } from "./providers.ts";
 import { Repeats } from "./repeats.ts";
 import { PATTERN_NAMES, type PatternName, type QualityReport } from "./reports.ts";
-import type { Scene } from "./scores.ts";
+import type { ScoringState } from "./scores.ts";
 import type { TaskRecord } from "./task.ts";
 import type { CustomPattern, EmbeddingProvider, Settings, Tokenizer } from "./types.ts";
 import { Window } from "./window.ts";
@@ -53,7 +53,9 @@ function settingsOf(config: LensConfig): Settings {
   for (const [name, given] of Object.entries(patternThresholds)) {
     check(name in THRESHOLDS, `patternThresholds has "${name}". The patterns are ${PATTERN_NAMES.join(", ")}.`);
     const { watch, warning, critical } = { ...THRESHOLDS[name as PatternName], ...given };
-    const [low, high] = name === "saturation" ? [watch, critical] : [critical, watch];
+    // Saturation worsens as its signal rises, and the others as theirs fall.
+    const low = name === "saturation" ? watch : critical;
+    const high = name === "saturation" ? critical : watch;
     check(
       low >= 0 && low < warning && warning < high && high <= 1,
       `The thresholds of ${name} must be from 0 to 1, and each graver than the one before.`,
@@ -74,11 +76,8 @@ export function checkProvider(
   provider: Tokenizer | EmbeddingProvider | null | undefined,
   method: "count" | "embed",
 ): void {
-  const {
-    name,
-    [method]: work,
-    range = [0, 1],
-  } = (provider ?? { name: "", [method]: () => {} }) as Record<string, unknown>;
+  if (provider == null) return;
+  const { name, [method]: work, range = [0, 1] } = provider as unknown as Record<string, unknown>;
   demand(
     typeof name === "string" && typeof work === "function",
     `A provider needs a name, and the method ${method}.`,
@@ -91,7 +90,7 @@ export function checkProvider(
   );
 }
 
-export class State implements Scene {
+export class State implements ScoringState {
   readonly window = new Window();
   readonly repeats = new Repeats();
   readonly diagnostics = new Diagnostics();
@@ -101,7 +100,7 @@ export class State implements Scene {
   readonly custom: CustomPattern[] = [];
   readonly providers: Providers;
   memory: Memory;
-  task: Scene["task"];
+  task: ScoringState["task"];
 
   constructor(config: LensConfig) {
     const settings = settingsOf(config);
@@ -137,28 +136,32 @@ export class State implements Scene {
 
   readTask(): void {
     const { current } = this.memory.task;
-    const whole = (word: string): RegExp => {
+    const asWholeWord = (word: string): RegExp => {
       const literal = word.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
       return new RegExp(UNSPACED.test(word) ? literal : `(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])`, "iu");
     };
     this.task = current
-      ? { ...current, reading: this.providers.read([current.description])[0]!, patterns: current.keywords.map(whole) }
+      ? {
+          ...current,
+          reading: this.providers.read([current.description])[0]!,
+          patterns: current.keywords.map(asWholeWord),
+        }
       : undefined;
   }
 
   /** Reads every text again, as after a change of provider. */
   readAll(): void {
     const held = this.window.entries.filter(({ segment }) => segment.content !== null);
-    this.providers
-      .read(held.map(({ segment }) => segment.content!))
-      .forEach((reading, at) => (held[at]!.reading = reading));
+    const readings = this.providers.read(held.map(({ segment }) => segment.content!));
+    for (const [at, entry] of held.entries()) entry.reading = readings[at];
     this.readTask();
   }
 
   /** Warns once each time that pinned content passes its share of the capacity. */
   watchCeiling(): void {
     const { capacity, pinnedCeilingRatio } = this.memory.settings;
-    const [{ pinnedTokens }, ceiling] = [this.window.capacity(capacity), capacity * pinnedCeilingRatio];
+    const { pinnedTokens } = this.window.capacity(capacity);
+    const ceiling = capacity * pinnedCeilingRatio;
     const wasOver = this.memory.isOverCeiling;
     this.memory.isOverCeiling = pinnedTokens > ceiling;
     if (pinnedTokens > ceiling && !wasOver) this.emit("pinnedCeilingWarning", { pinnedTokens, ceiling });

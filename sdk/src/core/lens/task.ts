@@ -4,7 +4,9 @@ import { featuresOf } from "./features.ts";
 import type { DiagnosticSnapshot, TaskState } from "./reports.ts";
 import type { Task } from "./types.ts";
 
-const [MAX_LENGTH, MAX_KEYWORDS] = [2000, 50];
+const MAX_LENGTH = 2000;
+const MAX_KEYWORDS = 50;
+/** A new description that keeps this share of the old one's terms refines the task, and does not change it. */
 const REFINEMENT = 0.7;
 const GRACE_REPORTS = 2;
 const STALE_REPORTS = 5;
@@ -49,10 +51,8 @@ export function readTask(given: Task | string): Required<Task> {
 function transitionOf(was: Task | null, now: Task | null): Change["type"] {
   if (!was || !now) return now ? "new" : "clear";
   if (JSON.stringify(was) === JSON.stringify(now)) return "same";
-  const [before, after] = [was, now].map(({ description }) => featuresOf(description).terms) as [
-    Set<number>,
-    Set<number>,
-  ];
+  const before = featuresOf(was.description).terms;
+  const after = featuresOf(now.description).terms;
   const kept = [...before].filter((term) => after.has(term)).length / (before.size || 1);
   return was.description === now.description || kept >= REFINEMENT ? "refinement" : "change";
 }
@@ -61,11 +61,12 @@ export function changeTask(record: TaskRecord, task: Required<Task> | null): Cha
   const type = transitionOf(record.current, task);
   record.current = task;
   record.age = 0;
-  if (type === "change" || type === "clear") record.grace = type === "change" ? GRACE_REPORTS : 0;
-  if (type !== "same")
-    record.history = [...record.history, { type, timestamp: Date.now(), description: task?.description ?? null }].slice(
-      -KEPT_CHANGES,
-    );
+  if (type === "change") record.grace = GRACE_REPORTS;
+  if (type === "clear") record.grace = 0;
+  if (type !== "same") {
+    const change = { type, timestamp: Date.now(), description: task?.description ?? null };
+    record.history = [...record.history, change].slice(-KEPT_CHANGES);
+  }
   return type;
 }
 

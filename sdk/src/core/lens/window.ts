@@ -87,9 +87,13 @@ export class Window {
 
   /** `among`, divided into what goes together: a group's members, and a tool call with its result. */
   units(among: Entry[]): Entry[][] {
+    // This is union-find: each index points toward the one that stands for its unit.
     const leaders = [...among.keys()];
     const leaderOf = (at: number): number => {
-      while (leaders[at] !== at) at = leaders[at] = leaders[leaders[at]!]!;
+      while (leaders[at] !== at) {
+        leaders[at] = leaders[leaders[at]!]!;
+        at = leaders[at]!;
+      }
       return at;
     };
     const latest = new Map<string, number>();
@@ -105,12 +109,11 @@ export class Window {
         join(at, id, role === "assistant" && among[latest.get(id) ?? -1]?.segment.role === "tool");
     });
     const units = new Map<number, Entry[]>();
-    among.forEach((entry, at) =>
-      units
-        .set(leaderOf(at), units.get(leaderOf(at)) ?? [])
-        .get(leaderOf(at))!
-        .push(entry),
-    );
+    for (const [at, entry] of among.entries()) {
+      const unit = units.get(leaderOf(at)) ?? [];
+      unit.push(entry);
+      units.set(leaderOf(at), unit);
+    }
     return [...units.values()];
   }
 
@@ -123,7 +126,9 @@ export class Window {
   }
 
   capacity(capacity: number): Capacity {
-    let [total, pinnedTokens, seedTokens] = [0, 0, 0];
+    let total = 0;
+    let pinnedTokens = 0;
+    let seedTokens = 0;
     for (const { segment } of this.entries) {
       if (segment.state !== "active") continue;
       const protection = this.protectionOf(segment);

@@ -3,9 +3,15 @@ import { Ignored } from "./ignore.ts";
 import { readSnapshot } from "./normalize.ts";
 import { type Change, type LoneCall, type SnapshotCall, type SnapshotDiff, type Status, STATUSES } from "./types.ts";
 
-/** Indexes into the baseline's calls and the current run's. */
-type Pair = [before: number, after: number];
+interface Pairing {
+  /** Indexes into the baseline's calls and the current run's, in the current run's order. */
+  pairs: { beforeAt: number; afterAt: number }[];
+  /** The indexes of the baseline's calls that have no pair, and of the current run's. */
+  removed: number[];
+  added: number[];
+}
 
+/** How many of the next unpaired calls are compared with a call, which keeps long runs from taking quadratic time. */
 const LOOK_AHEAD = 32;
 
 /** How many values two sets of arguments have in common. */
@@ -15,30 +21,37 @@ function likeness(a: unknown, b: unknown): number {
 }
 
 /** Pairs equal calls first, and then each that is left with the likest call of its tool. */
-function pairCalls(before: SnapshotCall[], after: SnapshotCall[]): { pairs: Pair[]; gone: number[]; fresh: number[] } {
-  const [gone, fresh] = [new Set(before.keys()), new Set(after.keys())];
-  const pairs: Pair[] = [];
+function pairCalls(before: SnapshotCall[], after: SnapshotCall[]): Pairing {
+  const removed = new Set(before.keys());
+  const added = new Set(after.keys());
+  const pairs: Pairing["pairs"] = [];
   for (const keyOf of [(call: SnapshotCall) => sortedJson([call.name, call.args]), (call: SnapshotCall) => call.name]) {
-    const waiting = new Map<string, number[]>();
-    for (const b of [...fresh].reverse()) {
-      const key = keyOf(after[b]!);
-      waiting
-        .set(key, waiting.get(key) ?? [])
-        .get(key)!
-        .push(b);
+    // Each list has its earliest call last, where it is cheap to remove.
+    const unpairedByKey = new Map<string, number[]>();
+    for (const afterAt of [...added].reverse()) {
+      const key = keyOf(after[afterAt]!);
+      const unpaired = unpairedByKey.get(key) ?? [];
+      unpaired.push(afterAt);
+      unpairedByKey.set(key, unpaired);
     }
-    for (const a of gone) {
-      const queue = waiting.get(keyOf(before[a]!)) ?? [];
-      const near = queue.slice(-LOOK_AHEAD).map((each) => likeness(before[a]!.args, after[each]!.args));
-      const [b] = queue.splice(queue.length - near.length + near.lastIndexOf(Math.max(...near)), 1);
-      if (b === undefined) continue;
-      pairs.push([a, b]);
-      gone.delete(a);
-      fresh.delete(b);
+    for (const beforeAt of removed) {
+      const call = before[beforeAt]!;
+      const unpaired = unpairedByKey.get(keyOf(call)) ?? [];
+      const scores = unpaired.slice(-LOOK_AHEAD).map((afterAt) => likeness(call.args, after[afterAt]!.args));
+      const best = unpaired.length - scores.length + scores.lastIndexOf(Math.max(...scores));
+      const [afterAt] = unpaired.splice(best, 1);
+      if (afterAt === undefined) continue;
+      pairs.push({ beforeAt, afterAt });
+      removed.delete(beforeAt);
+      added.delete(afterAt);
     }
   }
-  return { pairs: pairs.sort((x, y) => x[1] - y[1]), gone: [...gone], fresh: [...fresh] };
+  pairs.sort((a, b) => a.afterAt - b.afterAt);
+  return { pairs, removed: [...removed], added: [...added] };
 }
+
+const ranWithPrevious = (calls: SnapshotCall[], at: number): boolean =>
+  calls[at]?.group !== undefined && calls[at].group === calls[at - 1]?.group;
 
 /** Whether both lists hold the same keys in the same order, apart from calls that ran together in either. */
 function inSameOrder(
@@ -49,16 +62,14 @@ function inSameOrder(
   if (before.length !== after.length) return false;
   let from = 0;
   for (let end = 1; end <= before.length; end++) {
-    if ([before, after].some((calls) => calls[end]?.group !== undefined && calls[end]!.group === calls[end - 1]!.group))
-      continue;
-    const [a, b] = [before, after].map((calls) =>
+    if (ranWithPrevious(before, end) || ranWithPrevious(after, end)) continue;
+    const sortedKeys = (calls: SnapshotCall[]): string =>
       calls
         .slice(from, end)
         .map((call, at) => keyOf(call, from + at))
         .sort()
-        .join("\n"),
-    );
-    if (a !== b) return false;
+        .join("\n");
+    if (sortedKeys(before) !== sortedKeys(after)) return false;
     from = end;
   }
   return true;
@@ -94,41 +105,47 @@ function diffCalls(
   const changes: Change[] = [];
   const keyWith = (fields: (keyof SnapshotCall)[]) => (call: SnapshotCall, at: number) =>
     sortedJson(fields.map((field) => ignored.at(at, field).strip(call[field])));
-  // Calls are paired before anything is ignored, so that ignoring can only take changes away. These two tests make up
-  // for pairs that the ignored parts have misled.
+  // Calls are paired before anything is ignored, so that ignoring can only take changes away. An ignored part can
+  // then lead to a wrong pair, so the lists are first compared in order without those parts.
   if (inSameOrder(before, after, keyWith(["name", "args", "result_hash", "error"])))
     return { changes, additions: [], removals: [] };
   const isAligned = inSameOrder(before, after, keyWith(["name", "args"]));
 
-  const { pairs, gone, fresh } = pairCalls(before, after);
+  const { pairs, removed, added } = pairCalls(before, after);
   const lone = (indexes: number[], calls: SnapshotCall[]): LoneCall[] =>
     indexes.flatMap((at) => (isAligned || ignored.at(at).isAll ? [] : { path: `tools[${at}]`, value: calls[at]! }));
-  const [additions, removals] = [lone(fresh, after), lone(gone, before)];
+  const additions = lone(added, after);
+  const removals = lone(removed, before);
   const names = { from: before.map((call) => call.name), to: after.map((call) => call.name) };
   if (additions.length + removals.length > 0) changes.push({ path: "tools[].name", status: "TOOLS_CHANGED", ...names });
 
-  const note = (b: number, field: string, status: Status, from: unknown, to: unknown): void =>
-    void changes.push({ path: `tools[${b}].${field}`, status, from: from ?? null, to: to ?? null });
-  for (const b of fresh) {
-    if (after[b]!.error && !ignored.at(b, "error").isAll) note(b, "error", "REGRESSION", null, after[b]!.error);
+  function addChange(at: number, field: string, status: Status, from: unknown, to: unknown): void {
+    changes.push({ path: `tools[${at}].${field}`, status, from: from ?? null, to: to ?? null });
   }
-  for (const [a, b] of pairs) {
-    const [was, now, here] = [before[a]!, after[b]!, ignored.at(b)];
-    if (!isEqual(was.error, now.error, here.at("error")))
-      note(b, "error", was.error ? "OUTPUT_DRIFT" : "REGRESSION", was.error, now.error);
-    if (!isAligned && !isEqual(was.args, now.args, here.at("args")))
-      note(b, "args", "TOOLS_CHANGED", was.args, now.args);
-    if (!isSameResult(was, now, here)) note(b, "result_hash", "OUTPUT_DRIFT", was.result_hash, now.result_hash);
+  for (const at of added) {
+    const { error } = after[at]!;
+    if (error && !ignored.at(at, "error").isAll) addChange(at, "error", "REGRESSION", null, error);
+  }
+  const pairNumbers = new Map<SnapshotCall, number>();
+  for (const [number, { beforeAt, afterAt }] of pairs.entries()) {
+    const was = before[beforeAt]!;
+    const now = after[afterAt]!;
+    const inCall = ignored.at(afterAt);
+    if (!isEqual(was.error, now.error, inCall.at("error")))
+      addChange(afterAt, "error", was.error ? "OUTPUT_DRIFT" : "REGRESSION", was.error, now.error);
+    if (!isAligned && !isEqual(was.args, now.args, inCall.at("args")))
+      addChange(afterAt, "args", "TOOLS_CHANGED", was.args, now.args);
+    if (!isSameResult(was, now, inCall))
+      addChange(afterAt, "result_hash", "OUTPUT_DRIFT", was.result_hash, now.result_hash);
+    pairNumbers.set(was, number);
+    pairNumbers.set(now, number);
   }
 
-  const numbers = new Map(
-    pairs.flatMap(([a, b], number) => [[before[a]!, number] as const, [after[b]!, number] as const]),
-  );
-  const [kept, keptAfter] = [before, after].map((calls) => calls.filter((call) => numbers.has(call)));
+  const paired = (calls: SnapshotCall[]): SnapshotCall[] => calls.filter((call) => pairNumbers.has(call));
   if (
     !isAligned &&
     !ignored.everywhere.at("order").isAll &&
-    !inSameOrder(kept!, keptAfter!, (call) => String(numbers.get(call)))
+    !inSameOrder(paired(before), paired(after), (call) => String(pairNumbers.get(call)))
   ) {
     changes.push({ path: "tools[].order", status: "TOOLS_REORDERED", ...names });
   }
@@ -147,7 +164,8 @@ export function diff(
   { ignorePaths = [] }: { ignorePaths?: readonly string[] } = {},
 ): SnapshotDiff {
   const ignored = Ignored.parse(ignorePaths);
-  const [was, now] = [readSnapshot(baseline, "The baseline"), readSnapshot(current, "The current run")];
+  const was = readSnapshot(baseline, "The baseline");
+  const now = readSnapshot(current, "The current run");
   const inTools = ignored.at("tools");
   const { changes, additions, removals } = inTools.everywhere.isAll
     ? diffCalls([], [], inTools)

@@ -1,9 +1,10 @@
 import { sortedJson } from "./hash.ts";
 import type { LoneCall, Snapshot, SnapshotDiff } from "./types.ts";
 
-const WIDTH = 160;
+const EXCERPT_LENGTH = 160;
+/** How much of what two long values have in common is shown before their first difference. */
 const LEAD_IN = 40;
-const LISTED = 30;
+const MAX_LISTED_CHANGES = 30;
 
 /** JSON escapes most control characters. The rest could drive a terminal too. */
 const inert = (text: string): string =>
@@ -13,21 +14,24 @@ const inert = (text: string): string =>
   );
 
 const excerpt = (text: string, from = 0): string =>
-  inert(`${from > 0 ? "…" : ""}${text.slice(from, from + WIDTH)}${text.length > from + WIDTH ? "…" : ""}`);
+  inert(
+    `${from > 0 ? "…" : ""}${text.slice(from, from + EXCERPT_LENGTH)}${text.length > from + EXCERPT_LENGTH ? "…" : ""}`,
+  );
 
 const describeCall =
   (sign: string) =>
   ({ path, value }: LoneCall) =>
     `${sign} ${path} ${excerpt(`${value.name}(${sortedJson(value.args)})`)}`;
 
-/** Each change as text for a terminal. Long values are shown from where they part. */
+/** Each change as text for a terminal. Long values are shown from near their first difference. */
 export function describeChanges({ changes, additions, removals }: SnapshotDiff): string[] {
   return changes.flatMap(({ path, from, to }) => {
     if (path === "tools[].name") return [...removals.map(describeCall("-")), ...additions.map(describeCall("+"))];
-    const [was, now] = [sortedJson(from), sortedJson(to)];
+    const was = sortedJson(from);
+    const now = sortedJson(to);
     let same = 0;
     while (same < was.length && was[same] === now[same]) same++;
-    const start = same < WIDTH - LEAD_IN ? 0 : same - LEAD_IN;
+    const start = same < EXCERPT_LENGTH - LEAD_IN ? 0 : same - LEAD_IN;
     return `${path}\n  - ${excerpt(was, start)}\n  + ${excerpt(now, start)}`;
   });
 }
@@ -37,6 +41,6 @@ export const formatSnapshot = (snapshot: Snapshot): string => `${JSON.stringify(
 
 export function formatDiff(found: SnapshotDiff): string {
   const entries = describeChanges(found).map((entry) => entry.replace(/^/gm, "  "));
-  const more = entries.length > LISTED ? [`  and ${entries.length - LISTED} more`] : [];
-  return [found.status, ...entries.slice(0, LISTED), ...more].join("\n");
+  const more = entries.length > MAX_LISTED_CHANGES ? [`  and ${entries.length - MAX_LISTED_CHANGES} more`] : [];
+  return [found.status, ...entries.slice(0, MAX_LISTED_CHANGES), ...more].join("\n");
 }

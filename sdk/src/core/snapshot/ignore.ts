@@ -8,6 +8,7 @@ const EVERY = -1;
 
 const ROOTS = ["version", "model", "input", "output", "tools", "error", "fingerprint"];
 const CALL_FIELDS = ["name", "args", "result", "result_hash", "error", "group", "order"];
+/** One step of a path: `.key`, an index such as `[2]`, `[]` or `[*]`, or a key in quotes such as `["a.b"]`. */
 const STEP = /\.([^.[\]]+)|\[\s*(\d*|\*)\s*\]|\[("(?:[^"\\]|\\["\\])*")\]/y;
 
 function parse(path: unknown, order: number): Step[] {
@@ -20,9 +21,11 @@ function parse(path: unknown, order: number): Step[] {
     STEP.lastIndex = at;
     const [found, key, index, quoted] = STEP.exec(text) ?? [];
     if (!found) throw fault(`(${JSON.stringify(path.slice(0, 80))}) cannot be read at character ${Math.max(at, 1)}`);
-    steps.push(key ?? (quoted ? (JSON.parse(quoted) as string) : /\d/.test(index!) ? Number(index) : EVERY));
+    if (key) steps.push(key);
+    else if (quoted) steps.push(JSON.parse(quoted) as string);
+    else steps.push(/\d/.test(index!) ? Number(index) : EVERY);
   }
-  // A path that can match nothing would be a check that silently stays on.
+  // A path that can match nothing is refused, because it would otherwise ignore nothing and give no sign of that.
   const [root, index, field] = steps;
   if (!ROOTS.includes(root as string)) throw fault(`must start with one of ${ROOTS.join(", ")}`);
   if (root !== "tools") return steps;
@@ -32,6 +35,7 @@ function parse(path: unknown, order: number): Step[] {
   return steps;
 }
 
+/** The ignored paths, as seen from one place in a snapshot. */
 export class Ignored {
   readonly #paths: Step[][];
 
@@ -45,19 +49,20 @@ export class Ignored {
 
   /** The paths that go on below `steps`. */
   at(...steps: Step[]): Ignored {
-    const leads = (path: Step[]): boolean =>
+    const passesThrough = (path: Step[]): boolean =>
       steps.every(
         (step, depth) =>
           depth >= path.length || path[depth] === step || (path[depth] === EVERY && typeof step === "number"),
       );
-    return new Ignored(this.#paths.filter(leads).map((path) => path.slice(steps.length)));
+    return new Ignored(this.#paths.filter(passesThrough).map((path) => path.slice(steps.length)));
   }
 
-  /** Below every element of an array. */
+  /** The paths that go on below every element of an array. */
   get everywhere(): Ignored {
     return this.at(EVERY);
   }
 
+  /** Whether this place is ignored whole. */
   get isAll(): boolean {
     return this.#paths.some((path) => path.length === 0);
   }

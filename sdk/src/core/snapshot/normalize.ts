@@ -2,12 +2,15 @@ import { digest, hashResult, isObject, sortedJson, unsortedHashes } from "./hash
 import { InvalidSnapshot, type Snapshot, type SnapshotCall, type SnapshotError } from "./types.ts";
 import { issuesOf } from "./validate.ts";
 
-const TOLD_ISSUES = 3;
+const MAX_LISTED_ISSUES = 3;
 
-export function refuse(issues: string[], name: string): void {
+/** Throws if there are any issues. `name` is what the message calls the snapshot. */
+export function throwIfInvalid(issues: string[], name: string): void {
   if (issues.length === 0) return;
-  const more = issues.length > TOLD_ISSUES ? `; and ${issues.length - TOLD_ISSUES} more` : "";
-  throw new InvalidSnapshot(`${name} is not a valid snapshot: ${issues.slice(0, TOLD_ISSUES).join("; ")}${more}.`);
+  const more = issues.length > MAX_LISTED_ISSUES ? `; and ${issues.length - MAX_LISTED_ISSUES} more` : "";
+  throw new InvalidSnapshot(
+    `${name} is not a valid snapshot: ${issues.slice(0, MAX_LISTED_ISSUES).join("; ")}${more}.`,
+  );
 }
 
 function errorOf(error: SnapshotError | string | null | undefined): SnapshotError | undefined {
@@ -41,7 +44,8 @@ function inOrder(given: SnapshotCall[]): SnapshotCall[] {
   let groups = 0;
   return runs.flatMap((run) => {
     if (run.length === 1) return run;
-    const group = ++groups;
+    groups++;
+    const group = groups;
     const keys = new Map(run.map((call) => [call, sortedJson([call.name, call.args, call.result_hash, call.error])]));
     const sorted = run.sort((a, b) => Number(keys.get(a)! > keys.get(b)!) - Number(keys.get(a)! < keys.get(b)!));
     return sorted.map((call) => Object.assign(call, { group }));
@@ -55,7 +59,7 @@ export function readSnapshot(
   given: Partial<Pick<Snapshot, "input" | "model" | "output">> = {},
 ): Snapshot {
   const whole: unknown = Array.isArray(trace) ? { tools: trace } : trace;
-  refuse(issuesOf(whole, false), name);
+  throwIfInvalid(issuesOf(whole, false), name);
   const { model, input, output, tools, error, fingerprint: where } = whole as Snapshot;
   return {
     version: 1,

@@ -5,7 +5,7 @@ import { env } from "node:process";
 import { diff } from "../../core/snapshot/diff.ts";
 import { failsOn } from "../../core/snapshot/fails-on.ts";
 import { formatDiff, formatSnapshot } from "../../core/snapshot/format.ts";
-import { readSnapshot, refuse } from "../../core/snapshot/normalize.ts";
+import { readSnapshot, throwIfInvalid } from "../../core/snapshot/normalize.ts";
 import { type Change, InvalidSnapshot, type SnapshotDiff, type Status } from "../../core/snapshot/types.ts";
 import { validate } from "../../core/snapshot/validate.ts";
 
@@ -61,7 +61,7 @@ export function expectSnapshot(run: unknown, path: string, options: ExpectOption
   if (!exists && !update && isOn("CI")) throw new AgentSnapshotMismatch(path);
   const isWritten = update || !exists;
   const baseline = isWritten ? current : readSnapshotFile(path);
-  refuse(validate(baseline).issues, path);
+  throwIfInvalid(validate(baseline).issues, path);
   // Also for a new file, so that a mistake in the options shows at once.
   const found = diff(baseline, current, options);
   if (failsOn(found, failOn)) throw new AgentSnapshotMismatch(path, found);

@@ -17,12 +17,13 @@ export interface RecordOptions {
 
 interface Run extends RecordOptions {
   calls: SnapshotCall[];
+  /** How many calls are under way, and the number of their group. */
   running: number;
   group: number;
 }
 
 /** The run, and the call that the current code is inside. */
-const scope = new AsyncLocalStorage<{ run: Run; tool?: string; first?: unknown }>();
+const scope = new AsyncLocalStorage<{ run: Run; tool?: string; firstArgument?: unknown }>();
 
 /** A copy as JSON, in which sets and maps keep their content. */
 function plain(value: unknown): unknown {
@@ -45,10 +46,12 @@ function logged<Fn extends Tool>(name: string, tool: Fn, argsOf: (args: unknown[
   return new Proxy(tool, {
     apply(_tool, self, args: never[]) {
       const here = scope.getStore();
-      // A tool that both wrappers hold is one call.
-      if (!here || (here.tool === name && here.first === args[0])) return tool.apply(self, args);
+      // A tool that is wrapped by both `traceTool` and `trace.tool` is logged once.
+      if (!here || (here.tool === name && here.firstArgument === args[0])) return tool.apply(self, args);
       const { run } = here;
-      if (run.running++ === 0) run.group++;
+      // Calls that overlap in time share a group.
+      if (run.running === 0) run.group++;
+      run.running++;
       const call: SnapshotCall = { name, args: plain(argsOf(args)), group: run.group };
       run.calls.push(call);
       const threw = (error: unknown): void => {
@@ -63,7 +66,7 @@ function logged<Fn extends Tool>(name: string, tool: Fn, argsOf: (args: unknown[
         if (run.captureResults) call.result = result;
       };
       try {
-        const result = scope.run({ run, tool: name, first: args[0] }, () => tool.apply(self, args));
+        const result = scope.run({ run, tool: name, firstArgument: args[0] }, () => tool.apply(self, args));
         if (types.isPromise(result)) result.then(returned, threw);
         else returned(result);
         return result;
@@ -82,8 +85,8 @@ export const traceTool = <Fn extends Tool>(name: string, tool: Fn): Fn =>
 /** `trace.tool` asks for this before each call. An object that follows an object of arguments is a framework's context. */
 const logTraceTool = (name: string, tool: Tool): Tool =>
   logged(name, tool, (args) => {
-    const own = args.filter((each, at) => at === 0 || typeof args[0] !== "object" || typeof each !== "object");
-    return own.length === 1 ? own[0] : own;
+    const kept = args.filter((each, at) => at === 0 || typeof args[0] !== "object" || typeof each !== "object");
+    return kept.length === 1 ? kept[0] : kept;
   });
 
 /**

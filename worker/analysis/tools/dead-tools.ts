@@ -6,32 +6,44 @@ export interface DeadTool {
   agent: string | undefined;
   /** The steps that offered it. */
   steps: number[];
-  /** An estimate, for each of them. */
+  /** An estimate of its schema's tokens, in each of them. */
   tokens: number;
+}
+
+export const offersTools = ({ shares }: StepSummary): boolean =>
+  shares.some(([, label, tool]) => label === "tool_schema" && tool !== null);
+
+/** The agents of which it can be said that they did not call a tool. */
+function agentsSeenWhole(summaries: StepSummary[]): Set<string | undefined> {
+  const agentsOf = (steps: StepSummary[]): Set<string | undefined> => new Set(steps.map(({ agent }) => agent));
+  const answered = summaries.filter(({ replyKeys }) => replyKeys?.length);
+  // A call of which neither side can be read may have used any tool.
+  const unreadable = summaries.filter(({ unparsed, replyKeys }) => unparsed && !replyKeys?.length);
+  return agentsOf(answered).difference(agentsOf(unreadable));
 }
 
 /** The costliest first. */
 export function deadTools(summaries: StepSummary[]): DeadTool[] {
+  const keyOf = (agent: string | undefined, name: string): string => `${agent}\0${name}`;
   const offered = new Map<string, DeadTool>();
-  const called = new Set<string>();
-  const answered = new Set<string | undefined>();
-  // A call of which neither side can be read may have used any tool.
-  const unseen = new Set(summaries.flatMap((step) => (step.unparsed && !step.replyKeys?.length ? [step.agent] : [])));
-  summaries.forEach(({ agent, shares, called: calls = [], replyKeys = [] }, step) => {
-    if (replyKeys.length > 0) answered.add(agent);
-    for (const name of calls) called.add(`${agent}\0${name}`);
+  const used = new Set<string>();
+  for (const [step, { agent, shares, called = [] }] of summaries.entries()) {
+    for (const name of called) used.add(keyOf(agent, name));
     for (const [, label, name, tokens] of shares) {
       if (name === null) continue;
-      const key = `${agent}\0${name}`;
-      if (label !== "tool_schema") called.add(key);
-      else
-        offered
-          .set(key, offered.get(key) ?? { name, agent, steps: [], tokens })
-          .get(key)!
-          .steps.push(step);
+      const key = keyOf(agent, name);
+      if (label === "tool_schema") {
+        const tool = offered.get(key) ?? { name, agent, steps: [], tokens };
+        tool.steps.push(step);
+        offered.set(key, tool);
+      } else {
+        // The request's history holds a call or a result of this tool.
+        used.add(key);
+      }
     }
-  });
-  return [...offered]
-    .flatMap(([key, tool]) => (called.has(key) || !answered.has(tool.agent) || unseen.has(tool.agent) ? [] : tool))
+  }
+  const judgedAgents = agentsSeenWhole(summaries);
+  return [...offered.values()]
+    .filter(({ agent, name }) => judgedAgents.has(agent) && !used.has(keyOf(agent, name)))
     .sort((a, b) => b.tokens * b.steps.length - a.tokens * a.steps.length);
 }

@@ -25,7 +25,7 @@ export const squash = (text: string): string =>
     .toWellFormed();
 
 /** JSON text as its value, so that an object equals the same object sent as text. */
-const decode = (value: unknown): unknown =>
+export const decodeJsonText = (value: unknown): unknown =>
   typeof value === "string" && /^\s*[[{]/.test(value) ? (parseJson(value) ?? value) : value;
 
 /** Serialisers leave these out, or spell them in their own way. */
@@ -37,7 +37,7 @@ export const leavesOf = (value: unknown): unknown[] =>
 
 /** Whether `shown` has all of `wanted`, in any key order. It may have more fields. */
 function covers(shownValue: unknown, wantedValue: unknown): boolean {
-  const [shown, wanted] = [decode(shownValue), decode(wantedValue)];
+  const [shown, wanted] = [decodeJsonText(shownValue), decodeJsonText(wantedValue)];
   if (shown == null) return isBlank(wanted);
   if (Array.isArray(wanted)) {
     return array(shown).length === wanted.length && wanted.every((each, at) => covers(array(shown)[at], each));
@@ -51,7 +51,7 @@ function covers(shownValue: unknown, wantedValue: unknown): boolean {
 }
 
 function holds(shownValue: unknown, wanted: unknown, depth = 4): boolean {
-  const shown = decode(shownValue);
+  const shown = decodeJsonText(shownValue);
   if (typeof shown !== "object" || shown === null) return false;
   return covers(shown, wanted) || (depth > 0 && Object.values(shown).some((each) => holds(each, wanted, depth - 1)));
 }
@@ -74,7 +74,7 @@ export class Comparable {
   #value: unknown;
 
   constructor(value: unknown) {
-    const decoded = decode(value);
+    const decoded = decodeJsonText(value);
     const { structuredContent: structured } = object(decoded);
     this.text = partsText(decoded) ?? asText(value);
     this.structured = isObject(structured) ? new Comparable(structured) : undefined;
@@ -85,7 +85,7 @@ export class Comparable {
   }
 
   get value(): unknown {
-    return (this.#value ??= decode(this.text));
+    return (this.#value ??= decodeJsonText(this.text));
   }
 
   /** Nothing, or a bare flag: agents put such a result into words of their own. */
@@ -122,7 +122,7 @@ function hasEveryLine(returned: Comparable, shown: Comparable): boolean {
 
 /** Whether `shown` has, at any depth, a value with the same fields as `wanted`. Its values should then be the same. */
 function hasShape(shownValue: unknown, wanted: object, depth = 4): boolean {
-  const shown = decode(shownValue);
+  const shown = decodeJsonText(shownValue);
   if (typeof shown !== "object" || shown === null) return false;
   const sample: unknown = Array.isArray(wanted) ? wanted[0] : wanted;
   if (isObject(sample) && Object.keys(sample).every((key) => Object.hasOwn(shown, key))) return true;

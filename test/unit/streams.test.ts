@@ -114,3 +114,30 @@ test("usage is read from each place that it is reported in", () => {
   const rest = read({ success: true, errors: [], result: WIRES["Workers AI"].whole(REPLY) });
   expect([textOf(rest), rest.usage.prompt, rest.error]).toEqual([REPLY.text, 30, undefined]);
 });
+
+test.each([
+  [
+    "Chat's counts beside empty ones of Responses",
+    { prompt_tokens: 30, completion_tokens: 7, input_tokens: 0, output_tokens: 0 },
+    { prompt: 30, completion: 7, total: 37 },
+  ],
+  [
+    "Chat's whole prompt beside Anthropic's cache counts",
+    { prompt_tokens: 30, cache_read_input_tokens: 20, cache_creation_input_tokens: 4, cached_tokens: 0 },
+    { prompt: 30, cacheRead: 20, cacheWrite: 4 },
+  ],
+  [
+    "Anthropic's counts, which leave cached tokens out",
+    { input_tokens: 6, output_tokens: 7, cache_read_input_tokens: 20, cache_creation_input_tokens: 4 },
+    { prompt: 30, total: 37, cacheRead: 20 },
+  ],
+  [
+    "the counts of Responses, which include them",
+    { input_tokens: 30, input_tokens_details: { cached_tokens: 20 } },
+    { prompt: 30, completion: null, total: null, cacheRead: 20 },
+  ],
+  ["AI SDK 5's counts", { inputTokens: 30, cachedInputTokens: 20 }, { prompt: 30, cacheRead: 20 }],
+  ["Converse's counts", { inputTokens: 10, cacheReadInputTokens: 20 }, { prompt: 30, cacheRead: 20 }],
+])("a Chat response is read right when a gateway gives it %s", (_, usage, expected) => {
+  expect(read({ choices: [], usage }).usage).toMatchObject(expected);
+});

@@ -1,4 +1,5 @@
 // Analyses one step, given the step that it continues and the tool calls around it.
+import { formatOf } from "../formats/registry.ts";
 import type { Reply, Role, Usage } from "../formats/types.ts";
 import { UNKNOWN_USAGE } from "../formats/usage.ts";
 import { clip } from "../text.ts";
@@ -120,12 +121,13 @@ function describe(
     results: entering.filter((at) => blocks[at]!.kind === "tool_result").slice(-4 * MAX_ITEMS),
     lastKey: blocks.findLast(isConversation)?.key ?? sha256?.slice(0, 16),
     replyKeys: said.map((block) => block.key),
-    ...(context?.format === "openai-responses" && {
-      heldAs: [reply?.id, context.held.find(({ kind }) => kind === "conversation")?.id].flatMap(
-        (id) => id?.slice(0, 300) ?? [],
-      ),
-      callIds: calls.flatMap(({ callId }) => (callId && callId.length <= 100 ? callId : [])),
-    }),
+    ...(context &&
+      formatOf(context).holdsHistory && {
+        heldAs: [reply?.id, context.held.find(({ kind }) => kind === "conversation")?.id].flatMap(
+          (id) => id?.slice(0, 300) ?? [],
+        ),
+        callIds: calls.flatMap(({ callId }) => (callId && callId.length <= 100 ? callId : [])),
+      }),
   };
 }
 

@@ -1,4 +1,4 @@
-// Bedrock's binary framing, around Converse events or a model's own.
+// Bedrock's binary framing, around its own events or a model's.
 import { EventStreamCodec } from "@smithy/eventstream-codec";
 import { isObject, type JsonObject, object, omit, parseJson, string } from "./json.ts";
 
@@ -28,7 +28,7 @@ function eventOf(frame: Uint8Array): unknown {
 /** A frame opens with its length in four bytes and is under 32 MB, so its first byte is one that opens no text. */
 export const isEventStream = (bytes: Uint8Array): boolean => bytes.length > 0 && bytes[0]! <= 1;
 
-/** The events before the first frame that is cut or corrupt. A Converse event is `{ [its type]: payload }`. */
+/** The events before the first frame that is cut or corrupt. One of Bedrock's own is `{ [its type]: payload }`. */
 export function awsEvents(bytes: Uint8Array): JsonObject[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const events: JsonObject[] = [];

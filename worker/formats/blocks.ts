@@ -26,11 +26,13 @@ export function marked(blocks: Block[], owner: JsonObject): Block[] {
 }
 
 /** Keeps a part that no format knows, as its JSON. */
-export const otherBlock = (place: Place, value: unknown): Block => ({
-  ...place,
-  kind: "other",
-  text: asText(withoutMedia(isObject(value) ? omit(value, ...MARKER_KEYS) : value)),
-});
+export function otherBlock(place: Place, value: unknown): Block {
+  const content = isObject(value) ? omit(value, ...MARKER_KEYS) : value;
+  const block: Block = { ...place, kind: "other", text: asText(withoutMedia(content)) };
+  // Anthropic's part and OpenAI's item have the same type, and gateways pass them on in other formats.
+  if (string(object(value).type)?.startsWith("compaction")) block.isCompaction = true;
+  return block;
+}
 
 /** Encrypted reasoning is as long as real text and says nothing, so only its length is kept. */
 export const reasoningBlock = (place: Place, text: string | undefined, encrypted?: unknown): Block => ({
@@ -87,11 +89,24 @@ export function resultBlocks(
   ];
 }
 
+/** A tool that the caller defines has one of these words. A built-in one has only a type and its settings. */
+const DEFINITION = /"(function|parameters|input_schema|inputSchema|description)"/;
+
+export function toolSchemaBlock(path: string, name: string | undefined, schema: unknown): Block {
+  const text = asText(schema);
+  const block: Block = { path, role: "system", kind: "tool_schema", name, text };
+  // The JSON is searched whole, because wrappers and namespaces put these fields at any depth.
+  if (!DEFINITION.test(text)) block.isBuiltIn = true;
+  if (text.includes('"defer_loading":true')) block.isDeferred = true;
+  return block;
+}
+
+/** The tools listed in the field `key`, as OpenAI and Anthropic write them. */
 export function toolSchemaBlocks(body: JsonObject, key: string): Block[] {
   return array(body[key]).flatMap((each, index) => {
     const tool = object(each);
     const name = string(object(tool.function ?? tool.custom).name ?? tool.name ?? tool.server_label ?? tool.type);
-    const text = asText(isObject(each) ? omit(each, ...MARKER_KEYS) : each);
-    return marked([{ path: `${key}[${index}]`, role: "system", kind: "tool_schema", name, text }], tool);
+    const schema = isObject(each) ? omit(each, ...MARKER_KEYS) : each;
+    return marked([toolSchemaBlock(`${key}[${index}]`, name, schema)], tool);
   });
 }

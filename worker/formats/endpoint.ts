@@ -1,21 +1,16 @@
 // What a call's URL says that its body does not.
+import { type JsonObject, string } from "./json.ts";
+import { REPLY_FORMATS } from "./registry.ts";
 
-/** Each captures the model in a path that has been percent-decoded. */
-const MODEL_PATHS = [
-  /\/(?:models|tunedModels)\/([^/:]+):\w+$/,
-  /\/model\/(.+)\/(?:converse|invoke)[\w-]*\/?$/,
-  /\/openai\/deployments\/([^/]+)\//,
-  // Cloudflare's AI Gateway names the Azure resource, then the deployment.
-  /\/azure-openai\/[^/]+\/([^/]+)\/chat\//,
-  /\/language-model\/(.+)$/,
-  /\/(@(?:cf|hf)\/.+)$/,
-];
+// A platform serves other makers' formats under its own URLs, as Vertex and Bedrock do for Claude. So the patterns of
+// every format are tried, whichever format the body is in.
+const MODEL_PATHS = REPLY_FORMATS.flatMap((format) => format.modelPaths ?? []);
+const MODEL_PREFIXES = REPLY_FORMATS.flatMap((format) => format.modelPrefix ?? []);
 
-/** The region and account of an ARN are no part of a model's name, and the kind matters only where the id is opaque. */
-const ARN_PREFIX = /^arn:[^:]*:bedrock:[^:]*:[^:]*:((foundation-model|inference-profile)\/)?/;
+const withoutPrefix = (model: string): string =>
+  MODEL_PREFIXES.reduce((name, prefix) => name.replace(prefix, ""), model);
 
-export const withoutArn = (model: string): string => model.replace(ARN_PREFIX, "");
-
+/** The percent-decoded URL without its query. */
 export function pathOf(url: string | undefined): string {
   const path = url?.split("?")[0] ?? "";
   try {
@@ -25,7 +20,12 @@ export function pathOf(url: string | undefined): string {
   }
 }
 
-export function modelIn(path: string): string | undefined {
+export function modelInPath(path: string): string | undefined {
   const model = MODEL_PATHS.map((pattern) => pattern.exec(path)?.[1]).find(Boolean);
-  return model && withoutArn(model);
+  return model && withoutPrefix(model);
+}
+
+export function modelInBody(body: JsonObject): string | undefined {
+  const model = string(body.model ?? body.modelId);
+  return model ? withoutPrefix(model) : undefined;
 }

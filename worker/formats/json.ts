@@ -27,21 +27,33 @@ export function nestsTooDeep(value: unknown, room: number = LIMITS.jsonDepth): b
   return room === 0 || Object.values(value).some((child) => nestsTooDeep(child, room - 1));
 }
 
-const [QUOTE, BACKSLASH, BRACKET, BRACE] = [0x22, 0x5c, 0x5b, 0x7b];
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const BRACKET = 0x5b;
+const BRACE = 0x7b;
+
+/** Where the string that opens at `start` ends: at a quote that follows an even number of backslashes. -1 if nowhere. */
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let backslashes = 0;
+    while (text.charCodeAt(end - 1 - backslashes) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return end;
+  }
+  return -1;
+}
 
 /** Whether `text` opens too many objects and arrays to be parsed in the memory that there is. */
 export function isTooIntricate(text: string): boolean {
-  let room = LIMITS.jsonContainers;
-  if (text.length <= room) return false;
+  if (text.length <= LIMITS.jsonContainers) return false;
+  let containers = 0;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
-    if ((code === BRACKET || code === BRACE) && --room < 0) return true;
-    if (code !== QUOTE) continue;
-    // A string ends at a quote that follows an even number of backslashes.
-    for (let backslashes = 1; backslashes % 2 === 1;) {
-      at = text.indexOf('"', at + 1);
+    if (code === BRACKET || code === BRACE) {
+      containers++;
+      if (containers > LIMITS.jsonContainers) return true;
+    } else if (code === QUOTE) {
+      at = endOfString(text, at);
       if (at < 0) return false;
-      for (backslashes = 0; text.charCodeAt(at - 1 - backslashes) === BACKSLASH;) backslashes++;
     }
   }
   return false;

@@ -6,11 +6,11 @@ import type { Media } from "./types.ts";
 const DATA_URL = /^data:([^;,]{0,100})(?:;[^;,]{1,100}){0,4}?;base64,/i;
 const MEASURED_TYPES = /^image(\/(png|jpe?g|gif|webp))?$/i;
 /** Bedrock names a format where others give a MIME type. */
-const BEDROCK_FORMATS: [format: RegExp, family: string][] = [
-  [/^(png|jpeg|gif|webp)$/, "image"],
-  [/^(mkv|mov|mp4|webm|flv|mpeg|mpg|wmv|three_gp)$/, "video"],
-  [/^(mp3|opus|wav|aac|flac|ogg|m4a|pcm)$/, "audio"],
-  [/^pdf$/, "application"],
+const BEDROCK_FORMATS = [
+  { pattern: /^(png|jpeg|gif|webp)$/, family: "image" },
+  { pattern: /^(mkv|mov|mp4|webm|flv|mpeg|mpg|wmv|three_gp)$/, family: "video" },
+  { pattern: /^(mp3|opus|wav|aac|flac|ogg|m4a|pcm)$/, family: "audio" },
+  { pattern: /^pdf$/, family: "application" },
 ];
 
 function dimensions(bytes: Uint8Array): Pick<Media, "width" | "height"> {
@@ -46,7 +46,7 @@ function nestedMedia(owner: JsonObject, key: string, { bytes, data }: JsonObject
   if (key === "data" && typeof data === "string") return inlineMedia({ mediaType: owner.mediaType, data }, key);
   if (key !== "source" || typeof bytes !== "string" || !(owner.format ?? owner.name)) return undefined;
   const format = string(owner.format) ?? "";
-  const family = BEDROCK_FORMATS.find(([pattern]) => pattern.test(format))?.[1];
+  const family = BEDROCK_FORMATS.find(({ pattern }) => pattern.test(format))?.family;
   return decode(family ? `${family}/${format}` : "file", bytes);
 }
 

@@ -1,12 +1,9 @@
 // Picks the format of a body and reads it. Nothing here throws on bad input.
 import { LIMITS } from "../limits.ts";
 import { formatNumber } from "../text.ts";
-import { aiSdk } from "./ai-sdk.ts";
-import { anthropicMessages } from "./anthropic-messages.ts";
 import { awsEvents, isEventStream } from "./aws-event-stream.ts";
-import { bedrockConverse } from "./bedrock-converse.ts";
-import { modelIn, pathOf, withoutArn } from "./endpoint.ts";
-import { gemini } from "./gemini.ts";
+import { readCacheOptions } from "./cache-options.ts";
+import { modelInBody, modelInPath, pathOf } from "./endpoint.ts";
 import {
   array,
   isObject,
@@ -18,17 +15,11 @@ import {
   parseJson,
   string,
 } from "./json.ts";
-import { openaiChat } from "./openai-chat.ts";
-import { openaiResponses } from "./openai-responses.ts";
 import { readError } from "./provider-error.ts";
+import { FORMATS, REPLY_FORMATS } from "./registry.ts";
 import { arrayEvents, serverSentEvents } from "./text-streams.ts";
-import type { Format, ParsedRequest, Reply, ReplyFormat } from "./types.ts";
+import type { ParsedRequest, Reply } from "./types.ts";
 import { readUsage } from "./usage.ts";
-import { workersAi } from "./workers-ai.ts";
-
-/** The most particular come first: any body with `messages` that no other format claims is taken for Chat. */
-const FORMATS: Format[] = [gemini, aiSdk, bedrockConverse, anthropicMessages, openaiResponses, openaiChat];
-const REPLY_FORMATS: ReplyFormat[] = [...FORMATS, workersAi];
 
 /** Why a stored request has no blocks. */
 export interface Unparsed {
@@ -46,7 +37,8 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
   }
   if (nestsTooDeep(body)) return { reason: `the request nests deeper than ${LIMITS.jsonDepth} levels` };
 
-  const [path, fields] = [pathOf(url), object(body)];
+  const path = pathOf(url);
+  const fields = object(body);
   const format = FORMATS.find((each) => each.path.test(path)) ?? FORMATS.find((each) => each.ownsRequest(fields));
   if (!format || !isObject(body)) return { reason: "the request is in no format that ctxtrail reads" };
   // The lists are counted first, since their blocks take several times their memory.
@@ -54,15 +46,21 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
   const read = Object.values(body).some(isTooLong) ? undefined : format.readRequest(body);
   if (!read || isTooLong(read.blocks))
     return { reason: `the request has more than ${formatNumber(LIMITS.analysedBlocks)} messages or blocks` };
-  const named = string(body.model ?? body.modelId);
-  const model = named ? withoutArn(named) : (modelIn(path) ?? null);
-  const otherParams = { ...read.otherParams, ...(!named && model && { model }) };
-  return { format: format.name, body, model, ...read, otherParams };
+  const named = modelInBody(body);
+  const model = named ?? modelInPath(path) ?? null;
+  const otherParams = { ...read.otherParams };
+  if (named === undefined && model) otherParams.model = model;
+  const cache = readCacheOptions(body, format.cache.settingsOf(body));
+  return { format: format.name, body, model, ...read, otherParams, cache };
 }
 
+/** An array is not always a stream: Gemini's compatible endpoint puts an error in one. */
+const isArrayStream = (items: JsonObject[]): boolean =>
+  REPLY_FORMATS.some((format) => format.streamsAsArray && items.some((item) => format.ownsReply(item)));
+
+/** The events of a streamed response, or none. `json` is the response's value, if all of it is JSON. */
 function eventsOf(bytes: Uint8Array, text: string, json: unknown): JsonObject[] {
-  // Without alt=sse, Gemini streams one JSON array. Its compatible endpoint puts an error in an array too.
-  if (json !== undefined) return objects(json).some((each) => gemini.ownsReply(each)) ? objects(json) : [];
+  if (json !== undefined) return isArrayStream(objects(json)) ? objects(json) : [];
   if (isEventStream(bytes)) return awsEvents(bytes);
   return /^\s*\[/.test(text) ? arrayEvents(text) : serverSentEvents(text);
 }
@@ -73,7 +71,7 @@ export function parseReply(bytes: Uint8Array, status: number | undefined): Reply
   const events = eventsOf(bytes, text, json);
   const samples = isObject(json) ? [json] : events;
   const format = REPLY_FORMATS.find((each) => samples.some((sample) => each.ownsReply(sample)));
-  const folded = events.length > 0 ? format?.fold(events) : undefined;
+  const folded = events.length > 0 ? format?.foldStream(events) : undefined;
   const body = folded?.body ?? json ?? events.find((event) => event.error) ?? text;
   const fields = object(body);
   return {

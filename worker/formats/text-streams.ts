@@ -20,13 +20,21 @@ export function serverSentEvents(text: string): JsonObject[] {
 /** The whole objects in a JSON array that may be cut short. */
 export function arrayEvents(text: string): JsonObject[] {
   const events: JsonObject[] = [];
-  let [depth, start, isInString] = [0, 0, false];
+  let depth = 0;
+  let start = 0;
+  let isInString = false;
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
     if (character === '"') isInString = !isInString;
-    else if (isInString) at += character === "\\" ? 1 : 0;
-    else if (character === "{" && depth++ === 0) start = at;
-    else if (character === "}" && --depth === 0) {
+    else if (isInString) {
+      // The character after a backslash cannot end the string.
+      if (character === "\\") at++;
+    } else if (character === "{") {
+      if (depth === 0) start = at;
+      depth++;
+    } else if (character === "}") {
+      depth--;
+      if (depth !== 0) continue;
       const event = parseJson(text.slice(start, at + 1));
       if (!isObject(event)) break;
       events.push(event);

@@ -1,14 +1,8 @@
+// What is read from a request or a response, in terms common to all formats.
 import type { JsonObject } from "./json.ts";
 
-export const FORMAT_NAMES = [
-  "openai-chat",
-  "openai-responses",
-  "anthropic-messages",
-  "gemini",
-  "bedrock-converse",
-  "ai-sdk",
-] as const;
-export type FormatName = (typeof FORMAT_NAMES)[number];
+/** The `name` of one of the formats in registry.ts. */
+export type FormatName = string;
 
 export const ROLES = ["system", "user", "assistant", "tool", "other"] as const;
 export type Role = (typeof ROLES)[number];
@@ -47,6 +41,12 @@ export interface Block {
   media?: Media;
   /** Set if the block carries a cache marker, with the lifetime that the marker asks for. */
   cacheMarker?: { ttl?: string };
+  /** Set on the provider's own summary, which is all that is left of the history before it. Its kind is `other`. */
+  isCompaction?: true;
+  /** Set on the schema of a tool that the provider defines, such as web search. Its calls may never be seen. */
+  isBuiltIn?: true;
+  /** Set on the schema of a tool that the model is not shown until it searches for it. */
+  isDeferred?: true;
 }
 
 export type Place = Pick<Block, "path" | "message" | "role">;
@@ -55,6 +55,16 @@ export type Place = Pick<Block, "path" | "message" | "role">;
 export interface HeldContext {
   kind: "previous_response" | "conversation" | "prompt" | "cached_content";
   id: string;
+}
+
+/** What a request says about caching, apart from the markers on its blocks. */
+export interface CacheOptions {
+  /** Whether it has a marker for the whole request, which the provider puts on the last block. */
+  marksEnd: boolean;
+  /** The lifetime that it asks for, such as `1h`. */
+  ttl: string | undefined;
+  /** The parameters that are part of what is cached, as JSON, by their paths. */
+  settings: Record<string, string>;
 }
 
 export interface ParsedRequest {
@@ -71,6 +81,7 @@ export interface ParsedRequest {
   blocks: Block[];
   maxOutputTokens: number | undefined;
   held: HeldContext[];
+  cache: CacheOptions;
 }
 
 /** Null is unknown, never zero. */
@@ -95,47 +106,20 @@ export interface ProviderError {
   overflow: boolean;
 }
 
-/** What a format reads from a whole or folded response. */
-interface ReplyContent {
-  /** Given by formats that do not keep them in the fields `id` and `model`. */
-  id?: string;
-  model?: string;
+export interface Reply {
+  format: FormatName | undefined;
+  /** The JSON that the provider sent, or would have sent unstreamed. The text, if it is neither JSON nor a known stream. */
+  body: unknown;
+  id: string | undefined;
+  model: string | undefined;
   blocks: Block[];
   stopReason: string | undefined;
   /** The output stopped at a token limit. */
   cutOff: boolean;
   refused: boolean;
-}
-
-export interface Reply extends ReplyContent {
-  format: ReplyFormat["name"] | undefined;
-  /** The JSON that the provider sent, or would have sent unstreamed. The text, if it is neither JSON nor a known stream. */
-  body: unknown;
-  id: string | undefined;
-  model: string | undefined;
   streamed: boolean;
   /** False for a stream that lacks its last event. */
   finished: boolean;
   usage: Usage;
   error: ProviderError | undefined;
-}
-
-/** One way in which providers write a response. */
-export interface ReplyFormat {
-  name: FormatName | "workers-ai";
-  /** Whether a response body, or an event of a stream, is in this format. */
-  ownsReply(bodyOrEvent: JsonObject): boolean;
-  /** Builds the unstreamed response from a stream's events, as far as they go. */
-  fold(events: JsonObject[]): { body: JsonObject; finished: boolean };
-  readReply(body: JsonObject): ReplyContent;
-}
-
-/** One provider wire format. Vendors share them. */
-export interface Format extends ReplyFormat {
-  name: FormatName;
-  /** Matches the percent-decoded path of this format's endpoints. */
-  path: RegExp;
-  /** Whether a request with no telling URL is in this format. */
-  ownsRequest(body: JsonObject): boolean;
-  readRequest(body: JsonObject): Omit<ParsedRequest, "format" | "body" | "model">;
 }

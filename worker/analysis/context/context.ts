@@ -3,7 +3,6 @@ import { LRUCache } from "lru-cache";
 import { canonicalJson, parseJson } from "../../formats/json.ts";
 import type { Block, ParsedRequest } from "../../formats/types.ts";
 import { byteLength, sha256 } from "../../text.ts";
-import { type CacheOptions, cacheOptionsOf } from "../cache/rules.ts";
 import { mediaTokens } from "../tokens/media-tokens.ts";
 import { estimateTokens } from "../tokens/estimate.ts";
 
@@ -17,9 +16,8 @@ export interface ContextBlock extends Block {
   call?: number;
 }
 
-export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOutputTokens" | "held"> {
+export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOutputTokens" | "held" | "cache"> {
   blocks: ContextBlock[];
-  cache: CacheOptions;
 }
 
 /** What a template leaves when its value is missing. It instructs no more than no prompt does. */
@@ -80,10 +78,10 @@ export class ContextReader {
   });
 
   read(request: ParsedRequest): Context {
-    const { format, model, maxOutputTokens, held, blocks } = request;
+    const { format, model, maxOutputTokens, held, cache, blocks } = request;
     const measured = this.measure(blocks, model);
     linkResults(measured);
-    return { format, model, maxOutputTokens, held, blocks: measured, cache: cacheOptionsOf(request) };
+    return { format, model, maxOutputTokens, held, cache, blocks: measured };
   }
 
   measure(blocks: Block[], model: string | null): ContextBlock[] {

@@ -1,4 +1,5 @@
 // How the same step of two runs differs, by what each part of the context is.
+import { fieldNames } from "../../formats/registry.ts";
 import { clip } from "../../text.ts";
 import type { ContextBlock } from "../context/context.ts";
 import { SNIPPET_LENGTH } from "../findings/evidence.ts";
@@ -27,22 +28,14 @@ export interface Difference {
 }
 
 /** These name a request or its user, and do not reach the model. */
-const LABELS = new Set([
-  "user",
-  "metadata",
-  "safety_identifier",
-  "prompt_cache_key",
-  "previous_response_id",
-  "conversation",
-  "stream",
-  "stream_options",
-]);
+const LABELS = fieldNames("labels");
 
 const CLOCK_OR_ID =
   /\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?Z?)?|\b\d\d?:\d\d(:\d\d)?\b|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b|\b1[78]\d{8}(\d{3})?\b/gi;
 
 /** In the blocks of tools that the provider runs. */
-const CALL_ID = /"(id|call_id|tool_use_id|toolUseId|encrypted_\w+)":"[^"]*"/g;
+const ID_NAMES = [...fieldNames("providerToolIds")].map((name) => name.replace("*", "\\w+"));
+const CALL_ID = new RegExp(`"(${ID_NAMES.join("|")})":"[^"]*"`, "g");
 
 function partOf({ kind, role }: ContextBlock): Difference["part"] {
   if (kind === "tool_schema" || kind === "tool_call" || kind === "tool_result") return kind;

@@ -1,9 +1,10 @@
 // The difference between two requests in the provider's own units: messages, tools and parameters.
-import { asText, canonicalJson, isObject, omit, parseJson } from "../../formats/json.ts";
+import { asText, canonicalJson, omit } from "../../formats/json.ts";
 import { withoutMedia } from "../../formats/media.ts";
 import type { ParsedRequest } from "../../formats/types.ts";
 import { align, type Alignment, type Pair } from "./align.ts";
 import type { ContextBlock } from "../context/context.ts";
+import { substanceOf } from "./substance.ts";
 
 export interface Side {
   request: ParsedRequest;
@@ -30,33 +31,6 @@ export interface RequestDiff {
 
 export const textOf = (blocks: ContextBlock[] = []): string =>
   blocks.map((block) => (block.kind === "tool_call" ? `${block.name}(${block.text})` : block.text)).join("\n");
-
-const FORM_ONLY = [
-  "cache_control",
-  "prompt_cache_breakpoint",
-  "id",
-  "call_id",
-  "tool_call_id",
-  "tool_use_id",
-  "toolUseId",
-  "toolCallId",
-  "cachePoint",
-  "cacheControl",
-];
-/** What holds only a cache marker is nothing without it. */
-const isHollow = (value: unknown): boolean => isObject(value) && Object.values(value).every(isHollow);
-
-/** A message without what is only its form: ids, cache markers, empty fields, and the spelling of text or arguments. */
-function substanceOf(value: unknown, key?: string): unknown {
-  if (key === "content" && typeof value === "string") return [{ type: "text", text: value }];
-  if (key === "args" || key === "response" || key === "json" || key === "value") return value;
-  if (key === "arguments" || key === "input") return (typeof value === "string" && parseJson(value)) || value;
-  if (Array.isArray(value)) return value.map((each) => substanceOf(each)).filter((each) => !isHollow(each));
-  if (!isObject(value)) return value;
-  const fields = Object.entries(omit(value, ...FORM_ONLY)).filter(([, each]) => each !== null && each !== "");
-  const substance = Object.fromEntries(fields.map(([name, each]) => [name, substanceOf(each, name)]));
-  return isHollow(substance.providerOptions) ? omit(substance, "providerOptions") : substance;
-}
 
 /** A message goes with the one that most of its bytes came from. */
 function messagePairs(a: Side, b: Side, { kept, moved, changed }: Alignment): Pair[] {
@@ -91,7 +65,7 @@ function diffMessages(a: Side, b: Side, alignment: Alignment): Omit<RequestDiff,
   }
   pairs.sort((x, y) => x[1] - y[1]);
 
-  const substance = (side: Side, at: number): string => canonicalJson(substanceOf(withoutMedia(side.messages[at])));
+  const substance = (side: Side, at: number): string => substanceOf(side.messages[at]);
   /** Of the text, or if that is the same, of the fields around it. */
   const textsOf = ([from, to]: Pair): [string, string] => {
     const [was, now] = [textOf(blocksA.get(from)), textOf(blocksB.get(to))];

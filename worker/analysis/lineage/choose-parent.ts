@@ -13,9 +13,7 @@ const SUMMARY_CUE =
   /<summary>|\bsummary of (the |our |this )?(\w+ )?(conversation|chat|session|history|messages|work|progress)|\b(conversation|chat|session|history|context) (summary|so far|was (summari[sz]ed|compacted))|\b(previous|earlier|prior) (conversation|context|messages) (summary|(was|were) summari[sz]ed)|continued from a previous conversation|^\W*summary( so far)?\W*:/i;
 
 const isSummary = (block: ContextBlock): boolean =>
-  block.kind === "text"
-    ? SUMMARY_CUE.test(block.text.slice(0, 400))
-    : block.kind === "other" && block.text.includes('"type":"compaction');
+  block.kind === "text" ? SUMMARY_CUE.test(block.text.slice(0, 400)) : block.isCompaction === true;
 
 const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
 const turnsIn = ({ blocks }: Context): number =>

@@ -2,16 +2,12 @@
 import { combined } from "../../../sdk/src/core/lens/continuity.ts";
 import { endsOf, READ_LENGTH } from "../../../sdk/src/core/lens/features.ts";
 import { ContextLens, type SegmentOptions } from "../../../sdk/src/core/lens/index.ts";
-import type { FormatName } from "../../formats/types.ts";
+import { formatOf } from "../../formats/registry.ts";
 import { type Context, type ContextBlock, isConversation, sumTokens } from "../context/context.ts";
 import { importanceOf, TASK_LENGTH } from "./losses.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { Tags } from "../context/tags.ts";
 import { apportion } from "../tokens/estimate.ts";
-
-/** These refuse a conversation that does not open with the user, and the last two one whose roles do not take turns. */
-const OPENED_BY_USER: FormatName[] = ["anthropic-messages", "gemini", "bedrock-converse"];
-const ALTERNATING: FormatName[] = ["gemini", "bedrock-converse"];
 
 /** The characters that one lens reads. It takes about 15 bytes of memory for each. */
 const LENS_LENGTH = 3_000_000;
@@ -38,12 +34,9 @@ export interface Framing {
 const pathOf = ({ path, message }: ContextBlock): string =>
   (message === undefined ? /^\w+/ : /^\w+(\[\d+\])?/).exec(path)?.[0] ?? path;
 
-/** The provider's own summary, which is all that is left of the history before it. */
-const isCompaction = ({ kind, text }: ContextBlock): boolean => kind === "other" && text.includes('"type":"compaction');
-
 function wordsOf(block: ContextBlock): string {
   const { kind, name, text, key } = block;
-  if (kind === "reasoning" || isCompaction(block)) return "";
+  if (kind === "reasoning" || block.isCompaction) return "";
   // A digest, a letter at a time, shows the same image as a repeat and gives no terms.
   if (kind === "media") return key.slice(-16).split("").join(" ");
   return kind === "tool_call" ? `${name} ${text}` : text;
@@ -81,15 +74,15 @@ export function lensOf(context: Context, { usage, losses }: StepSummary, framing
     spoken.at(-1)?.role === "tool" ? undefined : spoken.at(-1),
     // It can share a message with tool results, where the lens would not see it.
     spoken.findLast(({ role }) => role === "user"),
-    OPENED_BY_USER.includes(context.format) ? spoken[0] : undefined,
+    formatOf(context).turns.opensWithUser ? spoken[0] : undefined,
   ]);
   const isNeeded = (block: ContextBlock): boolean =>
-    needed.has(block) || isCompaction(block) || tags.in(block).length > 0;
+    needed.has(block) || block.isCompaction || tags.in(block).length > 0;
   const isAssistant = (at: number): boolean => messages[at]?.[1][0]?.role === "assistant";
   // Some formats spread one turn over several items, and refuse reasoning without what followed it.
   // Where roles take turns, a turn goes with its answer.
   const leadsOn = (at: number): boolean =>
-    isAssistant(at) && (isAssistant(at + 1) || ALTERNATING.includes(context.format));
+    isAssistant(at) && (isAssistant(at + 1) || formatOf(context).turns.alternates);
   const indexes = new Map(context.blocks.map((block, at) => [block, at]));
   const texts = messages.map(([, blocks]) => blocks.map(wordsOf).join("\n") || " ");
   const readLength = readLengthOf(texts);

@@ -13,8 +13,7 @@ export const shortName = (name: string | null | undefined): string | undefined =
   name ? clip(name, NAME_LENGTH) : undefined;
 
 /** The provider runs its own tools without a call that we see, and does not show a deferred one to the model. */
-const isOffered = ({ text }: ContextBlock): boolean =>
-  /"(function|parameters|input_schema|inputSchema|description)"/.test(text) && !text.includes('"defer_loading":true');
+const isOffered = (schema: ContextBlock): boolean => !schema.isBuiltIn && !schema.isDeferred;
 
 export function sharesOf(blocks: ContextBlock[], tags: Tags): Share[] {
   const shares = new Map<string, Share>();

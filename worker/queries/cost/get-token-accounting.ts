@@ -10,9 +10,9 @@ import {
 } from "../../analysis/tokens/attribution.ts";
 import { sumKnown } from "../../analysis/tokens/sums.ts";
 import { deadTools } from "../../analysis/tools/dead-tools.ts";
+import { streamUsageRemedyOf } from "../../formats/registry.ts";
 import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { plural } from "../../text.ts";
-import { STREAM_USAGE_REMEDY } from "../steps/step-details.ts";
 import { choice, pageArguments, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
@@ -58,12 +58,13 @@ function row(account: Account, grouping: Grouping, steps: StepSummary[]): z.outp
 
 function notesOn(steps: StepSummary[], grouping: Grouping): (string | false)[] {
   const silent = steps.filter((step) => step.usage.prompt === null);
+  const silentStreams = silent.filter((step) => step.state === "ok" && step.streamed);
   const passes = sumKnown(steps.flatMap((step) => step.usage.extra ?? []).map((pass) => pass.total));
   const unpriced = steps.filter((step) => step.usage.prompt !== null && !step.cost).length;
   return [
     dividesSteps(grouping) && "The shares are estimates, scaled to add up to what the provider reported.",
     silent.length > 0 && `The totals leave out ${plural(silent.length, "step")} with no reported usage.`,
-    silent.some((step) => step.state === "ok" && step.streamed && step.format === "openai-chat") && STREAM_USAGE_REMEDY,
+    ...new Set(silentStreams.flatMap((step) => streamUsageRemedyOf(step.format) ?? [])),
     passes !== null &&
       `The cost, but no count, includes ${plural(passes, "token")} of the provider's own passes, such as compaction.`,
     unpriced > 0 &&

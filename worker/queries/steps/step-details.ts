@@ -6,7 +6,8 @@ import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { type ModelOverrides, priceOf, providerOf } from "../../analysis/tokens/pricing.ts";
 import { dollarsOf } from "../../analysis/tokens/sums.ts";
 import type { Unparsed } from "../../formats/parse.ts";
-import { FORMAT_NAMES, type ParsedRequest, type Reply } from "../../formats/types.ts";
+import { FORMAT_NAMES, streamUsageRemedyOf } from "../../formats/registry.ts";
+import type { ParsedRequest, Reply } from "../../formats/types.ts";
 import { UNKNOWN_USAGE } from "../../formats/usage.ts";
 import type { RequestHeader, ResponseHeader } from "../../store/entries.ts";
 import type { NumberedStep } from "../../store/steps.ts";
@@ -147,8 +148,6 @@ export function callDetails(
   };
 }
 
-export const STREAM_USAGE_REMEDY = "A Chat Completions stream reports usage only with stream_options.include_usage.";
-
 /** Why a step shows no messages, if its request cannot be read. */
 export function unreadRequestNote({ request }: ReadStep): Note {
   if (!("reason" in request)) return undefined;
@@ -167,8 +166,7 @@ export function providerNotes({ request, ending, reply, summary }: ReadStep): (s
     state === "ok" &&
       reply?.streamed === true &&
       reply.usage.prompt === null &&
-      reply.format === "openai-chat" &&
-      STREAM_USAGE_REMEDY,
+      (streamUsageRemedyOf(reply.format) ?? false),
     isHeld &&
       (summary && extendsHeldHistory(summary)
         ? `The provider added the history of step ${summary.parent} to this request.`

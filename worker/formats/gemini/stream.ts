@@ -1,5 +1,6 @@
-import { field, keyOf } from "./gemini-fields.ts";
-import { count, isObject, type JsonObject, object, objects, omit, present, string } from "./json.ts";
+import type { FoldedStream } from "../format.ts";
+import { count, isObject, type JsonObject, object, objects, omit, present, string } from "../json.ts";
+import { field, keyOf } from "./fields.ts";
 
 const MAX_PATH_STEPS = 32;
 const PATH_STEP = /\[(\d+)\]|\['([^'[]*)'\]|\.([^.[]+)/g;
@@ -20,7 +21,9 @@ function applyArgument(args: JsonObject, piece: JsonObject): void {
       owner[step] = typeof before === "string" ? before + (string(value) ?? "") : value;
     } else {
       const fresh = typeof steps[at + 1] === "number" ? [] : {};
-      owner = (owner[step] = typeof before === "object" && before !== null ? before : fresh) as JsonObject;
+      const child = typeof before === "object" && before !== null ? before : fresh;
+      owner[step] = child;
+      owner = child as JsonObject;
     }
   }
 }
@@ -33,7 +36,11 @@ function addCall(parts: JsonObject[], part: JsonObject): void {
   const call =
     !piece.name && isObject(open) ? open : omit(piece, keyOf(piece, "partialArgs"), keyOf(piece, "willContinue"));
   if (call !== open) parts.push({ ...part, [key]: call });
-  for (const argument of objects(field(piece, "partialArgs"))) applyArgument((call.args = object(call.args)), argument);
+  for (const argument of objects(field(piece, "partialArgs"))) {
+    const args = object(call.args);
+    applyArgument(args, argument);
+    call.args = args;
+  }
 }
 
 function addPart(parts: JsonObject[], part: JsonObject): void {
@@ -47,7 +54,7 @@ function addPart(parts: JsonObject[], part: JsonObject): void {
 }
 
 /** Each chunk is a whole response that holds the next parts. Its usage is cumulative. */
-export function foldGeminiChunks(chunks: JsonObject[]): { body: JsonObject; finished: boolean } {
+export function foldStream(chunks: JsonObject[]): FoldedStream {
   const fields = new Map<string, unknown>();
   const candidates = new Map<number, { fields: Map<string, unknown>; parts: JsonObject[] }>();
   for (const chunk of chunks) {

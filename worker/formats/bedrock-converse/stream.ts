@@ -1,4 +1,5 @@
-import { asText, isObject, type JsonObject, object, objects, omit, parseJson, string } from "./json.ts";
+import type { FoldedStream } from "../format.ts";
+import { asText, isObject, type JsonObject, object, objects, omit, parseJson, string } from "../json.ts";
 
 /** One content block as it arrives. */
 interface Draft {
@@ -32,11 +33,12 @@ function finishBlock({ start, deltas }: Draft): JsonObject {
     const reasoningText = { text: joined(thoughts, "text"), ...(signature && { signature }) };
     return { reasoningContent: redactedContent ? { redactedContent } : { reasoningText } };
   }
-  const [text, citations] = [joined(deltas, "text"), pieces("citation")];
+  const text = joined(deltas, "text");
+  const citations = pieces("citation");
   return citations.length > 0 ? { citationsContent: { content: [{ text }], citations } } : { ...start, text };
 }
 
-export function foldConverseEvents(events: JsonObject[]): { body: JsonObject; finished: boolean } {
+export function foldStream(events: JsonObject[]): FoldedStream {
   const fields = new Map<string, unknown>();
   const drafts = new Map<string, Draft>();
   for (const event of events) {

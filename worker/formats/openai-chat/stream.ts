@@ -1,4 +1,5 @@
-import { array, count, isObject, type JsonObject, object, objects, omit, present } from "./json.ts";
+import type { FoldedStream } from "../format.ts";
+import { array, count, isObject, type JsonObject, object, objects, omit, present } from "../json.ts";
 
 /** The fields that arrive in pieces. Any other is repeated whole, or sent once. */
 const STREAMED = new Set([
@@ -17,8 +18,10 @@ const STREAMED = new Set([
 /** Random padding that hides the length of each chunk. */
 const PADDING = ["obfuscation", "p"];
 
-const asParts = (content: unknown): unknown[] =>
-  typeof content === "string" ? (content ? [{ type: "text", text: content }] : []) : array(content);
+function asParts(content: unknown): unknown[] {
+  if (typeof content !== "string") return array(content);
+  return content ? [{ type: "text", text: content }] : [];
+}
 
 /** The earlier entry of a list that `item` goes on with, if any. */
 function continued(list: JsonObject[], item: JsonObject, key: string): JsonObject | undefined {
@@ -37,7 +40,8 @@ function merge(into: JsonObject, delta: JsonObject): void {
     if (key === "__proto__") continue;
     const before = Object.hasOwn(into, key) ? into[key] : undefined;
     if (Array.isArray(value) || (Array.isArray(before) && key === "content")) {
-      const list = (into[key] = asParts(before)) as JsonObject[];
+      const list = asParts(before) as JsonObject[];
+      into[key] = list;
       for (const item of asParts(value).filter(isObject)) {
         const earlier = continued(list, item, key);
         if (earlier) merge(earlier, item);
@@ -59,7 +63,7 @@ function finishChoice({ delta, ...choice }: JsonObject): JsonObject {
   return { ...choice, message, finish_reason: choice.finish_reason ?? null };
 }
 
-export function foldChatChunks(chunks: JsonObject[]): { body: JsonObject; finished: boolean } {
+export function foldStream(chunks: JsonObject[]): FoldedStream {
   const fields = new Map<string, unknown>();
   const choices = new Map<number, JsonObject>();
   for (const chunk of chunks) {

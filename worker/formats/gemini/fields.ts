@@ -1,5 +1,5 @@
 // Google's APIs are protobuf written as JSON, which allows each field more than one spelling.
-import { type JsonObject, object } from "./json.ts";
+import { type JsonObject, object } from "../json.ts";
 
 const snakeCase = (name: string): string => name.replaceAll(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
@@ -10,5 +10,7 @@ export const keyOf = (owner: JsonObject, name: string): string =>
 export const field = (owner: unknown, name: string): unknown => object(owner)[keyOf(object(owner), name)];
 
 /** Each item of a repeated field, with its path. A single item may stand without its list. */
-export const repeated = (value: unknown, path: string): [item: unknown, path: string][] =>
-  Array.isArray(value) ? value.map((item, at) => [item, `${path}[${at}]`]) : value == null ? [] : [[value, path]];
+export function repeated(value: unknown, path: string): { item: unknown; path: string }[] {
+  if (Array.isArray(value)) return value.map((item: unknown, index) => ({ item, path: `${path}[${index}]` }));
+  return value == null ? [] : [{ item: value, path }];
+}

@@ -1,0 +1,29 @@
+// The Vercel AI Gateway's own format: the AI SDK's prompt, result and stream parts as JSON.
+import { commonCacheSettings } from "../cache-options.ts";
+import type { Format } from "../format.ts";
+import { ownsReply, readReply } from "./reply.ts";
+import { ownsRequest, readRequest } from "./request.ts";
+import { foldStream } from "./stream.ts";
+import { readUsage } from "./usage.ts";
+
+export const aiSdk: Format = {
+  name: "ai-sdk",
+  path: /\/language-model(\/|$)/,
+  modelPaths: [/\/language-model\/(.+)$/],
+  ownsRequest,
+  readRequest,
+  ownsReply,
+  readReply,
+  foldStream,
+  readUsage,
+  cache: { needsMarkers: true, settingsOf: commonCacheSettings },
+  turns: { opensWithUser: false, alternates: false },
+  holdsHistory: false,
+  fields: {
+    ids: ["toolCallId"],
+    cacheMarkers: ["cacheControl", "cache_control", "cachePoint"],
+    markerHolders: ["providerOptions"],
+    toolData: ["value"],
+    toolArguments: ["input"],
+  },
+};

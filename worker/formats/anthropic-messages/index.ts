@@ -1,0 +1,27 @@
+// Anthropic's Messages API, which Vertex AI and Bedrock also serve for Claude.
+import type { Format } from "../format.ts";
+import { ownsReply, readReply } from "./reply.ts";
+import { cacheSettings, ownsRequest, readRequest } from "./request.ts";
+import { foldStream } from "./stream.ts";
+import { readUsage } from "./usage.ts";
+
+export const anthropicMessages: Format = {
+  name: "anthropic-messages",
+  path: /\/messages\/?$/,
+  ownsRequest,
+  readRequest,
+  ownsReply,
+  readReply,
+  foldStream,
+  readUsage,
+  cache: { needsMarkers: true, settingsOf: cacheSettings },
+  turns: { opensWithUser: true, alternates: false },
+  holdsHistory: false,
+  fields: {
+    ids: ["id", "tool_use_id"],
+    cacheMarkers: ["cache_control"],
+    toolArguments: ["input"],
+    labels: ["metadata", "stream"],
+    providerToolIds: ["id", "tool_use_id", "encrypted_*"],
+  },
+};

@@ -1,0 +1,36 @@
+// The messages that requests and replies share.
+import { contentBlocks, inside, marked, otherBlock, reasoningBlock, resultBlocks, roleOf } from "../blocks.ts";
+import { array, asText, isObject, type JsonObject, object, objects, string } from "../json.ts";
+import type { Block, Place } from "../types.ts";
+
+export function callBlock(call: JsonObject, place: Place): Block {
+  const target = object(call.function ?? call.custom ?? call);
+  const text = asText(target.arguments ?? target.input);
+  return { ...place, kind: "tool_call", name: string(target.name), callId: string(call.id), text };
+}
+
+/** Mistral streams its reasoning as a content part. */
+function thinkingPart(part: JsonObject, place: Place): Block[] | undefined {
+  if (part.type !== "thinking") return undefined;
+  const pieces = objects(part.thinking).map((piece) => asText(piece.text));
+  return [reasoningBlock(place, string(part.thinking) ?? pieces.join(""))];
+}
+
+export function messageBlocks(message: unknown, path: string, index?: number): Block[] {
+  const place: Place = { path, message: index, role: roleOf(object(message).role) };
+  if (!isObject(message)) return [otherBlock(place, message)];
+  const content = inside(place, ".content");
+  if (place.role === "tool") {
+    const call = { callId: string(message.tool_call_id), name: string(message.name) };
+    return marked(resultBlocks(message.content, content, content.path, call), message);
+  }
+  const reasoningKey = ["reasoning_content", "reasoning"].find((key) => string(message[key]));
+  const blocks = [
+    ...(reasoningKey ? [reasoningBlock(inside(place, `.${reasoningKey}`), string(message[reasoningKey]))] : []),
+    ...contentBlocks(message.content, content, thinkingPart),
+    ...contentBlocks(message.refusal, inside(place, ".refusal")),
+    ...array(message.tool_calls).map((call, at) => callBlock(object(call), inside(place, `.tool_calls[${at}]`))),
+    ...(isObject(message.function_call) ? [callBlock(message.function_call, inside(place, ".function_call"))] : []),
+  ];
+  return marked(blocks, message);
+}

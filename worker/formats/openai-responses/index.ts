@@ -1,0 +1,37 @@
+// OpenAI's Responses API.
+import { commonCacheSettings } from "../cache-options.ts";
+import type { Format } from "../format.ts";
+import { ownsReply, readReply } from "./reply.ts";
+import { ownsRequest, readRequest } from "./request.ts";
+import { foldStream } from "./stream.ts";
+import { readUsage } from "./usage.ts";
+
+export const openaiResponses: Format = {
+  name: "openai-responses",
+  path: /\/responses\/?$/,
+  ownsRequest,
+  readRequest,
+  ownsReply,
+  readReply,
+  foldStream,
+  readUsage,
+  cache: { needsMarkers: false, settingsOf: commonCacheSettings },
+  turns: { opensWithUser: false, alternates: false },
+  holdsHistory: true,
+  fields: {
+    ids: ["id", "call_id"],
+    cacheMarkers: ["cache_control", "prompt_cache_breakpoint"],
+    toolArguments: ["arguments", "input"],
+    labels: [
+      "user",
+      "metadata",
+      "safety_identifier",
+      "prompt_cache_key",
+      "previous_response_id",
+      "conversation",
+      "stream",
+      "stream_options",
+    ],
+    providerToolIds: ["id", "call_id", "encrypted_*"],
+  },
+};

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { setRunningCommand } from "./api/vocabulary.ts";
 import { addAgents } from "./commands/agents.ts";
 import { addCache } from "./commands/cache.ts";
 import { addCheck } from "./commands/check.ts";
@@ -20,6 +21,7 @@ import { addTraces } from "./commands/traces.ts";
 import { addView } from "./commands/view.ts";
 import { inertLines, UsageError, UserError } from "./terminal.ts";
 
+/** Every command, under its heading in `--help`. */
 const GROUPS = {
   "Run the service:": [addServe, addDeploy, addMcp],
   "Find a run:": [addTraces, addAgents, addSearch],
@@ -43,6 +45,7 @@ const program = new Command("ctxtrail")
 Set CTXTRAIL_URL and CTXTRAIL_KEY, or give --url and --key.
 A trace is its id, the start of its id, or "latest". Steps count from 0.`,
   )
+  .hook("preAction", setRunningCommand)
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
 
 for (const [heading, commands] of Object.entries(GROUPS)) {

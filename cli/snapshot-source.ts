@@ -1,10 +1,9 @@
 // A snapshot that is named on the command line: a file, or `trace:NAME` for a stored run.
 import { fingerprint, readSnapshot } from "../sdk/src/core/snapshot/normalize.ts";
 import { InvalidSnapshot, type Snapshot } from "../sdk/src/core/snapshot/types.ts";
-import { Api, type Arguments, type Connection } from "./api/client.ts";
-import { readAll } from "./api/pages.ts";
-import type { NormalizedTrace } from "./api/results.ts";
-import { findTrace } from "./api/trace-name.ts";
+import { Api, type Connection } from "./api/client.ts";
+import { ask } from "./api/ask.ts";
+import { findTraceId } from "./api/trace-name.ts";
 import { readJsonFile } from "./files.ts";
 import { note } from "./output/present.ts";
 import { UserError } from "./terminal.ts";
@@ -19,28 +18,28 @@ export function withSnapshots<Result>(work: () => Result, Failure = UserError): 
   try {
     return work();
   } catch (error) {
-    throw error instanceof InvalidSnapshot ? new Failure(error.message.replace("failOn", "--fail-on")) : error;
+    throw error instanceof InvalidSnapshot ? new Failure(error.message) : error;
   }
 }
 
-/** As it is written, since the order of a result's keys decides agentsnap's hash of it. */
+/** The file's JSON, checked but not normalized: agentsnap's hash of a result depends on the order of its keys. */
 export function snapshotFile(path: string): unknown {
   const value = readJsonFile(path);
   withSnapshots(() => readSnapshot(value, path));
   return value;
 }
 
-/** The argument that gives `source` to the service as its `name`. */
-export async function sourceArgument(api: Api, name: string, source: string): Promise<Arguments> {
-  if (!isStored(source)) return { [name]: snapshotFile(source) };
-  return { [`${name}_id`]: (await findTrace(api, source.slice(STORED.length))).trace_id };
+/** A query takes a snapshot in one argument, or the id of a stored run in another. */
+export async function resolveSource(api: Api, source: string): Promise<{ snapshot?: unknown; traceId?: string }> {
+  if (!isStored(source)) return { snapshot: snapshotFile(source) };
+  return { traceId: await findTraceId(api, source.slice(STORED.length)) };
 }
 
 export async function loadSnapshot(connection: Connection, source: string): Promise<Snapshot> {
   if (!isStored(source)) return readSnapshot(snapshotFile(source), source);
   const api = new Api(connection);
-  const query = { path: "/snapshots/normalize", args: await sourceArgument(api, "trace", source) };
-  const { normalized, hash, notes = [] } = await readAll<NormalizedTrace>(api, query, "normalized.tools");
+  const { traceId } = await resolveSource(api, source);
+  const { normalized, hash, notes = [] } = await ask(api, "normalize_trace", { trace_id: traceId });
   if (fingerprint(normalized) !== hash)
     throw new UserError(
       `${source} holds a value too large for the service to give whole, so its snapshot would be wrong.`,

@@ -1,7 +1,9 @@
 // Calls to the service's /v1 routes.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ErrorCode } from "../../worker/errors.ts";
+import { Phrase, PHRASES_HEADER } from "../../worker/phrase.ts";
 import { UsageError, UserError } from "../terminal.ts";
-import { reword } from "./wording.ts";
+import { forTerminal, withPhrasesInPlace } from "./phrases.ts";
 
 export interface Connection {
   url?: string;
@@ -41,9 +43,15 @@ function serviceUrl(given: string | undefined): string {
   return url.origin + url.pathname.replace(/\/(mcp|v1)?\/*$/, "");
 }
 
-/** A path with its values percent-encoded. */
+export const pathSegment = (value: string | number): string => encodeURIComponent(String(value).toWellFormed());
+
+/** A path with its values percent-encoded, for a route that is no query. */
 export const route = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>
-  String.raw(parts, ...values.map((value) => encodeURIComponent(String(value).toWellFormed())));
+  String.raw(parts, ...values.map(pathSegment));
+
+/** Whether `error` is the service's own, with this code. */
+export const hasErrorCode = (error: unknown, code: ErrorCode): boolean =>
+  error instanceof UserError && error.cause === code;
 
 export class Api {
   readonly url: string;
@@ -61,25 +69,29 @@ export class Api {
     return { authorization: `Bearer ${this.#key}`, ...(this.project && { "ctxtrail-project": this.project }) };
   }
 
-  /** The whole of a reply that is no error. */
+  /** The body of a reply that is no error. A busy service is asked again. */
   async bytes(path: string, call: Call = {}): Promise<{ body: Uint8Array; headers: Headers }> {
+    const isRepeatable = call.repeatable ?? call.method === undefined;
     for (let attempt = 1; ; attempt++) {
       const { response, body } = await this.#send(path, call);
       const { ok, status, headers } = response;
-      // A post whose records were all rejected has a reply like any other.
-      if (ok || (status === 422 && !errorIn(body))) return { body, headers };
-      const error = errorIn(body);
-      const isPassing = status === 503 && error?.code !== "not_configured" && (call.repeatable ?? !call.method);
-      if (attempt === ATTEMPTS || !(status === 429 || isPassing)) throw this.failure(response, body);
-      const asked = Number.parseInt(headers.get("retry-after") ?? "");
-      const seconds = Math.min(asked >= 0 ? asked : attempt, LONGEST_WAIT_S);
+      if (ok) return { body, headers };
+      const error = await errorIn(body);
+      // A post whose records were all rejected has this status, and a reply like any other.
+      if (status === 422 && !error) return { body, headers };
+      const isTemporary = status === 503 && error?.code !== "not_configured";
+      const canRetry = status === 429 || (isTemporary && isRepeatable);
+      if (attempt === ATTEMPTS || !canRetry) throw await this.failure(response, body);
+      const retryAfter = Number.parseInt(headers.get("retry-after") ?? "");
+      const seconds = Math.min(retryAfter >= 0 ? retryAfter : attempt, LONGEST_WAIT_S);
       if (seconds > 2) console.error(`The service is busy. Trying again in ${seconds} seconds.`);
       await sleep(seconds * 1000);
     }
   }
 
   async json<Reply>(path: string, call?: Call): Promise<Reply> {
-    const reply = parse((await this.bytes(path, call)).body);
+    const { body } = await this.bytes(path, call);
+    const reply = await readJson(body);
     if (reply === undefined) throw new UserError(`${this.url} did not answer with JSON. Is it a ctxtrail service?`);
     return reply as Reply;
   }
@@ -90,13 +102,15 @@ export class Api {
     return new UserError(`Cannot reach ${this.url} (${reason}). Is the service running, and is that its address?`);
   }
 
-  failure({ status, headers }: Response, body: Uint8Array): UserError {
-    const error = errorIn(body);
-    if (error) return new (status === 400 ? UsageError : UserError)(reword(error.message), { cause: error.code });
+  async failure({ status, headers }: Response, body: Uint8Array): Promise<UserError> {
+    const error = await errorIn(body);
+    if (error) {
+      const Failure = status === 400 ? UsageError : UserError;
+      return new Failure(error.message, { cause: error.code });
+    }
     const target = URL.parse(headers.get("location") ?? "")?.origin;
-    return new UserError(
-      `${this.url} answered with status ${status}${target ? `, a redirect to ${target}` : ""}. Is it a ctxtrail service?`,
-    );
+    const redirect = target ? `, a redirect to ${target}` : "";
+    return new UserError(`${this.url} answered with status ${status}${redirect}. Is it a ctxtrail service?`);
   }
 
   async #send(path: string, { method, query = {}, body }: Call): Promise<{ response: Response; body: Uint8Array }> {
@@ -106,6 +120,7 @@ export class Api {
     const isGzip = body instanceof Uint8Array;
     const headers = {
       ...this.headers,
+      [PHRASES_HEADER]: "true",
       ...(body && { "content-type": "application/json" }),
       ...(isGzip && { "content-encoding": "gzip" }),
     };
@@ -123,15 +138,20 @@ export class Api {
   }
 }
 
-function parse(body: Uint8Array): unknown {
+/** Undefined if the body is not JSON. */
+async function readJson(body: Uint8Array): Promise<unknown> {
+  let reply: unknown;
   try {
-    return JSON.parse(new TextDecoder().decode(body));
+    reply = JSON.parse(new TextDecoder().decode(body));
   } catch {
     return undefined;
   }
+  return withPhrasesInPlace(reply);
 }
 
-function errorIn(body: Uint8Array): { code: string; message: string } | undefined {
-  const { code, message } = (parse(body) as { error?: Arguments } | undefined)?.error ?? {};
-  return typeof code === "string" && typeof message === "string" ? { code, message } : undefined;
+async function errorIn(body: Uint8Array): Promise<{ code: string; message: string } | undefined> {
+  const reply = (await readJson(body)) as { error?: Arguments } | undefined;
+  const { code, message } = reply?.error ?? {};
+  const hasMessage = typeof message === "string" || message instanceof Phrase;
+  return typeof code === "string" && hasMessage ? { code, message: forTerminal(message) } : undefined;
 }

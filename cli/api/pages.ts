@@ -1,55 +1,25 @@
-// Reads a query to its end: through every cursor, and past every answer that analysis left partial.
-import { setTimeout as sleep } from "node:timers/promises";
-import { UserError } from "../terminal.ts";
-import type { Api, Arguments } from "./client.ts";
-import type { Page } from "./results.ts";
+// Joins the pages of a result.
+import { isObject } from "../../worker/formats/json.ts";
+import { Phrase } from "../../worker/phrase.ts";
 
-const PAGE_BYTES = 4 * 2 ** 20;
-/** Each call does a share of the analysis. The longest trace takes far fewer. */
-const CATCH_UP_CALLS = 200;
-
-export interface Query {
-  path: string;
-  args?: Arguments;
-  /** Sends the arguments as a body. */
-  post?: true;
+/** Adds the list or map that `keys` lead to in `page` to the one in `joined`. */
+export function appendList(joined: unknown, page: unknown, keys: string[]): void {
+  const [key = "", ...deeperKeys] = keys;
+  if (!isObject(joined) || !isObject(page) || page[key] == null) return;
+  if (deeperKeys.length > 0) return appendList(joined[key], page[key], deeperKeys);
+  const earlier = joined[key] as object | undefined;
+  const more = page[key];
+  joined[key] = Array.isArray(more) ? [earlier ?? [], more].flat() : { ...earlier, ...more };
 }
 
-export async function readPage<Result extends Page>(api: Api, { path, args, post }: Query): Promise<Result> {
-  const sized = { max_bytes: PAGE_BYTES, ...args };
-  for (let call = 0; call < CATCH_UP_CALLS; call++) {
-    const page = await api.json<Result>(
-      path,
-      post ? { method: "POST", body: sized, repeatable: true } : { query: sized },
-    );
-    if (page.analysis !== "pending") return page;
-    if (call === 1) console.error("Waiting for the analysis to finish…");
-    await sleep(Math.min(call * 20, 250));
-  }
-  throw new UserError("The service has not finished its analysis. Run the command again to go on.");
+/** Whether the service put this in place of a value that no page can hold. A stub gives that value's size or path. */
+export function isStub(value: unknown): boolean {
+  if (!isObject(value)) return false;
+  const hasLabel = typeof value.stub === "string" || value.stub instanceof Phrase;
+  return hasLabel && ("bytes" in value || "path" in value);
 }
 
-type Holder = Record<string, unknown> | null | undefined;
-
-/** Adds the list or map at a dotted path of `page` to that of `whole`. */
-function append(whole: Holder, page: Holder, [field = "", ...rest]: string[]): void {
-  const more = page?.[field];
-  if (!whole || more == null) return;
-  if (rest.length > 0) return append(whole[field] as Holder, more as Holder, rest);
-  const before = whole[field] as object | undefined;
-  whole[field] = Array.isArray(more) ? [before ?? [], more].flat() : { ...before, ...more };
-}
-
-/** One result from all the pages. `lists` names the fields that the service divides among them. */
-export async function readAll<Result extends Page>(api: Api, query: Query, ...lists: string[]): Promise<Result> {
-  const whole = await readPage<Result>(api, query);
-  const field = "continuation_cursor" in whole ? "continuation_cursor" : "next_cursor";
-  while (whole[field]) {
-    const page = await readPage<Result>(api, { ...query, args: { ...query.args, cursor: whole[field] } });
-    for (const list of lists) append(whole as Holder, page as Holder, list.split("."));
-    whole[field] = page[field];
-    // A page is also called truncated for having a successor, so only the stubs themselves tell.
-    if (!whole[field] && whole.truncated) whole.truncated = /"stub":"(too large|use read)/.test(JSON.stringify(whole));
-  }
-  return whole;
+export function holdsStub(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return isStub(value) || Object.values(value).some(holdsStub);
 }

@@ -1,7 +1,7 @@
 // The service takes exact ids. People type `latest`, or the start of one.
 import { UsageError, UserError } from "../terminal.ts";
-import { type Api, route } from "./client.ts";
-import type { Trace, TraceList } from "./results.ts";
+import { askOnce } from "./ask.ts";
+import { type Api, hasErrorCode } from "./client.ts";
 
 const CANDIDATES = 10;
 
@@ -12,10 +12,10 @@ export interface NamedTrace {
 
 async function withExactId(api: Api, id: string): Promise<NamedTrace | undefined> {
   try {
-    const trace = await api.json<Trace>(route`/traces/${id}`);
+    const trace = await askOnce(api, "get_trace", { trace_id: id });
     return trace.trace_id === id ? trace : undefined;
   } catch (error) {
-    if (error instanceof UserError && error.cause === "not_found") return undefined;
+    if (hasErrorCode(error, "not_found")) return undefined;
     throw error;
   }
 }
@@ -24,9 +24,7 @@ async function withExactId(api: Api, id: string): Promise<NamedTrace | undefined
 export async function findTrace(api: Api, name: string): Promise<NamedTrace> {
   if (name === "") throw new UsageError('The name of the trace is empty. Give an id, the start of one, or "latest".');
   const filter = name === "latest" ? { limit: 1 } : { id_prefix: name, limit: CANDIDATES };
-  const { traces, next_cursor: more } = await api.json<TraceList>("/traces", {
-    query: { ...filter, max_bytes: 4_000_000 },
-  });
+  const { traces, next_cursor: cursor } = await askOnce(api, "list_traces", { ...filter, max_bytes: 4_000_000 });
   if (!Array.isArray(traces)) throw new UserError(`${api.url} gave no list of traces. Is it a ctxtrail service?`);
   const [first] = traces;
   if (!first) {
@@ -36,13 +34,17 @@ export async function findTrace(api: Api, name: string): Promise<NamedTrace> {
         : `No trace's id starts with ${JSON.stringify(name)}. \`ctxtrail traces\` lists them.`,
     );
   }
-  if (name === "latest" || (traces.length === 1 && !more)) return first;
-  const exact = traces.find(({ trace_id }) => trace_id === name) ?? (more && (await withExactId(api, name)));
+  const hasMore = Boolean(cursor);
+  if (name === "latest" || (traces.length === 1 && !hasMore)) return first;
+
+  let exact: NamedTrace | undefined = traces.find(({ trace_id }) => trace_id === name);
+  if (!exact && hasMore) exact = await withExactId(api, name);
   if (exact) return exact;
-  const listed = [...traces.map(({ trace_id }) => trace_id), ...(more ? ["and more"] : [])];
+  const listed = [...traces.map(({ trace_id }) => trace_id), ...(hasMore ? ["and more"] : [])];
   throw new UsageError(`Several traces start with ${JSON.stringify(name)}:\n  ${listed.join("\n  ")}`);
 }
 
-/** The route of the trace that `name` stands for. */
-export const traceRoute = async (api: Api, name: string): Promise<string> =>
-  route`/traces/${(await findTrace(api, name)).trace_id}`;
+export async function findTraceId(api: Api, name: string): Promise<string> {
+  const trace = await findTrace(api, name);
+  return trace.trace_id;
+}

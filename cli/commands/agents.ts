@@ -1,13 +1,12 @@
 import type { Command } from "commander";
 import { money, percent, score, whole } from "../../worker/numbers.ts";
+import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { FleetHealth } from "../api/results.ts";
 import { dim, type Lines, table } from "../output/layout.ts";
-import { present } from "../output/present.ts";
+import { present, type Shown } from "../output/present.ts";
 import { type Period, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
 
-const render = ({ agents }: FleetHealth): Lines =>
+const render = ({ agents }: Shown<"get_fleet_health">): Lines =>
   table(agents, [
     { title: "agent", cell: (agent) => agent.agent_name ?? dim("(unnamed)") },
     { title: "traces", cell: (agent) => whole(agent.traces), right: true },
@@ -30,6 +29,7 @@ export function addAgents(program: Command): void {
     .option("--rank-by <measure>", "overall, quality, findings, cache or cost")
     .action(async (options: QueryOptions & Period & { rankBy?: string }) => {
       const args = { since: options.since, until: options.until, rank_by: options.rankBy };
-      present(options, await readAll<FleetHealth>(new Api(options), { path: "/agents", args }, "agents"), render);
+      const health = await ask(new Api(options), "get_fleet_health", args);
+      present(options, health, render);
     });
 }

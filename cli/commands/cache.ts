@@ -1,16 +1,17 @@
 import type { Command } from "commander";
 import { money, percent, plural, whole } from "../../worker/numbers.ts";
+import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { CacheReport } from "../api/results.ts";
-import { traceRoute } from "../api/trace-name.ts";
+import { findTraceId } from "../api/trace-name.ts";
+import { beforeAndAfter } from "../output/evidence.ts";
 import { bold, dim, facts, hanging, type Lines } from "../output/layout.ts";
-import { present } from "../output/present.ts";
+import { present, type Shown } from "../output/present.ts";
 import { inert } from "../terminal.ts";
-import { beforeAndAfter } from "./explain.ts";
 import { queryCommand, type QueryOptions, TRACE } from "./options.ts";
 
-const bill = ({
+type CacheReport = Shown<"analyze_prompt_cache">;
+
+const rebilled = ({
   rebilled_tokens: tokens,
   rebilled_cost_usd: cost,
 }: Pick<CacheReport, "rebilled_tokens" | "rebilled_cost_usd">): Lines =>
@@ -21,12 +22,12 @@ const renderBreak = (each: CacheReport["breaks"][number]): Lines => [
   facts(
     bold(`step ${each.compared_with_step} → ${each.step_index}`),
     `${whole(each.stable_tokens)} tokens held`,
-    bill(each),
+    rebilled(each),
     each.harmless_because && dim(`harmless: ${each.harmless_because.replaceAll("_", " ")}`),
   ),
   each.causes.map((cause) => [
     hanging("  ", `${cause.detail} ${dim(inert(cause.path ?? ""))}`.trim()),
-    beforeAndAfter("  ", cause),
+    beforeAndAfter(cause),
   ]),
   each.more_causes !== undefined && dim(`  and ${plural(each.more_causes, "more change")}`),
 ];
@@ -42,7 +43,7 @@ function render(report: CacheReport): Lines {
     report.breaks.map(renderBreak),
     report.misses.map((miss) => [
       "",
-      facts(bold(`${plural(miss.count, "step")} from step ${miss.step_index}`), bill(miss)),
+      facts(bold(`${plural(miss.count, "step")} from step ${miss.step_index}`), rebilled(miss)),
       hanging("  ", miss.detail),
     ]),
     remedies.length > 0 && ["", remedies.map((remedy) => hanging(`${dim("fix")}  `, remedy))],
@@ -54,7 +55,7 @@ export function addCache(program: Command): void {
     .argument("[trace]", TRACE, "latest")
     .action(async (name: string, options: QueryOptions) => {
       const api = new Api(options);
-      const query = { path: `${await traceRoute(api, name)}/cache` };
-      present(options, await readAll<CacheReport>(api, query, "misses", "breaks"), render);
+      const report = await ask(api, "analyze_prompt_cache", { trace_id: await findTraceId(api, name) });
+      present(options, report, render);
     });
 }

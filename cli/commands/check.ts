@@ -1,12 +1,11 @@
 import { appendFileSync } from "node:fs";
 import type { Command } from "commander";
-import { Api, type Arguments } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { CheckReport } from "../api/results.ts";
-import { traceRoute } from "../api/trace-name.ts";
+import { Api } from "../api/client.ts";
+import { type ArgumentsOf, ask } from "../api/ask.ts";
+import { findTraceId } from "../api/trace-name.ts";
 import { jobSummary, renderCheck } from "../output/check.ts";
-import { defuse, present } from "../output/present.ts";
-import { SOURCE, sourceArgument } from "../snapshot-source.ts";
+import { present, printable } from "../output/present.ts";
+import { resolveSource, SOURCE } from "../snapshot-source.ts";
 import { UsageError } from "../terminal.ts";
 import { filled, listed, queryCommand, type QueryOptions, repeated, TRACE } from "./options.ts";
 
@@ -30,7 +29,7 @@ interface Options extends QueryOptions {
   ignore?: string[];
 }
 
-const rulesOf = (options: Options): Arguments => ({
+const rulesOf = (options: Options): ArgumentsOf<"check_trace"> => ({
   max_context: options.maxContext,
   max_context_pct: options.maxContextPct,
   context_window: options.contextWindow,
@@ -55,13 +54,19 @@ async function check(name: string | undefined, options: Options): Promise<void> 
     throw new UsageError("No rule was given. Give one, such as --max-context 50000 or --fail-on-severity medium.");
 
   const api = new Api(options);
-  const path = `${await traceRoute(api, name ?? session ?? "latest")}/check`;
-  const args = { ...rules, agent_name: agent, ...(baseline && (await sourceArgument(api, "baseline", baseline))) };
-  const report = await readAll<CheckReport>(api, { path, args, post: true }, "assertions");
+  const traceId = await findTraceId(api, name ?? session ?? "latest");
+  const source = baseline === undefined ? undefined : await resolveSource(api, baseline);
+  const report = await ask(api, "check_trace", {
+    trace_id: traceId,
+    ...rules,
+    agent_name: agent,
+    baseline: source?.snapshot,
+    baseline_id: source?.traceId,
+  });
   if (!report.passed) process.exitCode = 1;
-  const summary = process.env.GITHUB_STEP_SUMMARY;
   present(options, report, renderCheck);
-  if (summary) appendFileSync(summary, jobSummary(defuse(report)));
+  const summaryFile = process.env.GITHUB_STEP_SUMMARY;
+  if (summaryFile) appendFileSync(summaryFile, jobSummary(printable(report)));
 }
 
 export function addCheck(program: Command): void {

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
+import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { StepDiff } from "../api/results.ts";
-import { findTrace, traceRoute } from "../api/trace-name.ts";
-import { present } from "../output/present.ts";
+import { findTraceId } from "../api/trace-name.ts";
+import { present, printJson } from "../output/present.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
 
 interface Options extends QueryOptions {
@@ -12,23 +11,31 @@ interface Options extends QueryOptions {
   exitCode?: boolean;
 }
 
-const LISTS = [
-  "changed_params",
-  "changed_tools",
-  ...["changed", "removed", "added", "moved"].map((change) => `${change}_messages`),
-];
-
 async function diff(name: string, a: string | undefined, b: string | undefined, options: Options): Promise<void> {
   const api = new Api(options);
-  const path = `${await traceRoute(api, name)}/diff`;
-  const other = options.with === undefined ? undefined : (await findTrace(api, options.with)).trace_id;
-  const step_b = b ?? a ?? "latest";
-  const step_a = b === undefined ? other && step_b : a;
-  const result = await readAll<StepDiff>(api, { path, args: { step_a, step_b, trace_id_b: other } }, ...LISTS);
-  const { renderDiff } = await import("../output/step-diff.ts");
+  const traceId = await findTraceId(api, name);
+  const otherTraceId = options.with === undefined ? undefined : await findTraceId(api, options.with);
+  const stepB = b ?? a ?? "latest";
+  // One step is compared with the same step of the other trace. Within a trace, the service finds the one it continues.
+  const impliedStepA = otherTraceId === undefined ? undefined : stepB;
+  const result = await ask(api, "diff_step_contexts", {
+    trace_id: traceId,
+    step_a: b === undefined ? impliedStepA : a,
+    step_b: stepB,
+    trace_id_b: otherTraceId,
+  });
   const { unchanged: _, ...changes } = result.counts;
   if (options.exitCode && Object.values(changes).some(Boolean)) process.exitCode = 1;
-  present(options, result, (shown) => renderDiff(shown, options.wordDiff === true));
+  if (options.json) return printJson(result);
+
+  // These load the formats and the diff library, which most commands do without.
+  const { readRequestContent } = await import("../content/read-content.ts");
+  const { renderDiff } = await import("../output/step-diff.ts");
+  const [before, after] = await Promise.all([
+    readRequestContent(api, { trace_id: traceId, step_index: result.step_a }),
+    readRequestContent(api, { trace_id: otherTraceId ?? traceId, step_index: result.step_b }),
+  ]);
+  present(options, { ...result, before, after }, (shown) => renderDiff(shown, options.wordDiff === true));
 }
 
 export function addDiff(program: Command): void {

@@ -1,14 +1,16 @@
 import { type Command, Option } from "commander";
 import { percent, plural, score, whole } from "../../worker/numbers.ts";
-import { Api, route } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { Assessment, EvictionPlan } from "../api/results.ts";
-import { traceRoute } from "../api/trace-name.ts";
+import { ask } from "../api/ask.ts";
+import { Api } from "../api/client.ts";
+import { findTraceId } from "../api/trace-name.ts";
 import { bar, bold, dim, facts, hanging, type Lines, paint, table } from "../output/layout.ts";
-import { present } from "../output/present.ts";
+import { present, type Shown } from "../output/present.ts";
 import { bySeverity } from "../output/values.ts";
 import { inert } from "../terminal.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
+
+type Assessment = Shown<"assess_context">;
+type EvictionPlan = Shown<"plan_eviction">;
 
 interface Options extends QueryOptions {
   capacity?: string;
@@ -89,17 +91,16 @@ function renderPlan(plan: EvictionPlan): Lines {
 
 async function quality(name: string, step: string, options: Options): Promise<void> {
   const api = new Api(options);
-  const path = (await traceRoute(api, name)) + route`/steps/${step}`;
-  const { capacity, task, targetTokens: target_tokens, targetUtilization: target_utilization, strategy } = options;
-  if (!options.plan) {
-    const query = { path: `${path}/quality`, args: { capacity, task } };
-    return present(options, await readAll<Assessment>(api, query, "patterns", "weakest"), renderAssessment);
-  }
-  const query = {
-    path: `${path}/eviction-plan`,
-    args: { capacity, task, target_tokens, target_utilization, strategy },
-  };
-  present(options, await readAll<EvictionPlan>(api, query, "candidates"), renderPlan);
+  const { capacity, task } = options;
+  const args = { trace_id: await findTraceId(api, name), step_index: step, capacity, task };
+  if (!options.plan) return present(options, await ask(api, "assess_context", args), renderAssessment);
+  const plan = await ask(api, "plan_eviction", {
+    ...args,
+    target_tokens: options.targetTokens,
+    target_utilization: options.targetUtilization,
+    strategy: options.strategy,
+  });
+  present(options, plan, renderPlan);
 }
 
 export function addQuality(program: Command): void {

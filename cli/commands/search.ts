@@ -1,31 +1,31 @@
 import type { Command } from "commander";
 import { plural } from "../../worker/numbers.ts";
+import type { ResultOf } from "../../worker/queries/registry.ts";
+import { askForPage } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
-import { readPage } from "../api/pages.ts";
-import type { SearchResult } from "../api/results.ts";
-import { findTrace } from "../api/trace-name.ts";
-import { reword } from "../api/wording.ts";
+import { findTraceId } from "../api/trace-name.ts";
 import { bold, dim, hanging, type Lines } from "../output/layout.ts";
-import { note, present } from "../output/present.ts";
+import { note, present, type Shown } from "../output/present.ts";
 import { inert } from "../terminal.ts";
 import { filled, positive, queryCommand, type QueryOptions, TRACE } from "./options.ts";
 
-type Match = SearchResult["matches"][number];
+type SearchResult = ResultOf<"search_context">;
+type Match = Shown<"search_context">["matches"][number];
 
 async function search(api: Api, query: string, traceId: string | undefined, recent: number): Promise<SearchResult> {
-  const matches: Match[] = [];
+  const matches: SearchResult["matches"] = [];
   let searched = 0;
   let page: SearchResult | undefined;
   do {
     const args = { query, trace_id: traceId, cursor: page?.next_cursor };
-    page = await readPage<SearchResult>(api, { path: "/search", args });
+    page = await askForPage(api, "search_context", args);
     matches.push(...page.matches);
     searched += page.traces_searched;
   } while (page.next_cursor && (traceId !== undefined || searched < recent));
   return { ...page, notes: undefined, matches, traces_searched: traceId === undefined ? searched : 1 };
 }
 
-const sighting = (label: string, step: number, where: string | undefined, snippet = ""): string =>
+const occurrence = (label: string, step: number, where: string | undefined, snippet = ""): string =>
   hanging(`  ${dim(label.padEnd(8))}  step ${step}  `, `${where ? `${dim(inert(where))}  ` : ""}${inert(snippet)}`);
 
 function renderMatch(match: Match): Lines {
@@ -33,10 +33,10 @@ function renderMatch(match: Match): Lines {
   const places = { said, first, last: last?.step_index === first?.step_index ? undefined : last };
   return [
     bold(match.trace_id),
-    hanging("  ", reword(match.summary)),
-    match.returned_by.map(({ step_index: step, tool, snippet }) => sighting("returned", step, tool, snippet)),
+    hanging("  ", match.summary),
+    match.returned_by.map(({ step_index: step, tool, snippet }) => occurrence("returned", step, tool, snippet)),
     more !== undefined && dim(`  and by ${plural(more, "more tool call")}`),
-    Object.entries(places).map(([label, at]) => (at ? sighting(label, at.step_index, at.path, at.snippet) : false)),
+    Object.entries(places).map(([label, at]) => (at ? occurrence(label, at.step_index, at.path, at.snippet) : false)),
   ];
 }
 
@@ -47,7 +47,7 @@ export function addSearch(program: Command): void {
     .option("--recent <number>", "search at least this many traces, if there are", positive, 100)
     .action(async (text: string, name: string | undefined, options: QueryOptions & { recent: number }) => {
       const api = new Api(options);
-      const traceId = name === undefined ? undefined : (await findTrace(api, name)).trace_id;
+      const traceId = name === undefined ? undefined : await findTraceId(api, name);
       const result = await search(api, text, traceId, options.recent);
       present(options, result, ({ matches }) => matches.map((match, at) => [at > 0 && "", renderMatch(match)]));
       const searched = plural(result.traces_searched, "trace");

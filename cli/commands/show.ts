@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
-import { Api, route } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { StepContext, Trace } from "../api/results.ts";
-import { traceRoute } from "../api/trace-name.ts";
-import { present } from "../output/present.ts";
-import { renderStep } from "../output/step.ts";
+import { ask } from "../api/ask.ts";
+import { Api } from "../api/client.ts";
+import { exactBytes, type StepAddress } from "../api/exact-bytes.ts";
+import { findTraceId } from "../api/trace-name.ts";
+import { present, printJson } from "../output/present.ts";
+import { renderOutline, renderStep } from "../output/step.ts";
 import { renderTrace } from "../output/trace.ts";
 import { inertLines } from "../terminal.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
@@ -15,35 +15,40 @@ interface Options extends QueryOptions {
   rawResponse?: boolean;
 }
 
-async function printBytes(api: Api, path: string): Promise<void> {
-  const { body } = await api.bytes(path);
-  if (process.stdout.isTTY) console.log(inertLines(new TextDecoder().decode(body)));
-  else process.stdout.write(body);
+function printBytes(bytes: Uint8Array): void {
+  if (process.stdout.isTTY) console.log(inertLines(new TextDecoder().decode(bytes)));
+  else process.stdout.write(bytes);
+}
+
+async function showStep(api: Api, address: StepAddress, options: Options): Promise<void> {
+  const step = await ask(api, "get_step_context", { ...address, view: options.outline ? "outline" : "messages" });
+  if (options.json) return printJson(step);
+  // A key that may not read captured text gets the outline, whatever it asks for.
+  if (step.view === "outline") return present(options, step, renderOutline);
+  // This loads the formats, which most commands do without.
+  const { readStepContent } = await import("../content/read-content.ts");
+  const content = await readStepContent(api, step);
+  present(options, { ...step, content }, (shown) => renderStep(shown, shown.content));
 }
 
 async function show(name: string, step: string | undefined, options: Options): Promise<void> {
   const api = new Api(options);
-  const { outline, raw, rawResponse } = options;
-  const trace = await traceRoute(api, name);
-  const path = trace + route`/steps/${step ?? "latest"}`;
-  if (raw || rawResponse) return printBytes(api, `${path}/${raw ? "request" : "response"}`);
-  if (step === undefined && !outline) {
-    const whole = await readAll<Trace>(api, { path: trace }, "metadata", "agents", "tags", "gaps", "steps");
-    return present(options, whole, renderTrace);
-  }
-  const query = { path, args: { view: outline ? "outline" : "messages" } };
-  const lists = ["blocks", "tool_calls", "model_call.params", "model_call.messages"];
-  present(options, await readAll<StepContext>(api, query, ...lists), renderStep);
+  const traceId = await findTraceId(api, name);
+  const address = { trace_id: traceId, step_index: step ?? "latest" };
+  if (options.raw) return printBytes(await exactBytes(api, address, "request"));
+  if (options.rawResponse) return printBytes(await exactBytes(api, address, "response"));
+  if (step !== undefined || options.outline) return showStep(api, address, options);
+  present(options, await ask(api, "get_trace", { trace_id: traceId }), renderTrace);
 }
 
 export function addShow(program: Command): void {
-  const only = (flags: string, description: string, ...others: string[]): Option =>
+  const exclusive = (flags: string, description: string, ...others: string[]): Option =>
     new Option(flags, description).conflicts(others);
   queryCommand(program, "show", "print a run's steps, or what the model saw at one")
     .argument("[trace]", TRACE, "latest")
     .argument("[step]", `${STEP} (the options below default to that)`, filled)
     .option("--outline", "a line for each block of the step")
-    .addOption(only("--raw", "the exact bytes of the step's request", "json", "outline"))
-    .addOption(only("--raw-response", "the exact bytes of its response", "json", "outline", "raw"))
+    .addOption(exclusive("--raw", "the exact bytes of the step's request", "json", "outline"))
+    .addOption(exclusive("--raw-response", "the exact bytes of its response", "json", "outline", "raw"))
     .action(show);
 }

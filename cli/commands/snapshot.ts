@@ -5,12 +5,12 @@ import { diff } from "../../sdk/src/core/snapshot/diff.ts";
 import { failsOn } from "../../sdk/src/core/snapshot/fails-on.ts";
 import { describeChanges, formatSnapshot } from "../../sdk/src/core/snapshot/format.ts";
 import { type SnapshotDiff, STATUSES } from "../../sdk/src/core/snapshot/types.ts";
+import type { ResultOf } from "../../worker/queries/registry.ts";
+import { ask } from "../api/ask.ts";
 import { Api, type Connection } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { TraceDiff } from "../api/results.ts";
 import { bold, dim, hanging, type Lines, paint } from "../output/layout.ts";
-import { present, printJson } from "../output/present.ts";
-import { isStored, loadSnapshot, snapshotFile, SOURCE, sourceArgument, withSnapshots } from "../snapshot-source.ts";
+import { present, type Printable, printJson } from "../output/present.ts";
+import { isStored, loadSnapshot, resolveSource, snapshotFile, SOURCE, withSnapshots } from "../snapshot-source.ts";
 import { confirm, inert, UsageError } from "../terminal.ts";
 import { listed, queryCommand, type QueryOptions, remoteCommand, repeated } from "./options.ts";
 
@@ -19,22 +19,25 @@ interface DiffOptions extends QueryOptions {
   failOn?: string[];
 }
 
-type Comparison = SnapshotDiff & Pick<TraceDiff, "first_divergence">;
+type Comparison = SnapshotDiff & Pick<ResultOf<"diff_traces">, "first_divergence">;
 
-const coloured = (line: string): string =>
-  /^\s*-/.test(line) ? paint("red", line) : /^\s*\+/.test(line) ? paint("green", line) : line;
+function coloured(line: string): string {
+  const sign = line.trimStart()[0];
+  if (sign === "-") return paint("red", line);
+  return sign === "+" ? paint("green", line) : line;
+}
 
-function render(found: Comparison): Lines {
-  const { first_divergence: parting } = found;
+function render(found: Printable<Comparison>): Lines {
+  const { first_divergence: divergence } = found;
   return [
     paint(["bold", found.same ? "green" : "yellow"], found.status),
     describeChanges(found).flatMap((entry) => entry.split("\n").map((line) => `  ${coloured(line)}`)),
-    parting != null && [
+    divergence != null && [
       "",
       bold(
-        `The contexts first differ at step ${parting.baseline_step} of the baseline and step ${parting.current_step} of the current run:`,
+        `The contexts first differ at step ${divergence.baseline_step} of the baseline and step ${divergence.current_step} of the current run:`,
       ),
-      parting.differences.map(({ part, change, name, diff: words }) =>
+      divergence.differences.map(({ part, change, name, diff: words }) =>
         hanging("  ", `${dim(inert([part, name, change].filter(Boolean).join(" ")))}  ${inert(words)}`),
       ),
     ],
@@ -43,17 +46,30 @@ function render(found: Comparison): Lines {
 
 async function compare(baseline: string, current: string, options: DiffOptions): Promise<Comparison> {
   if (!isStored(baseline) && !isStored(current)) {
-    const [was, now] = [snapshotFile(baseline), snapshotFile(current)];
+    const was = snapshotFile(baseline);
+    const now = snapshotFile(current);
     return withSnapshots(() => diff(was, now, { ignorePaths: options.ignore }), UsageError);
   }
   const api = new Api(options);
-  const args = {
-    ...(await sourceArgument(api, "baseline", baseline)),
-    ...(await sourceArgument(api, "current", current)),
+  const baselineSource = await resolveSource(api, baseline);
+  const currentSource = await resolveSource(api, current);
+  const found = await ask(api, "diff_traces", {
+    baseline: baselineSource.snapshot,
+    baseline_id: baselineSource.traceId,
+    current: currentSource.snapshot,
+    current_id: currentSource.traceId,
     ignore_paths: options.ignore,
-  };
-  const lists = ["first_divergence.differences", "changes", "additions", "removals"];
-  return (await readAll<TraceDiff>(api, { path: "/snapshots/diff", args, post: true }, ...lists)) as Comparison;
+  });
+  return found as Comparison;
+}
+
+/** The library checks these too, but its message names its own option. */
+function checkedStatuses(given: readonly string[]): string[] {
+  const known: readonly string[] = STATUSES;
+  const statuses = given.map((status) => status.toUpperCase());
+  const unknown = statuses.find((status) => !known.includes(status));
+  if (unknown !== undefined) throw new UsageError(`--fail-on has "${unknown}". The statuses are ${known.join(", ")}.`);
+  return statuses;
 }
 
 async function update(file: string, source: string, options: Connection & { yes?: boolean }): Promise<void> {
@@ -81,7 +97,7 @@ export function addSnapshot(program: Command): void {
     .option("--fail-on <statuses>", `exit with 1 only for some of ${STATUSES.slice(0, -1).join(", ")}`, listed)
     .action(async (baseline: string, current: string, options: DiffOptions) => {
       const found = await compare(baseline, current, options);
-      if (withSnapshots(() => failsOn(found, options.failOn ?? STATUSES), UsageError)) process.exitCode = 1;
+      if (failsOn(found, checkedStatuses(options.failOn ?? STATUSES))) process.exitCode = 1;
       present(options, found, render);
     });
 

@@ -1,21 +1,22 @@
 import type { Command } from "commander";
 import { money, percent, plural, whole } from "../../worker/numbers.ts";
+import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
-import { readAll } from "../api/pages.ts";
-import type { TokenAccounting } from "../api/results.ts";
-import { traceRoute } from "../api/trace-name.ts";
+import { findTraceId } from "../api/trace-name.ts";
 import { bar, bold, facts, hanging, type Lines, paint, table } from "../output/layout.ts";
-import { present } from "../output/present.ts";
+import { present, type Shown } from "../output/present.ts";
 import { inert } from "../terminal.ts";
 import { queryCommand, type QueryOptions, TRACE } from "./options.ts";
 
+type TokenAccounting = Shown<"get_token_accounting">;
 type Row = TokenAccounting["breakdown"][number];
 
 const inputOf = (row: Row): number => (row.prompt_tokens ?? 0) + (row.estimated_unreported_tokens ?? 0);
 
 function render(result: TokenAccounting): Lines {
   const { breakdown: rows, group_by: grouping, total_prompt_tokens: sent, total_cache_read_tokens: cached } = result;
-  const [total, most] = [rows.reduce((sum, row) => sum + inputOf(row), 0), Math.max(1, ...rows.map(inputOf))];
+  const total = rows.reduce((sum, row) => sum + inputOf(row), 0);
+  const largest = Math.max(1, ...rows.map(inputOf));
   const input = (row: Row): string =>
     row.estimated_unreported_tokens === undefined ? whole(row.prompt_tokens) : `~${whole(inputOf(row))}`;
   return [
@@ -34,7 +35,7 @@ function render(result: TokenAccounting): Lines {
       { title: "cached", cell: (row) => (cached ? whole(row.cache_read_tokens) : ""), right: true },
       { title: "out", cell: (row) => whole(row.completion_tokens), right: true },
       { title: "cost", cell: (row) => money(row.cost_usd), right: true },
-      { title: "input", cell: (row) => paint("cyan", bar(inputOf(row) / most)) },
+      { title: "input", cell: (row) => paint("cyan", bar(inputOf(row) / largest)) },
     ]),
     Boolean(result.dead_tools?.length) && "",
     result.dead_tools?.map(({ name, tokens_per_step: tokens, steps }) =>
@@ -52,7 +53,7 @@ export function addTokens(program: Command): void {
     .option("--by <grouping>", "step, label, tool, role, agent or model", "step")
     .action(async (name: string, options: QueryOptions & { by: string }) => {
       const api = new Api(options);
-      const query = { path: `${await traceRoute(api, name)}/tokens`, args: { group_by: options.by } };
-      present(options, await readAll<TokenAccounting>(api, query, "breakdown", "dead_tools"), render);
+      const args = { trace_id: await findTraceId(api, name), group_by: options.by };
+      present(options, await ask(api, "get_token_accounting", args), render);
     });
 }

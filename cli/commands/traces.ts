@@ -1,12 +1,18 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { money, whole } from "../../worker/numbers.ts";
-import { Api, type Arguments } from "../api/client.ts";
-import { readPage } from "../api/pages.ts";
-import type { TraceList } from "../api/results.ts";
+import { apiName, wordFor, type Words } from "../../worker/phrase.ts";
+import type { ResultOf } from "../../worker/queries/registry.ts";
+import { type ArgumentsOf, askForPage } from "../api/ask.ts";
+import { Api } from "../api/client.ts";
+import { referencesIn } from "../api/phrases.ts";
 import { dim, type Lines, paint, table } from "../output/layout.ts";
-import { note, present } from "../output/present.ts";
+import { note, present, type Shown } from "../output/present.ts";
 import { pairs, time } from "../output/values.ts";
 import { filled, type Period, positive, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
+
+type TraceList = ResultOf<"list_traces">;
+type Filters = ArgumentsOf<"list_traces">;
+type Row = Shown<"list_traces">["traces"][number];
 
 interface Options extends QueryOptions, Period {
   agent?: string;
@@ -17,6 +23,7 @@ interface Options extends QueryOptions, Period {
 }
 
 const PAGE_TRACES = 200;
+const CALLS_WITHOUT_PROGRESS = 3;
 
 function keyAndValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
@@ -25,29 +32,44 @@ function keyAndValue(text: string, earlier: Record<string, string> = {}): Record
 }
 
 /** Asks again while that gets more traces analysed. One whose analysis fails must not hide the others. */
-async function analysedPage(api: Api, args: Arguments): Promise<TraceList> {
-  for (let [fewest, idle] = [Infinity, 0]; ;) {
-    const page = await readPage<TraceList>(api, { path: "/traces", args });
-    const waiting = page.traces.filter(({ analysis }) => analysis === "pending").length;
-    [fewest, idle] = waiting < fewest ? [waiting, 0] : [fewest, idle + 1];
-    if (waiting === 0 || idle === 3) return page;
+async function analysedPage(api: Api, args: Filters): Promise<TraceList> {
+  let fewestPending = Infinity;
+  let callsWithoutProgress = 0;
+  while (true) {
+    const page = await askForPage(api, "list_traces", args);
+    const pending = page.traces.filter(({ analysis }) => analysis === "pending").length;
+    callsWithoutProgress = pending < fewestPending ? 0 : callsWithoutProgress + 1;
+    fewestPending = Math.min(fewestPending, pending);
+    if (pending === 0 || callsWithoutProgress === CALLS_WITHOUT_PROGRESS) return page;
   }
 }
 
-async function list(api: Api, filters: Arguments, limit: number): Promise<TraceList> {
+/** A note that points to the cursor or to `in_use` is true of one page. The command says both of the whole list. */
+const isAboutOnePage = (words: Words): boolean =>
+  referencesIn(words).some((reference) => ["cursor", "next_cursor", "in_use"].includes(apiName(reference)));
+
+async function list(api: Api, filters: Filters, limit: number): Promise<TraceList> {
   const traces: TraceList["traces"] = [];
-  const notes = new Set<string>();
+  // By their text, since every page may repeat one.
+  const notes = new Map<string, Words>();
   let page: TraceList | undefined;
   do {
     const cursor = page?.next_cursor;
     page = await analysedPage(api, { ...filters, cursor, limit: Math.min(limit - traces.length, PAGE_TRACES) });
     traces.push(...page.traces);
-    for (const text of page.notes ?? []) if (!/cursor|in_use/.test(text)) notes.add(text);
+    for (const words of page.notes ?? []) {
+      if (!isAboutOnePage(words)) notes.set(wordFor(words, apiName), words);
+    }
   } while (page.next_cursor && traces.length < limit);
-  return { ...page, traces, notes: notes.size > 0 ? [...notes] : undefined };
+  return { ...page, traces, notes: notes.size > 0 ? [...notes.values()] : undefined };
 }
 
-const render = ({ traces }: TraceList): Lines =>
+function findingsCell(trace: Row): string {
+  if (trace.analysis === "pending") return dim("pending");
+  return trace.has_anomalies ? paint("yellow", "yes") : "no";
+}
+
+const render = ({ traces }: Shown<"list_traces">): Lines =>
   table(traces, [
     { title: "trace", cell: (trace) => trace.trace_id },
     { title: "agent", cell: (trace) => trace.agents?.join(",") ?? trace.agent_name ?? "" },
@@ -55,10 +77,7 @@ const render = ({ traces }: TraceList): Lines =>
     { title: "steps", cell: (trace) => whole(trace.step_count), right: true },
     { title: "tokens", cell: (trace) => whole(trace.total_tokens), right: true },
     { title: "cost", cell: (trace) => money(trace.total_cost_usd), right: true },
-    {
-      title: "findings",
-      cell: (trace) => (trace.analysis ? dim("pending") : trace.has_anomalies ? paint("yellow", "yes") : "no"),
-    },
+    { title: "findings", cell: findingsCell },
     { title: "metadata", cell: (trace) => dim(pairs(trace.metadata)) },
   ]);
 
@@ -86,10 +105,7 @@ export function addTraces(program: Command): void {
       const result = await list(new Api(options), filters, options.all ? Infinity : options.limit);
       present(options, result, render);
       if (result.next_cursor) note("There may be more. Raise --limit, or give --all.");
-      if (result.traces.length === 0 && !options.json)
-        sayWhyEmpty(
-          result,
-          Object.values(filters).some((value) => value !== undefined),
-        );
+      const isFiltered = Object.values(filters).some((value) => value !== undefined);
+      if (result.traces.length === 0 && !options.json) sayWhyEmpty(result, isFiltered);
     });
 }

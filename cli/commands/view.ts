@@ -1,18 +1,19 @@
 import type { Command } from "commander";
 import { projectPath } from "../../worker/links.ts";
-import { Api, route } from "../api/client.ts";
-import type { Page } from "../api/results.ts";
-import { traceRoute } from "../api/trace-name.ts";
+import { askOnce } from "../api/ask.ts";
+import { Api } from "../api/client.ts";
+import { findTraceId } from "../api/trace-name.ts";
 import { note, printJson } from "../output/present.ts";
 import { inert, UserError } from "../terminal.ts";
 import { filled, queryCommand, type QueryOptions, STEP, TRACE } from "./options.ts";
 
 async function addressOf(api: Api, name: string | undefined, step: string | undefined): Promise<string> {
   if (name === undefined) return api.url + (api.project === undefined ? "/" : projectPath(api.project));
-  const trace = await traceRoute(api, name);
-  const { viewer_url: url } = await (step === undefined
-    ? api.json<Page>(trace)
-    : api.json<Page>(trace + route`/steps/${step}`, { query: { view: "outline" } }));
+  const traceId = await findTraceId(api, name);
+  const { viewer_url: url } =
+    step === undefined
+      ? await askOnce(api, "get_trace", { trace_id: traceId })
+      : await askOnce(api, "get_step_context", { trace_id: traceId, step_index: step, view: "outline" });
   if (!url || !/^https?:\/\//.test(url)) throw new UserError(`${api.url} named no page for it. Upgrade the service.`);
   return url;
 }

@@ -1,16 +1,15 @@
 // The result of `check`, for a terminal and for a GitHub Actions job summary.
 import { plural, whole } from "../../worker/numbers.ts";
-import type { CheckReport } from "../api/results.ts";
-import { reword } from "../api/wording.ts";
 import { bold, dim, hanging, type Lines, paint } from "./layout.ts";
+import type { Shown } from "./present.ts";
 
+type CheckReport = Shown<"check_trace">;
 type Assertion = CheckReport["assertions"][number];
 
 const flagOf = ({ name }: Assertion): string => name.replaceAll("_", "-");
 
-const detailsOf = ({ details, result, more_details: more }: Assertion): string[] => [
-  // Other details quote captured text, which stays as it is.
-  ...details.flatMap((detail) => (result === "unmeasured" ? reword(detail) : detail).split("\n")),
+const detailsOf = ({ details, more_details: more }: Assertion): string[] => [
+  ...details.flatMap((detail) => detail.split("\n")),
   ...(more ? [`and ${whole(more)} more`] : []),
 ];
 
@@ -20,20 +19,24 @@ function verdict({ assertions }: CheckReport): string {
   return failed > 0 ? `failed ${failed} of ${rules}` : `passed ${rules}`;
 }
 
+/** A rule's summary repeats the first of its details, which is then printed once. The baseline's summary does not. */
+function withoutRepetition(assertion: Assertion): { headline: string; details: string[] } {
+  const { name, result, summary, details, more_details: more = 0 } = assertion;
+  const count = details.length + more;
+  const repeatsDetail = name !== "baseline" && details.length > 0;
+  if (repeatsDetail && result === "failed")
+    return { headline: plural(count, "violation"), details: detailsOf(assertion) };
+  return { headline: summary, details: repeatsDetail && count === 1 ? [] : detailsOf(assertion) };
+}
+
 function assertionLines(assertion: Assertion, widest: number): Lines {
-  const { passed, summary, details, more_details: more = 0 } = assertion;
-  // What the summary takes from the details is not said twice.
-  const isFirstDetail = details[0] !== undefined && summary.startsWith(details[0]);
-  const said = isFirstDetail ? plural(details.length + more, "violation") : reword(summary);
-  const listed = detailsOf(assertion).filter((line) => isFirstDetail || !said.endsWith(line));
+  const { headline, details } = withoutRepetition(assertion);
+  const mark = assertion.passed ? paint("green", "PASS") : paint("red", "FAIL");
+  // The gutter also keeps captured text from starting a line, where a CI runner would take `::` for a command.
   const gutter = `      ${dim("│")} `;
   return [
-    hanging(
-      `${passed ? paint("green", "PASS") : paint("red", "FAIL")}  ${bold(flagOf(assertion).padEnd(widest))}  `,
-      said,
-    ),
-    // The rule also keeps captured text from starting a line, where a CI runner would take `::` for a command.
-    listed.map((line) => hanging(gutter, line, gutter)),
+    hanging(`${mark}  ${bold(flagOf(assertion).padEnd(widest))}  `, headline),
+    details.map((line) => hanging(gutter, line, gutter)),
   ];
 }
 
@@ -66,7 +69,7 @@ export function jobSummary(report: CheckReport): string {
     "| Rule | Result | Summary |",
     "| --- | --- | --- |",
     ...assertions.map(
-      (each) => `| ${flagOf(each)} | ${each.passed ? "✅" : "❌"} ${each.result} | ${escaped(reword(each.summary))} |`,
+      (each) => `| ${flagOf(each)} | ${each.passed ? "✅" : "❌"} ${each.result} | ${escaped(each.summary)} |`,
     ),
     ...details,
     "\n",

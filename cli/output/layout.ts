@@ -16,8 +16,12 @@ export const paint = (style: Style, text: string): string => text && styleText(s
 export const bold = (text: string): string => paint("bold", text);
 export const dim = (text: string): string => paint("dim", text);
 
-export const flatten = (lines: Lines): string[] =>
-  Array.isArray(lines) ? lines.flatMap(flatten) : typeof lines === "string" ? [lines] : [];
+export function flatten(lines: Lines): string[] {
+  if (Array.isArray(lines)) return lines.flatMap(flatten);
+  return typeof lines === "string" ? [lines] : [];
+}
+
+export const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 
 /** One line, even if a captured name holds a line break. */
 export const facts = (...parts: Lines[]): string => flatten(parts).join(dim(" · ")).replaceAll("\n", "\\n");

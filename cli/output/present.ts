@@ -1,33 +1,49 @@
 // Every result is printed here, so that no command has to remember that captured text is hostile.
 import { styleText } from "node:util";
-import type { Page } from "../api/results.ts";
-import { reword } from "../api/wording.ts";
+import { Phrase, type Words } from "../../worker/phrase.ts";
+import type { QueryName, ResultOf } from "../../worker/queries/registry.ts";
+import { forTerminal } from "../api/phrases.ts";
 import { inert, inertLines } from "../terminal.ts";
 import { dim, flatten, hanging, type Lines } from "./layout.ts";
 
-export function defuse<Value>(value: Value): Value {
-  if (typeof value === "string") return inertLines(value) as Value;
-  if (Array.isArray(value)) return value.map(defuse) as Value;
+/** A value as `printable` returns it, with a string in place of each phrase. */
+export type Printable<Value> = Value extends Phrase
+  ? string
+  : Value extends object
+    ? { [Key in keyof Value]: Printable<Value[Key]> }
+    : Value;
+
+/** A query's result, as the function that renders it is given it. */
+export type Shown<Name extends QueryName> = Printable<ResultOf<Name>>;
+
+function printableCopy(value: unknown): unknown {
+  if (typeof value === "string" || value instanceof Phrase) return inertLines(forTerminal(value));
+  if (Array.isArray(value)) return value.map(printableCopy);
   if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, each]) => [inert(key), defuse(each)])) as Value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [inert(key), printableCopy(each)]));
 }
+
+/** A copy in which phrases name commands and flags, and no text can send codes to a terminal. */
+export const printable = <Value>(value: Value): Printable<Value> => printableCopy(value) as Printable<Value>;
 
 /** JSON leaves some control characters as they are. Their escapes are JSON's own, so the value stays the same. */
 export const printJson = (value: unknown): void => console.log(inertLines(JSON.stringify(value, null, 2)));
 
 /** An aside, which stays out of a pipe. */
-export const note = (text: string): void =>
-  console.error(styleText("dim", hanging("", inertLines(text)), { stream: process.stderr }));
+export function note(words: Words): void {
+  const text = inertLines(forTerminal(words)).trim();
+  if (text !== "") console.error(styleText("dim", hanging("", text), { stream: process.stderr }));
+}
 
 export function present<Result extends object>(
   { json }: { json?: boolean },
   result: Result,
-  render: (result: Result) => Lines,
+  render: (result: Printable<Result>) => Lines,
 ): void {
   if (json) return printJson(result);
-  const shown = defuse(result);
-  const { notes = [], viewer_url: url } = shown as Page;
+  const shown = printable(result);
+  const { notes = [], viewer_url: url } = shown as { notes?: string[]; viewer_url?: string };
   const lines = flatten([render(shown), url !== undefined && ["", `${dim("View")} ${url}`]]);
   if (lines.length > 0) console.log(lines.join("\n"));
-  for (const text of notes) note(reword(text));
+  for (const text of notes) note(text);
 }

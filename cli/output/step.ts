@@ -1,23 +1,31 @@
 // What the model saw at one step, and what it answered.
 import { duration, money, percent, plural, whole } from "../../worker/numbers.ts";
-import type { StepContext } from "../api/results.ts";
+import type { Choice, StepContent } from "../content/read-content.ts";
 import { inert } from "../terminal.ts";
-import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
-import { messageLines, replyLines, roleOf } from "./messages.ts";
+import { passageLines, valueLines } from "./blocks.ts";
+import { bold, dim, facts, hanging, indented, type Lines, paint, table } from "./layout.ts";
+import type { Shown } from "./present.ts";
 import { asText, pairs } from "./values.ts";
 
-/** Parameters that are prompts, in one provider's format or another's. */
-const PROMPTS = ["system", "instructions", "systemInstruction", "system_instruction"];
+type StepContext = Shown<"get_step_context">;
+
+/** A parameter that is longer than this gets a section of its own. */
+const SHORT_PARAMETER = 60;
 
 const section = (title: string, about: string, lines: string[]): Lines => [
   "",
-  `${paint(["bold", "cyan"], title)} ${dim(about)}`.trim(),
-  lines.map((line) => `  ${line}`),
+  `${paint(["bold", "cyan"], inert(title))} ${dim(about)}`.trim(),
+  indented(lines),
 ];
+
+function inputSize(tokens: number | null | undefined, window: number | undefined): string {
+  if (tokens == null) return "no usage reported";
+  const share = window ? ` (${percent(tokens / window)} of the window)` : "";
+  return `${plural(tokens, "token")} in${share}`;
+}
 
 function heading(step: StepContext): Lines {
   const { model, token_counts: tokens, context_window: window, cost_usd: cost, ...call } = step.model_call ?? {};
-  const sent = tokens?.prompt_tokens;
   return [
     facts(
       bold(`${step.trace_id} step ${step.step_index}`),
@@ -27,9 +35,7 @@ function heading(step: StepContext): Lines {
       step.fidelity !== "wire" && step.fidelity,
     ),
     facts(
-      sent == null
-        ? "no usage reported"
-        : `${plural(sent, "token")} in${window ? ` (${percent(sent / window)} of the window)` : ""}`,
+      inputSize(tokens?.prompt_tokens, window),
       Boolean(tokens?.cache_read_tokens) && `${whole(tokens?.cache_read_tokens)} cached`,
       tokens?.completion_tokens != null && `${whole(tokens.completion_tokens)} out`,
       cost != null && money(cost),
@@ -40,69 +46,70 @@ function heading(step: StepContext): Lines {
   ];
 }
 
-function parameters(params: Record<string, unknown>): Lines {
-  const isLong = ([name, value]: [string, unknown]): boolean => PROMPTS.includes(name) || asText(value).length > 60;
-  const entries = Object.entries(params);
-  const short = entries.filter((entry) => !isLong(entry));
-  return [
-    short.length > 0 && dim(hanging("", pairs(Object.fromEntries(short)))),
-    entries
-      .filter(isLong)
-      .map(([name, value]) =>
-        section(name, "", PROMPTS.includes(name) ? messageLines(value) : [value].flat().map(asText)),
-      ),
-  ];
+function parameters(params: Record<string, unknown>, prompts: StepContent["prompts"]): Lines {
+  const short: Record<string, unknown> = Object.create(null);
+  const sections: Lines[] = [];
+  for (const [name, value] of Object.entries(params)) {
+    const prompt = prompts.find((each) => each.name === name);
+    if (prompt) sections.push(section(name, "", passageLines(prompt)));
+    else if (asText(value).length > SHORT_PARAMETER) sections.push(section(name, "", valueLines(value)));
+    else short[name] = value;
+  }
+  return [Object.keys(short).length > 0 && dim(hanging("", pairs(short))), sections];
 }
 
-/** A result that arrived whole is among the messages already. */
+/** A response with no blocks, such as an error, is shown as it came. */
+function responseLines(response: unknown, choices: Choice[]): string[] {
+  if (choices.length === 0) return valueLines(response);
+  const hasSeveral = choices.some(({ number = 0 }) => number > 0);
+  if (!hasSeveral) return choices.flatMap(passageLines);
+  return choices.flatMap((choice) => [`choice ${choice.number}:`, ...indented(passageLines(choice))]);
+}
+
+const toolOutput = (title: string, output: unknown): Lines => [
+  "",
+  paint("yellow", inert(title)),
+  indented(asText(output).split("\n")),
+];
+
+/** The results that reached the model cut or changed. One that arrived whole is among the messages already. */
 const alteredResults = ({ tool_calls: calls = [] }: StepContext): Lines =>
   calls
     .filter(({ phase, comparison }) => phase === "received" && (comparison === "cut" || comparison === "different"))
-    .map(({ tool_name: name = "The tool", comparison, inserted_path: path, result_as_returned: result }) => [
-      "",
-      paint(
-        "yellow",
-        `${name} returned this, and ${path} holds ${comparison === "cut" ? "only part" : "something else"}:`,
-      ),
-      asText(result)
-        .split("\n")
-        .map((line) => `  ${line}`),
-    ]);
+    .map(({ tool_name: name = "The tool", comparison, inserted_path: path, result_as_returned: result }) => {
+      const held = comparison === "cut" ? "only part" : "something else";
+      return toolOutput(`${name} returned this, and ${path} holds ${held}:`, result);
+    });
 
 /** No message shows these: what a tool threw, and a result that no request took. */
 const lostResults = ({ tool_calls: calls = [] }: StepContext): Lines =>
   calls.map(({ tool_name: name = "The tool", phase, comparison, error, result_as_returned: result }) => {
     const isLost = comparison === "not_inserted";
     if (!isLost && (phase !== "received" || error == null)) return false;
-    const lines = asText(error ?? result).split("\n");
-    return [
-      "",
-      paint(
-        "yellow",
-        `${inert(name)} ${error == null ? "returned" : "threw"} this${isLost ? ", and no request holds it" : ""}:`,
-      ),
-      lines.map((line) => `  ${line}`),
-    ];
+    const verb = error == null ? "returned" : "threw";
+    return toolOutput(`${name} ${verb} this${isLost ? ", and no request holds it" : ""}:`, error ?? result);
   });
 
-export function renderStep(step: StepContext): Lines {
-  const { params = {}, messages = [], response, stop_reason: stop = "" } = step.model_call ?? {};
-  if (step.blocks) {
-    const blocks = table(step.blocks, [
-      { title: "path", cell: (block) => block.path },
-      { title: "label", cell: (block) => block.label },
-      { title: "tool", cell: (block) => block.tool },
-      { title: "~tokens", cell: (block) => whole(block.estimated_tokens), right: true },
-      { title: "cache", cell: (block) => (block.cache_marker ? "marker" : "") },
-      { title: "text", cell: (block) => block.preview },
-    ]);
-    return [heading(step), "", blocks];
-  }
+export const renderOutline = (step: StepContext): Lines => [
+  heading(step),
+  "",
+  table(step.blocks ?? [], [
+    { title: "path", cell: (block) => block.path },
+    { title: "label", cell: (block) => block.label },
+    { title: "tool", cell: (block) => block.tool },
+    { title: "~tokens", cell: (block) => whole(block.estimated_tokens), right: true },
+    { title: "cache", cell: (block) => (block.cache_marker ? "marker" : "") },
+    { title: "text", cell: (block) => block.preview },
+  ]),
+];
+
+export function renderStep(step: StepContext, { prompts, messages, choices }: StepContent): Lines {
+  const { params = {}, response, stop_reason: stopReason = "" } = step.model_call ?? {};
   return [
     heading(step),
-    parameters(params),
-    messages.map((message, at) => section(roleOf(message), `message ${at}`, messageLines(message))),
-    response != null && section("response", stop, replyLines(response)),
+    parameters(params, prompts),
+    messages.map((message, index) => section(message.role, `message ${index}`, passageLines(message))),
+    response != null && section("response", stopReason, responseLines(response, choices)),
     alteredResults(step),
     lostResults(step),
   ];

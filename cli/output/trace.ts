@@ -1,9 +1,10 @@
 // A run at a glance.
 import { duration, money, plural, whole } from "../../worker/numbers.ts";
-import type { Trace } from "../api/results.ts";
 import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
+import type { Shown } from "./present.ts";
 import { pairs, time } from "./values.ts";
 
+type Trace = Shown<"get_trace">;
 type Step = Trace["steps"][number];
 
 /** A row of the table: a step, or a line that goes with one. */

@@ -1,0 +1,25 @@
+// The calls that the service suggests, as command lines that can be pasted.
+import type { Connection } from "../api/client.ts";
+import { flagFor } from "../api/vocabulary.ts";
+import type { Shown } from "./present.ts";
+import { shellWord } from "./values.ts";
+
+type Call = Shown<"explain_trace">["next_calls"][number];
+
+/** What the next command needs to reach the same trace. A key is never printed. */
+const connectionFlags = ({ url, project }: Connection): string[] =>
+  Object.entries({ url, project }).flatMap(([name, value]) => (value ? [`--${name}`, shellWord(value)] : []));
+
+export function commandLine(command: string, args: Call["arguments"], connection: Connection): string {
+  const { trace_id: traceId = "latest", view, group_by: grouping } = args;
+  const steps = [args.step_index, args.step_a, args.step_b].filter((step) => step !== undefined);
+  const operands = [shellWord(traceId), ...steps];
+  const options = [
+    ...(view ? [`--${view}`] : []),
+    ...(grouping ? [flagFor("group_by"), grouping] : []),
+    ...connectionFlags(connection),
+  ];
+  // An id that starts with a dash would be read as an option.
+  const words = traceId.startsWith("-") ? [...options, "--", ...operands] : [...operands, ...options];
+  return ["ctxtrail", command, ...words].join(" ");
+}

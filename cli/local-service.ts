@@ -19,7 +19,7 @@ export interface OwnerKey {
 export function prepareFolder(data: string): void {
   try {
     const isNew = mkdirSync(data, { recursive: true, mode: 0o700 }) !== undefined;
-    // A folder that was there already may hold the user's own files.
+    // A folder that was there already may hold the user's own files, so git is told to ignore only ours.
     const ignored = isNew
       ? "*"
       : ["owner-key", "wrangler.json", ".dev.vars", ".wrangler", "state", "logs", ".gitignore"]
@@ -44,11 +44,11 @@ export function ownerKey(data: string): OwnerKey {
 async function checkPort(port: number): Promise<void> {
   const probe = createServer().listen(port, HOST);
   await once(probe, "listening").catch((error: NodeJS.ErrnoException) => {
-    throw new UserError(
-      `Port ${port} ${error.code === "EADDRINUSE" ? "is in use" : `cannot be opened (${error.code})`}. Choose another with --port.`,
-    );
+    const problem = error.code === "EADDRINUSE" ? "is in use" : `cannot be opened (${error.code})`;
+    throw new UserError(`Port ${port} ${problem}. Choose another with --port.`);
   });
-  await once(probe.close(), "close");
+  probe.close();
+  await once(probe, "close");
 }
 
 /** wrangler keeps its scratch files beside its configuration, so a copy of that goes into the data folder. */
@@ -98,11 +98,11 @@ export async function startLocalService(
   const wrangler = start("dev", "--ip", HOST, "--port", String(port), "--inspector-port", "0", "--log-level", "warn");
   const ready = new Promise<number>((resolve) =>
     wrangler.process.on("message", (message: string) => {
-      const said = JSON.parse(message) as { event: string; port: number };
-      if (said.event === "DEV_SERVER_READY") resolve(said.port);
+      const report = JSON.parse(message) as { event: string; port: number };
+      if (report.event === "DEV_SERVER_READY") resolve(report.port);
     }),
   );
-  const opened = await Promise.race([ready, wrangler.done.then(() => undefined)]);
-  if (opened === undefined) throw new UserError(`wrangler dev did not start.\n${wrangler.output()}`);
-  return { url: `http://${HOST}:${opened}`, wrangler };
+  const openedPort = await Promise.race([ready, wrangler.done.then(() => undefined)]);
+  if (openedPort === undefined) throw new UserError(`wrangler dev did not start.\n${wrangler.output()}`);
+  return { url: `http://${HOST}:${openedPort}`, wrangler };
 }

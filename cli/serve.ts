@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { readConfig } from "./config.ts";
 import { ownerKey, type OwnerKey, prepareFolder, startLocalService } from "./local-service.ts";
 import { connect } from "./mcp-client.ts";
@@ -33,7 +34,8 @@ Connect an MCP client to ${url}/mcp, with the header "Authorization: Bearer KEY"
 Or give the client just ${url}/mcp, and sign in by pasting the key on the page that it opens.`);
 }
 
-async function greet(url: string, owner: OwnerKey, options: ServeOptions, ranFile: string): Promise<void> {
+/** Runs the sample on a new store, once, and prints what the service finds in it. */
+async function showSample(url: string, owner: OwnerKey, options: ServeOptions, ranFile: string): Promise<void> {
   const mcp = await connect(url, owner.key);
   try {
     const { traces } = await mcp.call<{ traces: unknown[] }>("list_traces", { limit: 1 });
@@ -62,9 +64,11 @@ export async function serve(options: ServeOptions): Promise<void> {
     const { url, wrangler } = await startLocalService(config, data, options.port, owner.key, stop.signal);
     console.log(`ctxtrail is running at ${url}, with its data in ${join(data, "/")}`);
     wrangler.process.stderr?.pipe(process.stderr);
-    await greet(url, owner, options, join(data, "state", "sample-ran"));
+    await showSample(url, owner, options, join(data, "state", "sample-ran"));
     // wrangler dev fires no cron trigger by itself. A run that fails is made up for by the next.
-    const upkeep = (): void => void fetch(`${url}/cdn-cgi/local/scheduled`, { signal: stop.signal }).catch(() => {});
+    const upkeep = (): void => {
+      fetch(`${url}/cdn-cgi/local/scheduled`, { signal: stop.signal }).catch(() => {});
+    };
     setInterval(upkeep, UPKEEP_MS).unref();
     if (!options.once) upkeep();
     printHowToConnect(url, owner);
@@ -72,8 +76,8 @@ export async function serve(options: ServeOptions): Promise<void> {
     console.log("\nPress Ctrl-C to stop.");
     if ((await wrangler.done) !== 0) throw new UserError("wrangler dev stopped unexpectedly.");
   } catch (error) {
-    // Ctrl-C reaches wrangler too, and may get there first.
-    await new Promise((done) => setTimeout(done, 50));
+    // Ctrl-C reaches wrangler too. If wrangler exits first, our own signal needs a moment to arrive and explain it.
+    await sleep(50);
     if (!stop.signal.aborted) throw error;
   } finally {
     stop.abort();

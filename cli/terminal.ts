@@ -22,7 +22,7 @@ export const inert = (text: string): string =>
 /** As `inert`, but it keeps line breaks and tabs. */
 export const inertLines = (text: string): string => text.replaceAll("\r\n", "\n").replaceAll(/[^\n\t]+/g, inert);
 
-/** Asks before something that cannot be undone. With nobody to ask, only `--yes` will do. */
+/** Asks before something that cannot be undone. Without a terminal to ask at, it fails and points to `--yes`. */
 export async function confirm(action: string): Promise<void> {
   if (!process.stdin.isTTY) throw new UsageError(`This would ${action}. Add --yes to do it.`);
   const prompt = createInterface({ input: process.stdin, output: process.stderr });

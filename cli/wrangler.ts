@@ -24,6 +24,8 @@ const PREDICTABLE = {
   CLOUDFLARE_ENV: "",
 };
 
+const KEPT_CHARACTERS = 8000;
+
 export interface WranglerOptions {
   /** Aborting it stops wrangler. */
   signal?: AbortSignal;
@@ -56,14 +58,19 @@ export function startWrangler(args: string[], cwd: string, options: WranglerOpti
     env: { ...process.env, ...QUIET, ...PREDICTABLE, ...env },
     stdio: attached ? ["inherit", "inherit", "inherit", "ipc"] : ["pipe", "pipe", "pipe", "ipc"],
   });
-  const stop = (): void => void child.kill("SIGTERM");
+  const stop = (): void => {
+    child.kill("SIGTERM");
+  };
   signal?.addEventListener("abort", stop);
   child.on("exit", () => signal?.removeEventListener("abort", stop));
-  // If wrangler exits before it reads, its status says why.
-  child.stdin?.on("error", () => {}).end(input);
+  // The write fails if wrangler exits before it reads. Its exit status reports that better than a broken pipe does.
+  child.stdin?.on("error", () => {});
+  child.stdin?.end(input);
   let output = "";
   for (const stream of [child.stdout, child.stderr]) {
-    stream?.setEncoding("utf8").on("data", (text: string) => (output = (output + text).slice(-8000)));
+    stream?.setEncoding("utf8").on("data", (text: string) => {
+      output = (output + text).slice(-KEPT_CHARACTERS);
+    });
   }
   return {
     process: child,

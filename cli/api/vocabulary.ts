@@ -34,8 +34,7 @@ function argumentName(argument: string, value: string | undefined): string | und
   const option = running?.command.options.find(({ long }) => long === flag);
   if (option) return value === undefined || !option.required ? flag : `${flag} ${value}`;
   const operand = running?.command.registeredArguments.find((each) => each.name() === terminalName(argument));
-  if (!operand) return undefined;
-  return operand.required ? `<${operand.name()}>` : `[${operand.name()}]`;
+  return operand && `the argument "${operand.name()}"`;
 }
 
 /** A route such as `/keys` has a command of the same name. */

@@ -32,11 +32,11 @@ const render = (credentials: Credential[], title: string): Lines =>
     { title: "created", cell: (each) => time(each.created_at) },
   ]);
 
-function addList(parent: Command, kind: "keys" | "members", title: string, adding: string): void {
+function addList(parent: Command, kind: "keys" | "members", title: string, addCommand: string): void {
   queryCommand(parent, "list", `list the ${kind} that you manage`, true).action(async (options: QueryOptions) => {
     const credentials = await listOf(new Api(options), kind);
-    present(options, { [kind]: credentials }, (shown) => render(shown[kind]!, title));
-    if (credentials.length === 0) note(`There are no ${kind} yet. \`ctxtrail ${kind} ${adding}\` makes one.`);
+    present(options, { [kind]: credentials }, (shown) => render(shown[kind] ?? [], title));
+    if (credentials.length === 0) note(`There are no ${kind} yet. \`ctxtrail ${kind} ${addCommand}\` makes one.`);
   });
 }
 
@@ -57,7 +57,7 @@ export function addKeys(program: Command): void {
   queryCommand(keys, "revoke", "end a key, and all that signed in with it")
     .argument("<id>", "from the list", filled)
     .action(async (id: string, options: QueryOptions) => {
-      // It would end up in the service's request log.
+      // A key that is given in place of its id would go into the URL, and so into the service's request log.
       if (id.startsWith("ctx_")) throw new UsageError("Give the key's id, not the key. `ctxtrail keys` lists them.");
       const revoked = await new Api(options).json<{ id: string }>(route`/keys/${id}`, { method: "DELETE" });
       present(options, revoked, (shown) => `Revoked ${shown.id}.`);
@@ -80,7 +80,9 @@ export function addMembers(program: Command): void {
     .argument("<who>", "an e-mail address or a domain")
     .requiredOption("--role <role>", "read-redacted or read")
     .action(async (who: string, options: WithRole) => {
-      const body = { [/^[^*@].*@/.test(who) ? "email" : "domain"]: who, role: options.role };
+      // A domain can also be written as @example.com or *@example.com.
+      const isEmail = /^[^*@].*@/.test(who);
+      const body = { [isEmail ? "email" : "domain"]: who, role: options.role };
       const member = await new Api(options).json<Credential>("/members", { method: "POST", body });
       present(
         options,

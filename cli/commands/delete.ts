@@ -20,7 +20,8 @@ export function addDelete(program: Command): void {
       const api = new Api(options);
       const { trace_id: id, step_count: steps } = await findTrace(api, name);
       if (id !== name && !options.yes) await confirm(`erase the trace ${id} (${plural(steps, "step")}) for good`);
-      present(options, await api.json<Erasure>(route`/traces/${id}`, { method: "DELETE" }), (erased) => [
+      const erasure = await api.json<Erasure>(route`/traces/${id}`, { method: "DELETE" });
+      present(options, erasure, (erased) => [
         `Erased ${erased.trace_id} from the project ${erased.project}.`,
         !erased.complete && "It is unreadable now, and the service is still deleting its content.",
       ]);

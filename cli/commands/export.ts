@@ -18,9 +18,10 @@ interface Options extends Connection {
   output?: string;
 }
 
-/** Returns the size. */
+/** Appends every part of the export to `file`, and returns its size in bytes. */
 async function download(api: Api, trace: NamedTrace, isHtml: boolean, file: string): Promise<number> {
-  let [size, steps] = [0, 0];
+  let size = 0;
+  let steps = 0;
   let cursor: string | undefined;
   do {
     if (isHtml) progress.show(`Exporting: ${byteSize(size)}`);
@@ -35,13 +36,21 @@ async function download(api: Api, trace: NamedTrace, isHtml: boolean, file: stri
   return size;
 }
 
-/** A folder that goes when the process does, however that ends. */
+/** A folder that is removed when the process exits. A signal is made an exit, which it otherwise is not. */
 function scratchFolder(parent: string): string {
   const folder = mkdtempSync(join(parent, ".ctxtrail-export-"));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
   for (const [signal, code] of Object.entries({ SIGHUP: 129, SIGINT: 130, SIGTERM: 143 }))
     process.on(signal, () => process.exit(code));
   return folder;
+}
+
+/** The file that a finished export is renamed to. Standard output, a device and a named pipe are written to instead. */
+function fileToReplace(output: string | undefined): string | undefined {
+  if (output === undefined) return undefined;
+  const existing = statSync(output, { throwIfNoEntry: false });
+  if (!existing) return output;
+  return existing.isFile() ? realpathSync(output) : undefined;
 }
 
 /** Nothing reaches the file or the pipe until all of it has arrived, so a failure leaves no part that looks whole. */
@@ -53,9 +62,7 @@ async function exportTrace(name: string, options: Options): Promise<void> {
   const trace = await findTrace(api, name);
   const isHtml = options.html ?? /\.html?$/i.test(output ?? "");
   try {
-    const existing = output === undefined ? undefined : statSync(output, { throwIfNoEntry: false });
-    // A device or a named pipe is written to, not replaced.
-    const target = existing ? existing.isFile() && realpathSync(output!) : output;
+    const target = fileToReplace(output);
     const draft = join(scratchFolder(target ? dirname(target) : tmpdir()), "draft");
     const size = await download(api, trace, isHtml, draft).finally(() => progress.clear());
     if (target) await rename(draft, target);

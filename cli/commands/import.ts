@@ -47,18 +47,18 @@ async function send(
   return result;
 }
 
-const some = (lines: string[]): Lines => [
+const firstFew = (lines: string[]): Lines => [
   lines.slice(0, LISTED).map((line) => hanging("  ", line)),
   lines.length > LISTED && dim(`  and ${whole(lines.length - LISTED)} more; --json lists them all`),
 ];
 
 const render = ({ file, format, trace_ids: ids, accepted, rejected, warnings }: Imported): Lines => [
   `${file} (${format}): imported ${plural(accepted, "record")}${accepted > 0 ? ` of ${plural(ids.length, "trace")}` : ""}.`,
-  accepted > 0 && some(ids),
+  accepted > 0 && firstFew(ids),
   rejected.length > 0 && paint("red", `Rejected ${plural(rejected.length, "record")}:`),
-  some(rejected.map(({ path, message }) => `${path}: ${message}`)),
+  firstFew(rejected.map(({ path, message }) => `${path}: ${message}`)),
   warnings.length > 0 && paint("yellow", "Warnings:"),
-  some(warnings),
+  firstFew(warnings),
 ];
 
 export function addImport(program: Command): void {
@@ -69,9 +69,13 @@ export function addImport(program: Command): void {
       const { readImportFile } = await import("../import-file.ts");
       const imports: Imported[] = [];
       try {
-        for (const file of files) imports.push(await send(api, file, await readImportFile(file)));
+        for (const file of files) {
+          const content = await readImportFile(file);
+          const imported = await send(api, file, content);
+          imports.push(imported);
+        }
       } finally {
-        // Also when a later file fails, so that it is known what was stored.
+        // If a later file fails, the user still learns what the earlier ones stored.
         if (imports.length > 0) present(options, { imports }, (shown) => shown.imports.map(render));
       }
       const faulty = imports.filter(({ accepted, rejected }) => accepted === 0 || rejected.length > 0);

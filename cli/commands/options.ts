@@ -44,7 +44,7 @@ export const listed = (text: string, earlier: unknown): string[] => [
 const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 /** An age such as `2h` becomes a time. The service reads anything else. */
-function moment(text: string): string {
+function timeOrAge(text: string): string {
   const [, amount, unit] = /^(\d{1,4})([mhdw])$/.exec(text.trim()) ?? [];
   if (!unit) return filled(text);
   return new Date(Math.max(0, Date.now() - Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS])).toISOString();
@@ -57,5 +57,5 @@ export interface Period {
 
 export const withPeriod = (command: Command): Command =>
   command
-    .option("--since <time>", "last active since an ISO date or time (UTC), or an age: 30m, 2h, 7d", moment)
-    .option("--until <time>", "last active until then", moment);
+    .option("--since <time>", "last active since an ISO date or time (UTC), or an age: 30m, 2h, 7d", timeOrAge)
+    .option("--until <time>", "last active until then", timeOrAge);

@@ -72,7 +72,7 @@ export function addProjects(program: Command): void {
     .option(...RETENTION)
     .option("--models <file>", "JSON with the project's own prices and windows, by model")
     .action(async (name: string, options: Settings) => {
-      if ((options.retentionDays ?? options.models) === undefined)
+      if (options.retentionDays === undefined && options.models === undefined)
         throw new UsageError("Give --retention-days or --models.");
       const models = options.models === undefined ? undefined : readJsonFile(options.models);
       const body = { retention_days: retention(options), models };
@@ -99,18 +99,22 @@ function fullness({ database, error = "" }: Usage): string {
   return `${binding}: ${byteSize(used)}, ${percent(used / limit)} of ${byteSize(limit)}`;
 }
 
+const optionalSize = (bytes: number | undefined): string | undefined =>
+  bytes === undefined ? undefined : byteSize(bytes);
+
+const renderUsage = ({ projects }: { projects: Usage[] }): Lines =>
+  table(projects, [
+    { title: "project", cell: (project) => project.name },
+    { title: "traces", cell: (project) => whole(project.traces), right: true },
+    { title: "steps", cell: (project) => whole(project.steps), right: true },
+    { title: "requests", cell: (project) => optionalSize(project.request_bytes), right: true },
+    { title: "stored", cell: (project) => optionalSize(project.stored_bytes), right: true },
+    { title: "database", cell: fullness },
+  ]);
+
 export function addUsage(program: Command): void {
-  const size = (value: number | undefined): string | undefined => (value === undefined ? undefined : byteSize(value));
-  queryCommand(program, "usage", "show what each project stores").action(async (options: QueryOptions) =>
-    present(options, await new Api(options).json<{ projects: Usage[] }>("/usage"), ({ projects }) =>
-      table(projects, [
-        { title: "project", cell: (project) => project.name },
-        { title: "traces", cell: (project) => whole(project.traces), right: true },
-        { title: "steps", cell: (project) => whole(project.steps), right: true },
-        { title: "requests", cell: (project) => size(project.request_bytes), right: true },
-        { title: "stored", cell: (project) => size(project.stored_bytes), right: true },
-        { title: "database", cell: fullness },
-      ]),
-    ),
-  );
+  queryCommand(program, "usage", "show what each project stores").action(async (options: QueryOptions) => {
+    const usage = await new Api(options).json<{ projects: Usage[] }>("/usage");
+    present(options, usage, renderUsage);
+  });
 }

@@ -21,7 +21,10 @@ export function addServe(program: Command): void {
     .option("--data <folder>", "where all local state is kept", ".ctxtrail")
     .option("--no-sample", "do not run the sample agent on a new store")
     .option("--once", "exit after the sample")
-    .action(async (options: ServeOptions) => (await import("../serve.ts")).serve(options));
+    .action(async (options: ServeOptions) => {
+      const { serve } = await import("../serve.ts");
+      await serve(options);
+    });
 }
 
 export function addDeploy(program: Command): void {
@@ -31,11 +34,17 @@ export function addDeploy(program: Command): void {
     .addOption(config)
     .option("--dry-run", "check the configuration and build the Worker, offline")
     .option("--replace-owner-key", "replace the owner's key if the service has one")
-    .action(async (options: DeployOptions) => (await import("../deploy/deploy.ts")).deploy(options));
+    .action(async (options: DeployOptions) => {
+      const { deploy } = await import("../deploy/deploy.ts");
+      await deploy(options);
+    });
 }
 
 export function addMcp(program: Command): void {
   remoteCommand(program, "mcp", "offer a service's MCP tools on standard input and output").action(
-    async (options: Connection) => (await import("../mcp-bridge.ts")).bridge(new Api(options)),
+    async (options: Connection) => {
+      const { bridge } = await import("../mcp-bridge.ts");
+      await bridge(new Api(options));
+    },
   );
 }

@@ -1,5 +1,5 @@
 // What a step's request and response say, read from their exact bytes by the service's own formats.
-import { isObject, object, string } from "../../worker/formats/json.ts";
+import { object, string } from "../../worker/formats/json.ts";
 import { parseReply, parseRequest } from "../../worker/formats/parse.ts";
 import type { Block, ParsedRequest } from "../../worker/formats/types.ts";
 import type { ResultOf } from "../../worker/queries/registry.ts";
@@ -67,8 +67,7 @@ function requestContent(bytes: Uint8Array, url: string | undefined): RequestCont
 
 function valueAt(body: unknown, path: string): unknown {
   let value = body;
-  for (const key of path.match(/\w+/g) ?? [])
-    value = isObject(value) || Array.isArray(value) ? Reflect.get(value, key) : undefined;
+  for (const key of path.match(/\w+/g) ?? []) value = Array.isArray(value) ? value[Number(key)] : object(value)[key];
   return value;
 }
 

@@ -77,7 +77,8 @@ export async function deploy(options: DeployOptions): Promise<void> {
     writeFileSync(configFile, JSON.stringify(config));
     if (options.dryRun) return await dryRun(account, config);
     console.log("Looking at the Cloudflare account…");
-    writeFileSync(configFile, JSON.stringify(await withNamespaceIds(account, config)));
+    const configWithIds = await withNamespaceIds(account, config);
+    writeFileSync(configFile, JSON.stringify(configWithIds));
     await prepareDatabases(account, config);
     const url = await upload(account, join(scratch, "output.jsonl"));
     await setOwnerKey(account, key, options.replaceOwnerKey ?? false);

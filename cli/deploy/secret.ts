@@ -28,9 +28,10 @@ export async function setOwnerKey(account: Account, given: string | undefined, r
     const unused = given ? `, whatever ${OWNER_SECRET} holds here` : "";
     return console.log(`The service keeps the owner's key that it has${unused}. --replace-owner-key changes it.`);
   }
+  const key = given ?? showNewKey();
   await account.run({
     args: ["secret", "put", OWNER_SECRET],
-    input: given ?? showNewKey(),
+    input: key,
     failure:
       "The code is deployed, but the owner's key may not have been stored. Keep it until a later run shows another, and fix what wrangler reports above.",
   });

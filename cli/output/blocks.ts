@@ -1,4 +1,5 @@
 // Blocks as lines to read and to diff.
+import { object, parseJson } from "../../worker/formats/json.ts";
 import type { Block } from "../../worker/formats/types.ts";
 import { plural } from "../../worker/numbers.ts";
 import type { ExtraField, Passage } from "../content/passage.ts";
@@ -13,9 +14,16 @@ function fieldLines({ name, value }: ExtraField): string[] {
   return `${name}: ${OPAQUE.test(text) ? `[${plural(text.length, "character")}]` : text}`.split("\n");
 }
 
-function blockLines({ kind, text, name, callId }: Block, extraFields: ExtraField[]): string[] {
+/** The provider's summary of earlier history. Its block is JSON, which holds long text or is encrypted. */
+function compactionLines(json: string): string[] {
+  const fields = Object.entries(object(parseJson(json))).map(([name, value]) => ({ name, value }));
+  return ["compaction:", ...indented(fields.flatMap(fieldLines))];
+}
+
+function blockLines({ kind, text, name, callId, isCompaction }: Block, extraFields: ExtraField[]): string[] {
   const id = callId === undefined ? "" : `  id: ${callId}`;
   const extraLines = extraFields.flatMap(fieldLines);
+  if (isCompaction) return [...compactionLines(text), ...extraLines];
   switch (kind) {
     case "tool_call":
       return [...`→ ${name ?? ""}(${text})${id}`.split("\n"), ...extraLines];

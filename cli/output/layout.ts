@@ -26,17 +26,15 @@ export const indented = (lines: string[]): string[] => lines.map((line) => `  ${
 /** One line, even if a captured name holds a line break. */
 export const facts = (...parts: Lines[]): string => flatten(parts).join(dim(" · ")).replaceAll("\n", "\\n");
 
-/** `text` after `lead`, with its further lines beneath its first, after spaces or `gutter`. */
+/** `lead` and then `text`, wrapped with a hanging indent. Each further line starts with `gutter`, or else with spaces. */
 export function hanging(lead: string, text: string, gutter?: string): string {
   const indent = stringWidth(lead);
   const room = Math.max(width() - indent, NARROWEST_TEXT);
-  const wrapped =
-    room === Infinity
-      ? text
-      : text
-          .split("\n")
-          .map((line) => (stringWidth(line) > room ? wrapAnsi(line, room, { hard: true }) : line))
-          .join("\n");
+  const fits = (line: string): boolean => room === Infinity || stringWidth(line) <= room;
+  const wrapped = text
+    .split("\n")
+    .map((line) => (fits(line) ? line : wrapAnsi(line, room, { hard: true })))
+    .join("\n");
   return lead + wrapped.replaceAll("\n", `\n${gutter ?? " ".repeat(indent)}`);
 }
 
@@ -61,20 +59,24 @@ export function table<Row>(rows: Row[], columns: Column<Row>[]): string[] {
   });
   const used = filled.slice(0, -1).reduce((sum, { size }) => sum + size + 2, 0);
   const room = Math.max(width() - used, NARROWEST_TEXT);
-  return (filled[0]?.cells ?? []).map((_, line) =>
-    filled
-      .map(({ right, cells, size }, at) => {
-        const cell = cells[line]!;
-        const gap = " ".repeat(size - cell.size);
-        return right ? gap + cell.text : at === filled.length - 1 ? cut(cell.text, room) : cell.text + gap;
-      })
-      .join("  ")
-      .trimEnd(),
-  );
+  const lines: string[][] = [];
+  for (const column of filled) {
+    for (const [line, cell] of column.cells.entries()) {
+      const gap = " ".repeat(column.size - cell.size);
+      lines[line] ??= [];
+      if (column.right) lines[line].push(gap + cell.text);
+      else if (column === filled.at(-1)) lines[line].push(cut(cell.text, room));
+      else lines[line].push(cell.text + gap);
+    }
+  }
+  return lines.map((cells) => cells.join("  ").trimEnd());
 }
 
-/** `share` of `length` cells, to an eighth of one. */
+/** By the eighths of a cell that they fill. */
+const PARTIAL_CELLS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+
+/** A bar that fills `share` of `length` cells. A share above zero is always visible. */
 export function bar(share: number, length = 24): string {
   const eighths = share > 0 ? Math.max(1, Math.round(Math.min(share, 1) * length * 8)) : 0;
-  return "█".repeat(eighths >> 3) + " ▏▎▍▌▋▊▉"[eighths % 8]!.trim();
+  return "█".repeat(Math.floor(eighths / 8)) + PARTIAL_CELLS[eighths % 8];
 }

@@ -1,5 +1,5 @@
 // Two texts as git shows their difference.
-import { diffWordsWithSpace, structuredPatch } from "diff";
+import { type Change, diffWordsWithSpace, structuredPatch } from "diff";
 import { paint } from "./layout.ts";
 
 /** Past these, the texts are shown as wholly replaced: the work grows with their length times the edits. */
@@ -9,32 +9,29 @@ const MAX_WORD_EDITS = 100;
 export const removed = (line: string): string => paint("red", `-${line}`);
 export const added = (line: string): string => paint("green", `+${line}`);
 
-/** A prompt's lines are long, so the words that differ stand out. */
+/** A prompt's lines are long, so the words that differ are highlighted within them. */
 function editedLine(before: string, after: string): string[] {
   const words = diffWordsWithSpace(before, after, { maxEditLength: MAX_WORD_EDITS });
   if (!words) return [removed(before), added(after)];
-  const side = (sign: string, colour: "red" | "green", own: "added" | "removed"): string =>
+  const side = (sign: string, colour: "red" | "green", shown: Change[]): string =>
     paint(colour, sign) +
-    words
-      .map((word) =>
-        word[own]
-          ? paint([colour, "inverse"], word.value)
-          : word.added || word.removed
-            ? ""
-            : paint(colour, word.value),
-      )
-      .join("");
-  return [side("-", "red", "removed"), side("+", "green", "added")];
+    shown.map((word) => paint(word.added || word.removed ? [colour, "inverse"] : colour, word.value)).join("");
+  const wordsBefore = words.filter((word) => !word.added);
+  const wordsAfter = words.filter((word) => !word.removed);
+  return [side("-", "red", wordsBefore), side("+", "green", wordsAfter)];
 }
 
 function hunkLines(lines: string[]): string[] {
   const sign = (at: number): string | undefined => lines[at]?.[0];
-  const isEdit = (at: number): boolean =>
+  const text = (at: number): string => lines[at]?.slice(1) ?? "";
+  // One removed line that is followed by one added line is that line, edited.
+  const startsEdit = (at: number): boolean =>
     sign(at) === "-" && sign(at + 1) === "+" && sign(at - 1) !== "-" && sign(at + 2) !== "+";
   return lines.flatMap((line, at) => {
-    if (isEdit(at)) return editedLine(line.slice(1), lines[at + 1]!.slice(1));
-    if (isEdit(at - 1)) return [];
-    return sign(at) === "-" ? removed(line.slice(1)) : sign(at) === "+" ? added(line.slice(1)) : line;
+    if (startsEdit(at)) return editedLine(text(at), text(at + 1));
+    if (startsEdit(at - 1)) return [];
+    if (sign(at) === "-") return removed(text(at));
+    return sign(at) === "+" ? added(text(at)) : line;
   });
 }
 

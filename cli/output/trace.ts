@@ -10,10 +10,10 @@ type Step = Trace["steps"][number];
 /** A row of the table: a step, or a line that goes with one. */
 type Row = { step?: Step; text: string };
 
-function outcome({ state, status, reply, tools, not_analysed: unread }: Step): string {
+function outcome({ state, status, reply, tools, not_analysed: skippedBecause }: Step): string {
   const failure = state !== "ok" && paint("red", `${state.replace("_", " ")}${status ? ` ${status}` : ""}`);
   const calls = tools?.length ? paint("cyan", `→ ${tools.join(", ")}`) : undefined;
-  return [failure, calls, reply, unread && dim(`(not analysed: ${unread})`)].filter(Boolean).join(" ");
+  return [failure, calls, reply, skippedBecause && dim(`(not analysed: ${skippedBecause})`)].filter(Boolean).join(" ");
 }
 
 function rowsOf(step: Step): Row[] {

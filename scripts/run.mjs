@@ -48,6 +48,7 @@ const tasks = {
     await tool("vitest", ["run", ...projects.flatMap((name) => ["--project", name]), ...args]);
     if (!withBrowser) console.error("Skipped the browser tests: put Chromium on PATH, or name it in CHROMIUM.");
   },
+  unit: () => tool("vitest", ["run", "--project", "unit", ...args]),
   async corpus() {
     const [folder, ...rest] = args;
     if (!folder || !existsSync(resolve(typedIn, folder, "exchanges.jsonl"))) {
@@ -75,5 +76,6 @@ const tasks = {
 const chosen = tasks[task];
 if (!chosen) throw new Error(`Unknown task "${task}". The tasks are: ${Object.keys(tasks).join(", ")}.`);
 await install();
-if (task !== "check" && task !== "format") await tool(node, [join(root, "scripts", "build.mjs")]);
+const readsOnlySource = ["unit", "check", "format"].includes(task);
+if (!readsOnlySource) await tool(node, [join(root, "scripts", "build.mjs")]);
 await chosen();

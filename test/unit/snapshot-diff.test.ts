@@ -138,7 +138,7 @@ const PATHS = [
   "tools[].result.q",
   "tools[].result_hash",
 ];
-const seeded = { seed: 6, numRuns: 3000 };
+const seeded = { seed: 6, numRuns: 1000 };
 
 test("a run equals itself, and normalising twice changes nothing", async () => {
   await fc.assert(

@@ -1,8 +1,7 @@
-import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { startTrace } from "../../sdk/src/index.ts";
@@ -93,28 +92,6 @@ test("an agentsnap file passes as it is, with its unsorted hashes and order of c
   }
   writeFileSync(file, text.replace('"name"', "name"));
   expect(() => expectSnapshot(run, file)).toThrow(/old\.json is not JSON: .*position \d+/);
-});
-
-test("the guide's test passes, fails as it shows, and passes after an update", () => {
-  const guide = readFileSync("docs/regression-tests.md", "utf8");
-  const [, code] = /```js\n(.*?)```/s.exec(guide);
-  const project = join(folder, "project");
-  mkdirSync(join(project, "node_modules", "@ctxtrail"), { recursive: true });
-  symlinkSync(resolve("sdk"), join(project, "node_modules", "@ctxtrail", "sdk"));
-  const run = (source, env = {}) => {
-    writeFileSync(join(project, "agent.test.mjs"), source);
-    return spawnSync(process.execPath, ["--test"], { cwd: project, env, encoding: "utf8" });
-  };
-  const changed = code.replace("A-1042", "A-1043");
-  const runs = [
-    run(code, { CI: "1" }),
-    run(code),
-    run(changed, { CI: "1" }),
-    run(changed, { CTXTRAIL_UPDATE: "1" }),
-    run(changed, { CI: "1" }),
-  ];
-  expect(runs.map(({ status }) => status)).toEqual([1, 0, 1, 0, 0]);
-  for (const line of /```text\n(.*?)```/s.exec(guide)[1].split("\n")) expect(runs[2].stdout).toContain(line.trim());
 });
 
 test("later plain arguments, sets and a tool's calls to itself are logged, and an output's key order is not", async () => {

@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { analyse } from "../support/analyse.ts";
 import { assistant, calls as callMessage, prose, result, system, user } from "../support/chat.ts";
 import { conversations, responseBytes, runs } from "../support/corpus.ts";
 import { FAULTS } from "../support/faults.ts";
@@ -14,12 +15,26 @@ const cases = runs().flatMap((run) =>
   Object.entries(FORMS).map(([name, form]) => ({ name: `${run.id} (${name})`, form, calls: callsOf(run, form) })),
 );
 
+/** A prime above the number of kinds of fault, so that the sample does not keep falling on the same kind. */
+const POST_EVERY = 17;
+let analysed = 0;
+
+/** The records are posted without ids, so ingest gives them random ones each time. */
+const withoutIds = (findings) =>
+  JSON.parse(JSON.stringify(findings, (key, value) => (key === "step_id" || key === "tool_call" ? "id" : value)));
+
+/** Analyses a run in memory. A sample of the runs goes to the service too, which has to find the same. */
 async function findingsIn(calls, form) {
   const id = newId();
   const { steps, tool_calls } = batchOf(id, calls, form);
-  await service.store({ tool_calls });
-  for (let at = 0; at < steps.length; at += 20) await service.store({ steps: steps.slice(at, at + 20) });
-  return service.findings(id);
+  const { findings } = await analyse({ steps, tool_calls });
+  if (analysed % POST_EVERY === 0) {
+    await service.store({ tool_calls });
+    for (let at = 0; at < steps.length; at += 20) await service.store({ steps: steps.slice(at, at + 20) });
+    expect(withoutIds(await service.findings(id))).toEqual(withoutIds(findings));
+  }
+  analysed++;
+  return findings;
 }
 
 const alarms = (findings) => findings.filter(({ severity }) => severity !== "info");

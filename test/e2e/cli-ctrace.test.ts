@@ -14,7 +14,7 @@ function load(name, runs, version) {
   writeCtrace(join(cli.folder, name), runs, version);
   return cli.run(["import", name]);
 }
-const typesIn = async (id) => (await service.findings(id)).map(({ type }) => type);
+const typesIn = async (id, options) => (await service.findings(id, options)).map(({ type }) => type);
 const stepsOf = async (trace_id) => (await service.call("get_trace", { trace_id })).steps;
 
 const PROMPT = message("system", prose("prompt", 6000));
@@ -143,7 +143,7 @@ test("what redaction, edits and uncounted cache hide is not guessed at", async (
     { id: "edited", calls: edited },
   ]);
   expect(out).toContain("4 calls will not be analysed");
-  expect(await typesIn("redacted")).toEqual([]);
+  expect(await typesIn("redacted", { unparsed: 4 })).toEqual([]);
   expect(await typesIn("edited")).not.toContain("tagged_eviction");
   expect((await stepsOf("edited"))[0]).toMatchObject({ prompt_tokens: null, completion_tokens: 20 });
 });

@@ -82,7 +82,7 @@ test.each(Object.keys(DAMAGE))("an object that is %s is never served, and is aga
 test.each([0, 1, 2])("a trace that was analysed without object %i is analysed again once it is back", async (which) => {
   const { id, objects } = await plant();
   const verdict = async () => [
-    (await service.findings(id)).map((finding) => finding.type),
+    (await service.call("find_context_anomalies", { trace_id: id })).anomalies.map((finding) => finding.type),
     (await service.call("list_traces", { query: id })).traces[0].has_anomalies,
   ];
   await DAMAGE.missing(objects[which]);

@@ -142,7 +142,7 @@ test("a 5 MB request is exact, and one past the limit leaves its size, hash and 
       reason: expect.stringContaining("10 MB"),
     },
   });
-  expect(await service.findings(trace.id)).toEqual([]);
+  expect(await service.findings(trace.id, { unparsed: 1 })).toEqual([]);
 });
 
 test("a tool call too large for a post costs only its own content", async () => {

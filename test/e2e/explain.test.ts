@@ -44,6 +44,11 @@ test("a step is explained by what it shows and inherits, not by what came later 
   expect(causes.map(({ type }) => type)).toEqual(["truncation", "cache_break"]);
 });
 
+test("a step that has only a slight cut does not borrow the severity of a grave later one", async () => {
+  const run = loop({ insert: (whole, turn) => whole.slice(0, { 1: -30, 4: 20 }[turn]) });
+  expect((await explain(run, { step_index: 3 })).causes).toMatchObject([{ severity: "low" }]);
+});
+
 test("a healthy run gets a short nothing found, with what was and was not checked", async () => {
   const run = loop();
   run.tool_calls.splice(2);

@@ -1,6 +1,6 @@
 // The tests of analysis run in memory, on test/support/analyse.ts. They count only while it says what the service says.
 import { expect, test } from "vitest";
-import { analyse } from "../support/analyse.ts";
+import { analyse, cacheBreaksOf } from "../support/analyse.ts";
 import { prose, system } from "../support/chat.ts";
 import { deltaEncoder } from "../support/deltas.ts";
 import { loop, output, window } from "../support/loop.ts";
@@ -43,9 +43,11 @@ const POSTS = {
 
 async function expectSameFindings(posts, options) {
   for (const post of posts) await service.store(post);
-  const { findings } = await analyse(posts, options);
-  expect(findings).not.toEqual([]);
-  expect(findings).toEqual(await service.findings(posts.at(-1).steps[0].trace_id));
+  const { trace_id } = posts.at(-1).steps[0];
+  const analysis = await analyse(posts, options);
+  expect(analysis.findings).not.toEqual([]);
+  expect(analysis.findings).toEqual(await service.findings(trace_id));
+  expect(cacheBreaksOf(analysis)).toEqual((await service.call("analyze_prompt_cache", { trace_id })).breaks);
 }
 
 test.each(Object.keys(POSTS))("the service finds the same in %s", async (name) => {
@@ -62,4 +64,11 @@ test("the service finds the same around steps that cannot be parsed", async () =
   await expectSameFindings([run.batch], { unparsed: [1, 2, 3] });
   await expect(analyse(run.batch)).rejects.toThrow("Step 1 was not parsed");
   await expect(analyse(run.batch, { unparsed: [0, 1, 2, 3] })).rejects.toThrow("Step 0 was parsed");
+});
+
+test("the service's test helper does not give an absence of alarms for steps that were not parsed", async () => {
+  const run = loop({ record: (turn) => (turn === 5 ? { request: "not JSON" } : {}) });
+  await service.store(run.batch);
+  await expect(service.findings(run.id)).rejects.toThrow("Steps that were not parsed: 1");
+  expect(await service.findings(run.id, { unparsed: 1 })).toEqual([]);
 });

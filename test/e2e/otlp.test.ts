@@ -19,7 +19,8 @@ const writer = (Exporter, { compression, ...options } = {}) =>
   );
 const post = (body, init) => service.send("POST", "/v1/traces", body, init);
 const otelId = () => crypto.randomUUID().replaceAll("-", "");
-const found = async (id) => (await service.findings(id)).map(({ type, step_index }) => `${type} ${step_index}`);
+const found = async (id, options) =>
+  (await service.findings(id, options)).map(({ type, step_index }) => `${type} ${step_index}`);
 const stepsOf = async (trace_id) => (await service.call("get_trace", { trace_id })).steps;
 
 const TOOLS = [schema("lookup")];
@@ -87,7 +88,7 @@ describe.each(Object.entries(DIALECTS))("%s", (_name, dialect) => {
   test.each([512, 1000])("values cut at %i characters are reported, and raise nothing", async (limit) => {
     const trace_id = newId();
     await run(writer(ProtoExporter, { spanLimits: { attributeValueLengthLimit: limit } }), dialect, trace_id);
-    expect(await found(trace_id)).toEqual([]);
+    expect(await found(trace_id, { unparsed: "some" })).toEqual([]);
     const step = await service.call("get_step_context", { trace_id, step_index: 2 });
     expect(step.partial).toMatch(/OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT/);
     expect(String(await service.bytes(trace_id, 2))).toContain(opening[1].content);
@@ -98,7 +99,7 @@ describe.each(Object.entries(DIALECTS))("%s", (_name, dialect) => {
 test("attributes past the count limit are reported, and are no dropped messages", async () => {
   const trace_id = newId();
   await run(writer(JsonExporter, { spanLimits: { attributeCountLimit: 20 } }), DIALECTS.OpenLLMetry, trace_id);
-  expect(await found(trace_id)).toEqual([]);
+  expect(await found(trace_id, { unparsed: 2 })).toEqual([]);
   const step = await service.call("get_step_context", { trace_id, step_index: 2 });
   expect(step.partial).toMatch(/dropped \d+ attributes/);
   expect(step.model_call.messages.slice(0, 2)).toEqual(opening);
@@ -114,7 +115,7 @@ test("a span with no content counts its usage, and the exporter is warned", asyn
     Array.from({ length: 2 }, () => ({ status: 200, partialSuccess: warned })),
   );
   expect((await service.call("get_token_accounting", { trace_id })).total_prompt_tokens).toBe(100);
-  expect(await found(trace_id)).toEqual([]);
+  expect(await found(trace_id, { unparsed: 1 })).toEqual([]);
 });
 
 test.each([false, true])(

@@ -18,7 +18,9 @@ function working({ send = (messages) => messages, record = {}, at } = {}) {
 
 async function ask(tool, run, args = {}, more = {}) {
   await service.store({ ...run.batch, ...more });
-  return service.call(tool, { trace_id: run.id, ...args });
+  const answer = await service.call(tool, { trace_id: run.id, ...args });
+  await service.checkParsed(run.id);
+  return answer;
 }
 
 test("a step is assessed against the model's window, its reported size and the first request", async () => {

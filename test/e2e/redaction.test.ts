@@ -148,7 +148,7 @@ test.each([
       request_omitted: { reason: expect.stringContaining("redacted") },
       response_omitted: { reason: expect.stringContaining("redacted") },
     });
-    expect(await service.findings(trace.id)).toEqual([]);
+    expect(await service.findings(trace.id, { unparsed: 1 })).toEqual([]);
   },
 );
 

@@ -3,9 +3,11 @@
 import { TraceAnalyser } from "../../worker/analysis/analyse-trace.ts";
 import { Tags } from "../../worker/analysis/context/tags.ts";
 import { findingsOf } from "../../worker/analysis/findings/fold.ts";
+import { sideCallsOf } from "../../worker/analysis/lineage/side-calls.ts";
 import { RecordedCalls } from "../../worker/analysis/tools/recorded-calls.ts";
 import { incomingGap, incomingStep, incomingTag, incomingToolCall } from "../../worker/ingest/incoming.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../worker/ingest/records.ts";
+import { breakForms, isBreak } from "../../worker/queries/cost/analyze-prompt-cache.ts";
 import { findingForms } from "../../worker/queries/findings/finding-items.ts";
 import { StepReader } from "../../worker/reading/step-reader.ts";
 import { isEarlier } from "../../worker/store/steps.ts";
@@ -142,4 +144,22 @@ export async function analyse(batch, { unparsed = [], overrides = {} } = {}) {
     return throughJson(whole());
   });
   return { ...analysis, findings, alarms: findings.filter(({ severity }) => severity !== "info") };
+}
+
+/** The findings of a `Run`. `more` adds lists to its batch, or replaces them. */
+export const findingsIn = async (run, more) => (await analyse({ ...run.batch, ...more })).findings;
+
+/** As `findingsIn`, without those that are only `info`. */
+export const alarmsIn = async (run, more) => (await analyse({ ...run.batch, ...more })).alarms;
+
+/** The `breaks` of analyze_prompt_cache. */
+export function cacheBreaksOf({ summaries }) {
+  const sideCalls = sideCallsOf(summaries);
+  return summaries
+    .map((step, index) => ({ index, step, cache: step.cache }))
+    .filter((judged) => judged.cache && !sideCalls.has(judged.index) && isBreak(judged))
+    .map((judged) => {
+      const [whole] = breakForms(judged);
+      return throughJson(whole());
+    });
 }

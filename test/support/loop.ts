@@ -25,3 +25,6 @@ export function loop({
 }
 
 export const window = (messages) => [rules, ...messages.slice(1).slice(-4)];
+
+/** The part of a batch that tags `text` in `run`. */
+export const tag = (run, text) => ({ tags: [{ trace_id: run.id, label: "policy", texts: [text] }] });

@@ -152,8 +152,24 @@ export class Service {
     return pages;
   }
 
-  async findings(traceId) {
-    return (await this.pages("find_context_anomalies", { trace_id: traceId })).flatMap((page) => page.anomalies);
+  /**
+   * A trace's findings. A test that expects no alarm must not pass because nothing was read, so where there is none this
+   * fails unless every step was parsed. `unparsed` is how many are meant not to be, or "some".
+   */
+  async findings(traceId, { unparsed = 0 } = {}) {
+    const pages = await this.pages("find_context_anomalies", { trace_id: traceId });
+    const findings = pages.flatMap((page) => page.anomalies);
+    if (findings.every(({ severity }) => severity === "info")) await this.checkParsed(traceId, unparsed);
+    return findings;
+  }
+
+  /** Fails unless the trace has exactly `unparsed` steps that were not parsed, or with "some" at least one. */
+  async checkParsed(traceId, unparsed = 0) {
+    const steps = (await this.pages("get_trace", { trace_id: traceId })).flatMap((page) => page.steps);
+    if (steps.length === 0) throw new Error("The trace has no step.");
+    const count = steps.filter((step) => step.not_analysed).length;
+    const isExpected = unparsed === "some" ? count > 0 : count === unparsed;
+    if (!isExpected) throw new Error(`Steps that were not parsed: ${count}. Expected: ${unparsed}.`);
   }
 
   /** The parts of a trace's export. `between` runs after each. */

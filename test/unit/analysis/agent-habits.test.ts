@@ -1,21 +1,14 @@
 // What agents commonly do on purpose, beside the faults that look most like it.
 import { expect, test } from "vitest";
-import { assistant, calls, prose, result, Run, schema, system, user } from "../support/chat.ts";
-import { loop, output, task } from "../support/loop.ts";
-import { newId, useService } from "../support/service.ts";
+import { alarmsIn } from "../../support/analyse.ts";
+import { assistant, calls, prose, result, Run, schema, system, user } from "../../support/chat.ts";
+import { loop, output, task } from "../../support/loop.ts";
 
-const service = useService();
 const rules = system(prose("rules", 6000));
-const start = () => new Run(newId());
-
-async function alarms(run) {
-  await service.store(run.batch);
-  return (await service.findings(run.id)).filter(({ severity }) => severity !== "info");
-}
 
 /** A chat whose history keeps the bare question, whatever `send` makes of it. */
 function chat(send) {
-  const [run, history] = [start(), [rules]];
+  const [run, history] = [new Run(), [rules]];
   for (let turn = 0; turn < 4; turn++) {
     const [question, answer] = [prose(`q${turn}`, 80), assistant(prose(`a${turn}`))];
     run.step([...history, ...send(question, output(turn), turn)], answer);
@@ -26,14 +19,14 @@ function chat(send) {
 
 function passed(returned, sent) {
   const call = calls(["c", "look", {}]);
-  return start()
+  return new Run()
     .step([task], call)
     .tool("look", {}, returned)
     .step([task, call, result("c", sent)], assistant("Done"));
 }
 
 function workers() {
-  const run = start();
+  const run = new Run();
   const histories = ["auth", "billing", "search"].map((name) => [
     rules,
     user(`Review the module ${name} and report the bugs in it.`),
@@ -69,15 +62,15 @@ test.each(
           content: `${messages.at(-1).content} Remember to keep the list of steps current.`,
         }),
     }),
-    "a rejected answer that history forgets": start()
+    "a rejected answer that history forgets": new Run()
       .step([rules, task], bad)
       .step([rules, task, bad, user("Validation failed: age must be an integer.")], good)
       .step([rules, task, good, user(prose("next"))], assistant("Done")),
-    "a closing title call": start()
+    "a closing title call": new Run()
       .step([rules, task], good)
       .step([task, good, user("Write a title for this conversation.")], assistant("Ada")),
     "workers that begin alike": workers(),
-    "a fallback to another model": start()
+    "a fallback to another model": new Run()
       .step([rules, task], good)
       .step([rules, task, good, user("More")], undefined, { status: 503 })
       .step([rules, task, good, user("More")], assistant("Done"), { params: { model: "gpt-4.1" } }),
@@ -96,7 +89,7 @@ test.each(
     ),
   }),
 )("%s raises no alarm", async (_name, run) => {
-  expect(await alarms(run)).toEqual([]);
+  expect(await alarmsIn(run)).toEqual([]);
 });
 
 const from3 = (change) => (messages, turn) => (turn < 3 ? messages : change(messages));
@@ -150,33 +143,16 @@ test.each([
     1,
   ],
 ])("%s is found", async (_name, run, type, step_index) => {
-  expect(await alarms(run)).toMatchObject([{ type, step_index }]);
-});
-
-test("a result that reaches a later step than the next is not lost", async () => {
-  const call = calls(["c", "look", {}]);
-  const run = start().step([task], call).tool("look", {}, output(0)).step([task], call);
-  expect(await alarms(run)).toMatchObject([{ type: "dropped_message" }]);
-  expect(await alarms(run.step([task, call, result("c", output(0))], assistant("Done")))).toEqual([]);
-});
-
-test("a slight first cut does not hide a grave later one, nor borrow its severity", async () => {
-  const run = loop({ insert: (whole, turn) => whole.slice(0, { 1: -30, 4: 20 }[turn]) });
-  expect(await alarms(run)).toMatchObject([
-    { step_index: 2, severity: "high", worst: { step_index: 5, evidence: { bytes_after: 20 } } },
-  ]);
-  expect((await service.call("explain_trace", { trace_id: run.id, step_index: 3 })).causes).toMatchObject([
-    { severity: "low" },
-  ]);
+  expect(await alarmsIn(run)).toMatchObject([{ type, step_index }]);
 });
 
 test("a break is billed to the retry that paid for it, not to the call that failed", async () => {
   const later = [system(`09:01 ${rules.content}`), task, good, user("More")];
-  const run = start()
+  const run = new Run()
     .step([system(`09:00 ${rules.content}`), task], good)
     .step(later, undefined, { status: 429 })
     .step(later, assistant("Done"));
-  expect(await alarms(run)).toMatchObject([
+  expect(await alarmsIn(run)).toMatchObject([
     { type: "cache_break", step_index: 2, count: 1, evidence: { compared_with_step: 0 } },
   ]);
 });

@@ -54,6 +54,13 @@ test.each(Object.keys(POSTS))("the service finds the same in %s", async (name) =
   await expectSameFindings(POSTS[name]());
 });
 
+test("the service finds the same in one trace of a post that has two", async () => {
+  const wanted = loop({ insert: cut });
+  const post = { ...wanted.batch, steps: [...wanted.steps, ...loop({ send: window }).steps] };
+  await expectSameFindings([post], { traceId: wanted.id });
+  await expect(analyse(post)).rejects.toThrow("2 traces");
+});
+
 test("the service finds the same around steps that cannot be parsed", async () => {
   const unreadable = {
     1: { request: "not JSON" },

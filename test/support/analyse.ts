@@ -16,15 +16,16 @@ import { validate } from "../../worker/validation.ts";
 const throughJson = (value) => JSON.parse(JSON.stringify(value));
 
 /** The records of the posts, as ingest hands them to the store. Throws if ingest would refuse one as invalid. */
-function readPosts(posts) {
+function readPosts(posts, traceId) {
   const records = throughJson(posts).flatMap(({ steps, tool_calls, tags, gaps }) => [
     ...(steps ?? []).map((step) => incomingStep(validate(stepSchema, step))),
     ...(tool_calls ?? []).map((call) => incomingToolCall(validate(toolCallSchema, call))),
     ...(tags ?? []).map((tag) => incomingTag(validate(tagSchema, tag))),
     ...(gaps ?? []).map((gap) => incomingGap(validate(gapSchema, gap))),
   ]);
+  if (traceId !== undefined) return records.filter((record) => record.traceId === traceId);
   const traces = new Set(records.map((record) => record.traceId));
-  if (traces.size !== 1) throw new Error(`analyse() takes the records of one trace, and was given ${traces.size}.`);
+  if (traces.size > 1) throw new Error(`The records are of ${traces.size} traces. Choose one with traceId.`);
   return records;
 }
 
@@ -124,12 +125,13 @@ function checkParsed(summaries, expected) {
 /**
  * Analyses one trace. `batch` is the body of a POST /v1/steps, or a list of them in the order of their arrival.
  * `unparsed` lists the indexes of the steps that are meant not to be parsed, and `overrides` are a project's prices.
+ * `traceId` chooses the trace, where the records are of several.
  *
  * Gives `summaries` and `traceSummary`, the `findings` as find_context_anomalies lists them, and the `alarms`, which are
  * the findings that are more than `info`.
  */
-export async function analyse(batch, { unparsed = [], overrides = {} } = {}) {
-  const records = withoutRepeats(readPosts([batch].flat()));
+export async function analyse(batch, { unparsed = [], overrides = {}, traceId } = {}) {
+  const records = withoutRepeats(readPosts([batch].flat(), traceId));
   const rows = stepRows(records.filter((record) => record.kind === "step"));
   const events = eventsOf(records.filter((record) => record.kind !== "step"));
   const reader = readerOf(rows);

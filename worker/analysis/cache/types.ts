@@ -18,10 +18,15 @@ export interface PrefixChange extends Pick<Evidence, "path" | "offset" | "before
   how: (typeof CHANGE_HOWS)[number];
   /** The first block of the later request that it invalidates. */
   at: number;
-  /** The characters of an edited block, after the edit, that the earlier request had too. */
+  /** For an edit: how many of the block's characters from there on the earlier request had too. */
   reusable?: number;
   /** Whether the edit is a short one to a number, as a clock or an id makes. */
   volatile?: boolean;
+}
+
+export interface CostedChange extends PrefixChange {
+  /** The tokens that it would cost by itself. */
+  tokens: number;
 }
 
 /** Why there was no entry to read, whether or not the prefix changed. */
@@ -34,9 +39,8 @@ export const REPORTS = ["confirmed", "contradicted", "not_reported"] as const;
 export interface CacheVerdict {
   /** The index of the step compared with. */
   from: number;
-  /** Each with the tokens that it would cost by itself. */
-  changes: (PrefixChange & { tokens: number })[];
-  /** Changes past those that are kept. */
+  changes: CostedChange[];
+  /** How many changes there are past those that are kept. */
   more?: number;
   miss?: Miss;
   report: (typeof REPORTS)[number];
@@ -46,7 +50,9 @@ export interface CacheVerdict {
   cost?: number;
   /** An estimate of the prefix that the two requests have in common. */
   stable: number;
+  /** The fewest tokens that the model caches. */
   minimum: number;
   lifetimeMs: number;
+  /** Set if the model caches only up to a marker. */
   needsMarkers?: true;
 }

@@ -1,4 +1,6 @@
+// A cache verdict in words.
 import { formatNumber } from "../../text.ts";
+import { LOOK_BACK, MINUTE_MS } from "./rules.ts";
 import type { CacheVerdict, Miss, PrefixChange } from "./types.ts";
 
 const SUBJECTS = {
@@ -21,11 +23,10 @@ export function describeMiss(
   { minimum, lifetimeMs }: Pick<CacheVerdict, "minimum" | "lifetimeMs">,
 ): string {
   return {
-    expired: `The entry probably expired: more than ${formatNumber(lifetimeMs / 60_000)} minutes passed between the calls.`,
+    expired: `The entry probably expired: more than ${formatNumber(lifetimeMs / MINUTE_MS)} minutes passed between the calls.`,
     too_short: `The shared prefix is under ${formatNumber(minimum)} tokens, the least that this model caches.`,
     no_marker: "This model caches only up to a cache marker, and the request has none.",
-    marker_too_far:
-      "No marker is within 20 blocks after the end of the earlier entry, so the provider did not find it.",
+    marker_too_far: `No marker is within ${LOOK_BACK} blocks after the end of the earlier entry, so the provider did not find it.`,
     concurrent: "The earlier call had not ended, so its entry may not have been ready.",
     unexplained: "The prefix is the same, yet the provider reported few cached tokens. It does not promise a hit.",
   }[miss];

@@ -1,20 +1,20 @@
 // Finds the texts that an agent has tagged in the blocks of its requests.
 import { LRUCache } from "lru-cache";
-import type { ContextBlock } from "./context.ts";
 import { squash } from "../tools/result-match.ts";
+import type { ContextBlock } from "./context.ts";
 
-/** Each new block is searched for each text. */
+/** Each new block is searched for each text, so their number is bounded. */
 export const MAX_TAGGED_TEXTS = 1000;
 
 export interface TaggedText {
   label: string;
   text: string;
-  /** As it is looked for: escapes, quotes and spacing do not count. */
+  /** The text in the form in which it is looked for, where escapes, quotes and spacing do not count. */
   wanted: string;
 }
 
 export class Tags {
-  /** A text's index is its name in summaries. A new tag has the whole trace analysed again. */
+  /** Summaries name a text by its index here. A new tag can shift those, so the whole trace is then analysed again. */
   readonly texts: TaggedText[];
   readonly #found = new LRUCache<string, number[]>({ max: 50_000 });
 
@@ -24,6 +24,7 @@ export class Tags {
     this.texts = [...distinct.values()].filter(({ wanted }) => wanted !== "").slice(0, MAX_TAGGED_TEXTS);
   }
 
+  /** The indexes of the tagged texts that a block holds. */
   in(block: ContextBlock): number[] {
     if (this.texts.length === 0) return [];
     let found = this.#found.get(block.key);

@@ -1,12 +1,12 @@
 // Lines up the blocks of two contexts by what they hold, never by where they are.
-import { diffArrays } from "diff";
 import { type ContextBlock, isConversation, isInstruction } from "../context/context.ts";
 import { isPlaceholder } from "../text/cuts.ts";
 import { related } from "../text/similarity.ts";
+import { commonKeys, type Pair } from "./common-keys.ts";
 
-/** Indexes into the earlier context's blocks and the later one's. */
-export type Pair = [before: number, after: number];
+export type { Pair };
 
+/** Every block of both contexts is in exactly one of these, by its index. Pairs are in the later context's order. */
 export interface Alignment {
   kept: Pair[];
   moved: Pair[];
@@ -15,39 +15,8 @@ export interface Alignment {
   added: number[];
 }
 
-/** Past this many edits the shortest script costs too much, and blocks are matched in order instead. */
-const MAX_EDITS = 1000;
 /** How many added blocks are tried as the edit of one removed block. */
 const LOOK_AHEAD = 8;
-
-function inOrder(before: string[], after: string[]): Pair[] {
-  const places = Map.groupBy(after.keys(), (index) => after[index]);
-  const pairs: Pair[] = [];
-  before.forEach((key, index) => {
-    const queue = places.get(key) ?? [];
-    while ((queue[0] ?? Infinity) <= (pairs.at(-1)?.[1] ?? -1)) queue.shift();
-    if (queue[0] !== undefined) pairs.push([index, queue[0]]);
-  });
-  return pairs;
-}
-
-/** The longest run of keys that both lists have in the same order. */
-function commonKeys(before: string[], after: string[]): Pair[] {
-  // Keys that only one side has cannot match, and leaving them out keeps the edit script short.
-  const shared = (keys: string[], others: Set<string>): number[] =>
-    [...keys.keys()].filter((at) => others.has(keys[at]!));
-  const [left, right] = [shared(before, new Set(after)), shared(after, new Set(before))];
-  const [leftKeys, rightKeys] = [left.map((at) => before[at]!), right.map((at) => after[at]!)];
-  const parts = diffArrays(leftKeys, rightKeys, { maxEditLength: MAX_EDITS });
-  const pairs = parts ? [] : inOrder(leftKeys, rightKeys);
-  let [a, b] = [0, 0];
-  for (const { added, removed, count } of parts ?? []) {
-    if (!added && !removed) for (let at = 0; at < count; at++) pairs.push([a + at, b + at]);
-    if (!added) a += count;
-    if (!removed) b += count;
-  }
-  return pairs.map(([x, y]) => [left[x]!, right[y]!]);
-}
 
 /** A result is known by its call too: many calls return "OK", and a placeholder is the same for all. */
 const identities = (blocks: ContextBlock[]): string[] =>
@@ -55,147 +24,187 @@ const identities = (blocks: ContextBlock[]): string[] =>
 
 /** Whether the last block is a note that the agent appends to each call and does not keep, such as the time. */
 export function endsInNote(blocks: ContextBlock[]): boolean {
-  const [previous, last] = [blocks.at(-2), blocks.at(-1)];
+  const last = blocks.at(-1);
+  const previous = blocks.at(-2);
   return last?.kind === "text" && last.role !== "assistant" && (previous?.role === "tool" || previous?.role === "user");
 }
 
+/**
+ * Whether `now` is what became of `was`. `isOneForOne` is whether as many blocks came as went, and `isNextInLine` whether
+ * `now` is the first of those that is still free.
+ */
+function isEditOf(was: ContextBlock, now: ContextBlock, isOneForOne: boolean, isNextInLine: boolean): boolean {
+  if (now.role !== was.role) return false;
+  const standsIn = isOneForOne && isNextInLine && now.bytes < was.bytes && isPlaceholder(now.text);
+  if (was.kind === "media") return standsIn;
+  if (now.kind !== was.kind || now.name !== was.name) return false;
+  // A result whose call is there is paired through that call.
+  if (was.call !== undefined && now.call !== undefined) return false;
+  if (standsIn) return true;
+  const isAnotherCall = was.kind === "tool_call" && was.callId !== now.callId && !isOneForOne;
+  return !isAnotherCall && (now.key === was.key || related(was.text, now.text));
+}
+
+/** One context's blocks, and the indexes of those that have no partner yet. */
+class Side {
+  readonly blocks: ContextBlock[];
+  readonly unpaired: Set<number>;
+
+  constructor(blocks: ContextBlock[]) {
+    this.blocks = blocks;
+    this.unpaired = new Set(blocks.keys());
+  }
+
+  block(index: number): ContextBlock {
+    return this.blocks[index]!;
+  }
+
+  unpairedInstructions(): number[] {
+    return [...this.unpaired].filter((index) => isInstruction(this.block(index)));
+  }
+
+  /** Neither bound is included. */
+  unpairedConversationBetween(from: number, to: number): number[] {
+    const indexes: number[] = [];
+    for (let index = from + 1; index < to; index++) {
+      if (this.unpaired.has(index) && isConversation(this.block(index))) indexes.push(index);
+    }
+    return indexes;
+  }
+}
+
+/** What a block must share with its partner. A block for which this is undefined is not paired. */
+type NameOf = (block: ContextBlock, index: number) => string | number | undefined;
+
+/** Pairs blocks in passes, from the most certain evidence to the least. Each pass takes what the earlier ones left. */
 class Aligner {
-  readonly #before: ContextBlock[];
-  readonly #after: ContextBlock[];
-  readonly #removed: Set<number>;
-  readonly #added: Set<number>;
-  readonly #afterOf = new Map<number, number>();
+  readonly #before: Side;
+  readonly #after: Side;
+  /** For each paired block of the earlier context: its partner's index. */
+  readonly #partners = new Map<number, number>();
   readonly #pairs: Pick<Alignment, "kept" | "moved" | "changed"> = { kept: [], moved: [], changed: [] };
 
   constructor(before: ContextBlock[], after: ContextBlock[]) {
-    this.#before = before;
-    this.#after = after;
-    this.#removed = new Set(before.keys());
-    this.#added = new Set(after.keys());
+    this.#before = new Side(before);
+    this.#after = new Side(after);
   }
 
   align(replyKeys: string[]): Alignment {
-    const [before, after] = [this.#before, this.#after];
-    const [beforeIds, afterIds] = [identities(before), identities(after)];
-    for (const pair of commonKeys(beforeIds, afterIds)) this.#pair("kept", ...pair);
-    const anchors = [...this.#pairs.kept];
+    const beforeIds = identities(this.#before.blocks);
+    const afterIds = identities(this.#after.blocks);
+    const anchors = commonKeys(beforeIds, afterIds);
+    for (const [before, after] of anchors) this.#pair("kept", before, after);
 
-    // From the earlier step's reply on, all is new, however much it resembles what was removed.
-    const lastKept = anchors.at(-1)?.[1] ?? -1;
-    const reply = after.findIndex((block, at) => at > lastKept && replyKeys.includes(block.key));
-    const oldEnd = reply < 0 ? after.length : reply;
-    const old = (at: number, name: string): string | undefined => (at < oldEnd ? name : undefined);
-
-    this.#pairBy(
+    const newFrom = this.#startOfNewTurns(anchors, replyKeys);
+    this.#pairByName(
       "moved",
-      (at) => beforeIds[at],
-      (at) => old(at, afterIds[at]!),
+      (_, index) => beforeIds[index],
+      (_, index) => (index < newFrom ? afterIds[index] : undefined),
     );
-    const schemaName = (block: ContextBlock): string | undefined =>
-      block.kind === "tool_schema" ? block.name : undefined;
-    this.#pairBy(
-      "changed",
-      (at) => schemaName(before[at]!),
-      (at) => schemaName(after[at]!),
-    );
+    this.#pairSchemas();
     this.#pairInstructions();
-    this.#pairResults();
-    // A result can outlive its call.
-    const resultName = ({ kind, key, callId }: ContextBlock): string | undefined =>
-      kind === "tool_result" ? key + callId : undefined;
-    this.#pairBy(
-      "changed",
-      (at) => resultName(before[at]!),
-      (at) => (after[at]!.call === undefined ? resultName(after[at]!) : undefined),
-    );
+    this.#pairResultsByCall();
+    this.#pairResultsThatLostTheirCall();
     this.#pairNotes();
-    let previous: Pair = [-1, -1];
-    for (const anchor of [...anchors, [before.length, oldEnd] as Pair]) {
-      this.#pairGap(previous, anchor);
-      previous = anchor;
-    }
-    this.#pairResults();
+    this.#pairBetweenAnchors([...anchors, [beforeIds.length, newFrom]]);
+    // That pass may have paired more calls, whose results can follow them.
+    this.#pairResultsByCall();
 
-    for (const pairs of Object.values(this.#pairs)) pairs.sort((x, y) => x[1] - y[1]);
-    return { ...this.#pairs, removed: [...this.#removed], added: [...this.#added] };
+    for (const pairs of Object.values(this.#pairs)) pairs.sort(([, a], [, b]) => a - b);
+    return { ...this.#pairs, removed: [...this.#before.unpaired], added: [...this.#after.unpaired] };
   }
 
-  #pair(how: "kept" | "moved" | "changed", a: number, b: number): void {
-    const isSame = this.#before[a]!.key === this.#after[b]!.key;
-    this.#pairs[how === "changed" && isSame ? "kept" : how].push([a, b]);
-    this.#afterOf.set(a, b);
-    this.#removed.delete(a);
-    this.#added.delete(b);
+  /** From the earlier step's reply on, all is new, however much it resembles what was removed. */
+  #startOfNewTurns(anchors: Pair[], replyKeys: string[]): number {
+    const { blocks } = this.#after;
+    const lastKept = anchors.at(-1)?.[1] ?? -1;
+    const reply = blocks.findIndex((block, index) => index > lastKept && replyKeys.includes(block.key));
+    return reply < 0 ? blocks.length : reply;
   }
 
-  /** Pairs, in order, the blocks left over that go by the same name. */
-  #pairBy(how: "moved" | "changed", nameBefore: (at: number) => unknown, nameAfter: (at: number) => unknown): void {
-    if (this.#removed.size === 0) return;
-    const waiting = Map.groupBy(this.#added, nameAfter);
+  #pair(how: "kept" | "moved" | "changed", before: number, after: number): void {
+    // A pass that looks for edits can find a block whose own content is the same, such as the result of an edited call.
+    const isUnedited = how === "changed" && this.#before.block(before).key === this.#after.block(after).key;
+    this.#pairs[isUnedited ? "kept" : how].push([before, after]);
+    this.#partners.set(before, after);
+    this.#before.unpaired.delete(before);
+    this.#after.unpaired.delete(after);
+  }
+
+  /** Pairs, in order, the blocks that go by the same name. */
+  #pairByName(how: "moved" | "changed", nameBefore: NameOf, nameAfter: NameOf): void {
+    if (this.#before.unpaired.size === 0) return;
+    const waiting = Map.groupBy(this.#after.unpaired, (index) => nameAfter(this.#after.block(index), index));
     waiting.delete(undefined);
-    for (const a of this.#removed) {
-      const b = waiting.get(nameBefore(a))?.shift();
-      if (b !== undefined) this.#pair(how, a, b);
+    for (const before of this.#before.unpaired) {
+      const after = waiting.get(nameBefore(this.#before.block(before), before))?.shift();
+      if (after !== undefined) this.#pair(how, before, after);
     }
   }
 
-  #pairInstructions(): void {
-    const left = (indexes: Set<number>, blocks: ContextBlock[]): number[] =>
-      [...indexes].filter((at) => isInstruction(blocks[at]!));
-    this.#pairRelated(left(this.#removed, this.#before), left(this.#added, this.#after));
-    const added = left(this.#added, this.#after);
-    for (const a of left(this.#removed, this.#before).slice(0, added.length)) this.#pair("changed", a, added.shift()!);
+  #pairSchemas(): void {
+    const toolName: NameOf = ({ kind, name }) => (kind === "tool_schema" ? name : undefined);
+    this.#pairByName("changed", toolName, toolName);
   }
 
-  #pairResults(): void {
-    this.#pairBy(
+  /** Instructions that resemble each other are paired first, and the rest in order. */
+  #pairInstructions(): void {
+    this.#pairEdits(this.#before.unpairedInstructions(), this.#after.unpairedInstructions(), false);
+    const added = this.#after.unpairedInstructions();
+    for (const [order, before] of this.#before.unpairedInstructions().entries()) {
+      const after = added[order];
+      if (after !== undefined) this.#pair("changed", before, after);
+    }
+  }
+
+  #pairResultsByCall(): void {
+    this.#pairByName(
       "changed",
-      (at) => this.#afterOf.get(this.#before[at]!.call ?? -1),
-      (at) => this.#after[at]!.call,
+      ({ call }) => (call === undefined ? undefined : this.#partners.get(call)),
+      ({ call }) => call,
     );
+  }
+
+  #pairResultsThatLostTheirCall(): void {
+    const contentAndId = ({ kind, key, callId }: ContextBlock): string | undefined =>
+      kind === "tool_result" ? key + callId : undefined;
+    this.#pairByName("changed", contentAndId, (block) => (block.call === undefined ? contentAndId(block) : undefined));
   }
 
   #pairNotes(): void {
-    const [a, b] = [this.#before.length - 1, this.#after.length - 1];
-    const areNotes =
-      endsInNote(this.#before) && endsInNote(this.#after) && this.#before[a]!.role === this.#after[b]!.role;
-    if (areNotes && this.#removed.has(a) && this.#added.has(b)) this.#pair("changed", a, b);
+    if (!endsInNote(this.#before.blocks) || !endsInNote(this.#after.blocks)) return;
+    const before = this.#before.blocks.length - 1;
+    const after = this.#after.blocks.length - 1;
+    const areUnpaired = this.#before.unpaired.has(before) && this.#after.unpaired.has(after);
+    if (areUnpaired && this.#before.block(before).role === this.#after.block(after).role)
+      this.#pair("changed", before, after);
   }
 
-  /** Pairs the edits between two neighbouring anchors. */
-  #pairGap([fromA, fromB]: Pair, [toA, toB]: Pair): void {
-    const between = (from: number, to: number, left: Set<number>, blocks: ContextBlock[]): number[] =>
-      Array.from({ length: Math.max(0, to - from - 1) }, (_, at) => from + 1 + at).filter(
-        (at) => left.has(at) && isConversation(blocks[at]!),
-      );
-    const removed = between(fromA, toA, this.#removed, this.#before);
-    if (removed.length === 0) return;
-    const added = between(fromB, toB, this.#added, this.#after);
-    // One note in place of many messages is a drop. Only one for one is a placeholder.
-    this.#pairRelated(
-      removed,
-      added,
-      removed.length === added.length || (removed.length === 1 && toA === this.#before.length),
-    );
+  /** An edited block stays between the same two unchanged neighbours, so edits are looked for only there. */
+  #pairBetweenAnchors(anchors: Pair[]): void {
+    for (const [order, [toBefore, toAfter]] of anchors.entries()) {
+      const [fromBefore, fromAfter] = anchors[order - 1] ?? [-1, -1];
+      const removed = this.#before.unpairedConversationBetween(fromBefore, toBefore);
+      if (removed.length === 0) continue;
+      const added = this.#after.unpairedConversationBetween(fromAfter, toAfter);
+      // One note in place of many messages is a drop, and only one for one is a placeholder. The last gap can hold new
+      // turns too, so there a single block that went is enough.
+      const isLastGap = order === anchors.length - 1;
+      this.#pairEdits(removed, added, removed.length === added.length || (removed.length === 1 && isLastGap));
+    }
   }
 
-  #pairRelated(removed: number[], added: number[], oneForOne = false): void {
+  /** Pairs each removed block with the first added one that is an edit of it, keeping their order. */
+  #pairEdits(removed: number[], added: number[], isOneForOne: boolean): void {
     let next = 0;
-    for (const a of removed) {
-      const was = this.#before[a]!;
-      const found = added.slice(next, next + LOOK_AHEAD).findIndex((b, ahead) => {
-        const now = this.#after[b]!;
-        if (now.role !== was.role) return false;
-        const standsIn = oneForOne && ahead === 0 && now.bytes < was.bytes && isPlaceholder(now.text);
-        if (was.kind === "media") return standsIn;
-        // A result whose call is there is paired through that call.
-        if (now.kind !== was.kind || now.name !== was.name || (was.call !== undefined && now.call !== undefined))
-          return false;
-        const hasOtherId = was.callId !== now.callId && was.kind === "tool_call" && !oneForOne;
-        return standsIn || (!hasOtherId && (now.key === was.key || related(was.text, now.text)));
-      });
+    for (const before of removed) {
+      const was = this.#before.block(before);
+      const candidates = added.slice(next, next + LOOK_AHEAD);
+      const found = candidates.findIndex((after, order) =>
+        isEditOf(was, this.#after.block(after), isOneForOne, order === 0),
+      );
       if (found < 0) continue;
-      this.#pair("changed", a, added[next + found]!);
+      this.#pair("changed", before, candidates[found]!);
       next += found + 1;
     }
   }

@@ -1,5 +1,6 @@
 // How the same step of two runs differs, by what each part of the context is.
 import { fieldNames } from "../../formats/registry.ts";
+import type { Role } from "../../formats/types.ts";
 import { clip } from "../../text.ts";
 import type { ContextBlock } from "../context/context.ts";
 import { SNIPPET_LENGTH } from "../findings/evidence.ts";
@@ -33,46 +34,61 @@ const LABELS = fieldNames("labels");
 const CLOCK_OR_ID =
   /\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?Z?)?|\b\d\d?:\d\d(:\d\d)?\b|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b|\b1[78]\d{8}(\d{3})?\b/gi;
 
-/** In the blocks of tools that the provider runs. */
-const ID_NAMES = [...fieldNames("providerToolIds")].map((name) => name.replace("*", "\\w+"));
-const CALL_ID = new RegExp(`"(${ID_NAMES.join("|")})":"[^"]*"`, "g");
+const ID_NAMES = [...fieldNames("providerToolIds")].map((name) => name.replace("*", String.raw`\w+`));
+/** An id in the JSON of a tool that the provider runs. */
+const PROVIDER_TOOL_ID = new RegExp(`"(${ID_NAMES.join("|")})":"[^"]*"`, "g");
 
-function partOf({ kind, role }: ContextBlock): Difference["part"] {
-  if (kind === "tool_schema" || kind === "tool_call" || kind === "tool_result") return kind;
-  return role === "system"
-    ? "system_prompt"
-    : role === "assistant"
-      ? "assistant_message"
-      : role === "tool"
-        ? "tool_result"
-        : "user_message";
+const PART_OF_ROLE: Record<Role, Difference["part"]> = {
+  system: "system_prompt",
+  user: "user_message",
+  assistant: "assistant_message",
+  tool: "tool_result",
+  other: "user_message",
+};
+
+const partOf = ({ kind, role }: ContextBlock): Difference["part"] =>
+  kind === "tool_schema" || kind === "tool_call" || kind === "tool_result" ? kind : PART_OF_ROLE[role];
+
+function withoutTimesAndIds({ text, kind }: ContextBlock): string {
+  const content = kind === "other" ? text.replaceAll(PROVIDER_TOOL_ID, "") : text;
+  return content.replaceAll(CLOCK_OR_ID, "[time or id]");
 }
 
-/** `isNoise` if they differ only in times and ids, which no two runs share. */
-export function differencesOf(a: Side, b: Side): { differences: Difference[]; isNoise: boolean } {
-  const [before, after] = [a, b].map(({ blocks }) =>
-    blocks.map((block) => (block.kind === "reasoning" ? { ...block, key: "reasoning" } : block)),
-  ) as [ContextBlock[], ContextBlock[]];
+/** No two runs reason in the same words, so all reasoning is given one key, and is never reported. */
+const withReasoningAlike = (blocks: ContextBlock[]): ContextBlock[] =>
+  blocks.map((block) => (block.kind === "reasoning" ? { ...block, key: "reasoning" } : block));
+
+const blockDifference = (change: Change, block: ContextBlock, diff: string): Difference[] =>
+  block.kind === "reasoning" ? [] : [{ part: partOf(block), change, path: block.path, name: block.name, diff }];
+
+function editDifference(before: ContextBlock, after: ContextBlock): Difference[] {
+  const was = withoutTimesAndIds(before);
+  const now = withoutTimesAndIds(after);
+  return was === now ? [] : blockDifference("changed", after, inlineDiff(was, now));
+}
+
+function parameterDifferences(baseline: Side, later: Side): Difference[] {
+  // A system prompt outside the messages is among the parameters too, and has been compared as blocks.
+  const comparedAsBlocks = new Set([...baseline.request.blockKeys, ...later.request.blockKeys]);
+  return diffParams(baseline, later)
+    .filter(({ name }) => !LABELS.has(name) && !comparedAsBlocks.has(name))
+    .map(({ change, name, texts }) => ({ part: "parameter", change, name, diff: texts ? inlineDiff(...texts()) : "" }));
+}
+
+/** `isNoise` is true if the two differ only in times and ids, which no two runs share. */
+export function differencesOf(baseline: Side, later: Side): { differences: Difference[]; isNoise: boolean } {
+  const before = withReasoningAlike(baseline.blocks);
+  const after = withReasoningAlike(later.blocks);
   const { changed, added, removed, moved } = align(before, after);
-  const of = (change: Change, block: ContextBlock, diff: string): Difference[] =>
-    block.kind === "reasoning" ? [] : [{ part: partOf(block), change, path: block.path, name: block.name, diff }];
-  const steady = ({ text, kind }: ContextBlock): string =>
-    (kind === "other" ? text.replaceAll(CALL_ID, "") : text).replaceAll(CLOCK_OR_ID, "[time or id]");
-  const edits = changed.filter(([x, y]) => steady(before[x]!) !== steady(after[y]!));
-  const outside = new Set([a, b].flatMap(({ request }) => request.blockKeys));
+  const snippet = ({ text }: ContextBlock): string => clip(text, SNIPPET_LENGTH);
   const differences = [
-    ...edits.flatMap(([x, y]) => of("changed", after[y]!, inlineDiff(steady(before[x]!), steady(after[y]!)))),
-    ...removed.flatMap((x) => of("removed", before[x]!, `[-${clip(before[x]!.text, SNIPPET_LENGTH)}-]`)),
-    ...added.flatMap((y) => of("added", after[y]!, `{+${clip(after[y]!.text, SNIPPET_LENGTH)}+}`)),
-    ...moved.flatMap(([, y]) => of("moved", after[y]!, clip(after[y]!.text, SNIPPET_LENGTH))),
-    ...diffParams(a, b)
-      .filter(({ name }) => !LABELS.has(name) && !outside.has(name))
-      .map(({ change, name, texts }): Difference => ({
-        part: "parameter",
-        change,
-        name,
-        diff: texts ? inlineDiff(...texts()) : "",
-      })),
+    ...changed.flatMap(([from, to]) => editDifference(before[from]!, after[to]!)),
+    ...removed
+      .map((index) => before[index]!)
+      .flatMap((block) => blockDifference("removed", block, `[-${snippet(block)}-]`)),
+    ...added.map((index) => after[index]!).flatMap((block) => blockDifference("added", block, `{+${snippet(block)}+}`)),
+    ...moved.map(([, index]) => after[index]!).flatMap((block) => blockDifference("moved", block, snippet(block))),
+    ...parameterDifferences(baseline, later),
   ];
   return { differences, isNoise: differences.length === 0 && changed.length > 0 };
 }

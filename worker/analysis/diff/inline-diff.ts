@@ -1,7 +1,9 @@
+// The difference between two texts, word by word.
 import { diffWordsWithSpace } from "diff";
 import { characterStart, clip, excerpt, formatNumber } from "../../text.ts";
 import { commonPrefix, commonSuffix } from "../text/similarity.ts";
 
+/** How many unchanged characters are shown on each side of a change. */
 const AROUND = 40;
 const CHANGE_LENGTH = 200;
 const TOTAL_LENGTH = 1000;
@@ -17,37 +19,59 @@ export interface DiffPart {
   text: string;
 }
 
-/** Both texts in full, word by word. The first and the last part are what they share at each end, and may be empty. */
-export function diffParts(before: string, after: string): DiffPart[] {
-  const isInWord = (at: number): boolean => /^[\p{L}\p{N}]{2}$/u.test(before.slice(at - 1, at + 1));
+/** How many characters the texts share at each end, cut back so that neither end splits a word or a character. */
+function sharedEnds(before: string, after: string): { head: number; tail: number } {
+  const splitsWord = (at: number): boolean => /^[\p{L}\p{N}]{2}$/u.test(before.slice(at - 1, at + 1));
+
   let head = characterStart(before, commonPrefix(before, after));
-  for (let back = 0; back < AROUND && head > 0 && isInWord(head); back++) head--;
+  const earliest = Math.max(0, head - AROUND);
+  while (head > earliest && splitsWord(head)) head--;
+
   let end = before.length - Math.min(commonSuffix(before, after), before.length - head, after.length - head);
   if (characterStart(before, end) !== end) end++;
-  for (let on = 0; on < AROUND && end > head && end < before.length && isInWord(end); on++) end++;
+  const latest = Math.min(before.length, end + AROUND);
+  while (end > head && end < latest && splitsWord(end)) end++;
+  return { head, tail: before.length - end };
+}
 
-  const [was, now] = [before.slice(head, end), after.slice(head, after.length - (before.length - end))];
-  const words = was.length + now.length <= DIFFED_LENGTH && diffWordsWithSpace(was, now, { maxEditLength: MAX_EDITS });
-  const parts = words || [
-    { value: was, removed: true, added: false },
-    { value: now, removed: false, added: true },
+/** Texts that are too long or too different to compare are shown as one removed and the other added. */
+function wordParts(before: string, after: string): DiffPart[] {
+  const isDiffable = before.length + after.length <= DIFFED_LENGTH;
+  const words = isDiffable ? diffWordsWithSpace(before, after, { maxEditLength: MAX_EDITS }) : undefined;
+  if (!words)
+    return [
+      { change: "removed", text: before },
+      { change: "added", text: after },
+    ];
+  return words.map(({ value: text, added, removed }) => {
+    if (added) return { change: "added", text };
+    return { change: removed ? "removed" : "same", text };
+  });
+}
+
+/** Both texts in full, word by word. The first and the last part are what they share at each end, and may be empty. */
+export function diffParts(before: string, after: string): DiffPart[] {
+  const { head, tail } = sharedEnds(before, after);
+  const middle = wordParts(before.slice(head, before.length - tail), after.slice(head, after.length - tail));
+  return [
+    { change: "same", text: before.slice(0, head) },
+    ...middle.filter(({ text }) => text !== ""),
+    { change: "same", text: before.slice(before.length - tail) },
   ];
-  const middle = parts.flatMap(({ value: text, added, removed }): DiffPart[] =>
-    text === "" ? [] : [{ change: added ? "added" : removed ? "removed" : "same", text }],
-  );
-  return [{ change: "same", text: before.slice(0, head) }, ...middle, { change: "same", text: before.slice(end) }];
+}
+
+function showPart({ change, text }: DiffPart): string {
+  if (change === "added") return `{+${shorten(text)}+}`;
+  if (change === "removed") return `[-${shorten(text)}-]`;
+  if (text.length <= 2 * AROUND) return text;
+  return clip(text, AROUND) + text.slice(characterStart(text, text.length - AROUND));
 }
 
 /** The edit in one line of text, as `same [-removed-]{+added+} same`, with long stretches left out. */
 export function inlineDiff(before: string, after: string): string {
   const parts = diffParts(before, after);
-  const [head, tail] = [parts[0]!.text, parts.at(-1)!.text];
-  const middle = parts.slice(1, -1).map(({ change, text }) => {
-    if (change === "added") return `{+${shorten(text)}+}`;
-    if (change === "removed") return `[-${shorten(text)}-]`;
-    return text.length <= 2 * AROUND
-      ? text
-      : clip(text, AROUND) + text.slice(characterStart(text, text.length - AROUND));
-  });
-  return clip(excerpt(head, head.length - AROUND, AROUND + 1) + middle.join("") + clip(tail, AROUND), TOTAL_LENGTH);
+  const head = parts[0]!.text;
+  const tail = parts.at(-1)!.text;
+  const middle = parts.slice(1, -1).map(showPart).join("");
+  return clip(excerpt(head, head.length - AROUND, AROUND + 1) + middle + clip(tail, AROUND), TOTAL_LENGTH);
 }

@@ -6,10 +6,13 @@ import { findingsOf } from "../findings/fold.ts";
 import { isHarmful } from "../findings/severity.ts";
 import { advancesConversation } from "../lineage/relation.ts";
 import { sideCallsOf } from "../lineage/side-calls.ts";
+import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis } from "../summary/trace-summary.ts";
 import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 
-const MAX_AGENTS = 16;
+// The agents with the most steps come first. Assessing one means reading a context, so fewer are assessed than kept.
+const MAX_AGENTS = 256;
+const MAX_ASSESSED_AGENTS = 16;
 
 export interface Quality {
   /** The step that was assessed. */
@@ -18,6 +21,7 @@ export interface Quality {
   patterns: [name: string, PatternSeverity][];
 }
 
+/** Stored as JSON on a trace's row, and read before that trace is analysed again. So its shape can only be added to. */
 export interface AgentHealth {
   agent: string | null;
   steps: number;
@@ -31,7 +35,19 @@ export interface AgentHealth {
   quality?: Quality;
 }
 
-/** `assess` is asked for each agent's last step in a conversation, where its context has had most time to degrade. */
+/** An agent's last step in a conversation, where its context has had most time to degrade, or else its last of any kind. */
+function stepToAssess(indexes: number[], summaries: StepSummary[], sideCalls: Set<number>): number | undefined {
+  const candidates = indexes.filter((index) => !summaries[index]!.unparsed && !sideCalls.has(index));
+  return candidates.findLast((index) => advancesConversation(summaries[index])) ?? candidates.at(-1);
+}
+
+function cachedTokensOf(steps: StepSummary[]): AgentHealth["cached"] {
+  const reporting = steps.map(({ usage }) => usage).filter(({ cacheRead }) => cacheRead !== null);
+  const read = sumKnown(reporting.map((usage) => usage.cacheRead)) ?? 0;
+  const sent = sumKnown(reporting.map((usage) => usage.prompt)) ?? 0;
+  return [read, sent];
+}
+
 export async function healthOf(
   analysis: TraceAnalysis,
   assess: (step: number) => Promise<Quality | undefined>,
@@ -39,27 +55,22 @@ export async function healthOf(
   const { summaries } = analysis;
   const findings = byHarm(findingsOf(analysis)).filter(isHarmful);
   const sideCalls = sideCallsOf(summaries);
-  const agents = [...Map.groupBy(summaries.keys(), (at) => summaries[at]!.agent)];
+  const stepsByAgent = Map.groupBy(summaries.keys(), (index) => summaries[index]!.agent);
+  const busiest = [...stepsByAgent].sort(([, a], [, b]) => b.length - a.length).slice(0, MAX_AGENTS);
+
   const health: AgentHealth[] = [];
-  for (const [order, [agent, indexes]] of agents
-    .sort(([, a], [, b]) => b.length - a.length)
-    .slice(0, 16 * MAX_AGENTS)
-    .entries()) {
-    const steps = indexes.map((at) => summaries[at]!);
-    const read = indexes.filter((at) => !summaries[at]!.unparsed && !sideCalls.has(at));
-    const last = read.findLast((at) => advancesConversation(summaries[at])) ?? read.at(-1);
-    const reporting = steps.map(({ usage }) => usage).filter(({ cacheRead }) => cacheRead !== null);
+  for (const [agent, indexes] of busiest) {
+    const steps = indexes.map((index) => summaries[index]!);
+    const assessed = health.length < MAX_ASSESSED_AGENTS ? stepToAssess(indexes, summaries, sideCalls) : undefined;
+    const findingTypes = findings.filter((finding) => finding.agent === agent).map(({ type }) => type);
     health.push({
       agent: agent ?? null,
       steps: steps.length,
       cost: sumKnown(steps.map(dollarsOf)),
       unpriced: steps.filter((step) => step.state === "ok" && !step.cost).length || undefined,
-      cached: [
-        sumKnown(reporting.map((usage) => usage.cacheRead)) ?? 0,
-        sumKnown(reporting.map((usage) => usage.prompt)) ?? 0,
-      ],
-      findings: [...new Set(findings.flatMap((finding) => (finding.agent === agent ? finding.type : [])))],
-      quality: last === undefined || order >= MAX_AGENTS ? undefined : await assess(last),
+      cached: cachedTokensOf(steps),
+      findings: [...new Set(findingTypes)],
+      quality: assessed === undefined ? undefined : await assess(assessed),
     });
   }
   return health;

@@ -1,7 +1,19 @@
 // What a step's summary keeps of the content that its conversation has lost.
 
-/** A block whose return makes good a loss: its own lasting one, or with a cost of 0 all that is fading. */
-export type Missed = [key: string, cost: number];
+/** A block whose return would make good a loss. */
+export interface MissedBlock {
+  key: string;
+  /** The lasting loss that its return undoes. It is 0 for the one block that stands for all the fading loss. */
+  cost: number;
+}
 
-/** Shares of the context's worth: lost for good, lost and fading, and of those what this step lost. */
-export type Losses = [lasting: number, fading: number, recent: number, missed?: Missed[]];
+/** Each number is a share of the context's worth, from 0 to 1. */
+export interface Losses {
+  /** Important content, whose loss counts for as long as it is missing. */
+  lasting: number;
+  /** Other content, whose loss counts for less as new messages come. */
+  fading: number;
+  /** The part of those two that this very step lost. */
+  recent: number;
+  missed: MissedBlock[];
+}

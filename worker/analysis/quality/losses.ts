@@ -18,11 +18,14 @@ import type { StepFacts } from "../findings/step-facts.ts";
 import { TELLING_BYTES } from "../lineage/choose-parent.ts";
 import type { Parent } from "../lineage/parent.ts";
 import { extendsHeldHistory, isSameConversation } from "../lineage/relation.ts";
-import type { Losses, Missed } from "./loss-record.ts";
+import type { Losses, MissedBlock } from "./loss-record.ts";
 
 export const TASK_LENGTH = 2000;
+/** A message with fewer distinct terms is a greeting, and not a request. */
 const TELLING_TERMS = 3;
 const MAX_MISSED = 8;
+/** A smaller share is stored as 0, so that a fading loss comes to an end. */
+const LEAST_SHARE = 0.001;
 
 /** The first thing that a user asked, past any greeting. */
 export const firstRequest = ({ blocks }: Context): ContextBlock | undefined =>
@@ -33,7 +36,8 @@ export const firstRequest = ({ blocks }: Context): ContextBlock | undefined =>
 
 /** Instructions, the first request and tagged content are what a run cannot do without. */
 export function importanceOf(block: ContextBlock, task: ContextBlock | undefined, tags: Tags): number {
-  return isInstruction(block) || block === task || tags.in(block).length > 0 ? 1 : block.role === "user" ? 0.6 : 0.5;
+  if (isInstruction(block) || block === task || tags.in(block).length > 0) return 1;
+  return block.role === "user" ? 0.6 : 0.5;
 }
 
 const isLoss = (observation: Observation): boolean =>
@@ -41,88 +45,126 @@ const isLoss = (observation: Observation): boolean =>
 
 const rounded = (share: number): number => Number(share.toFixed(4));
 
+const storedShare = (share: number): number => (share < LEAST_SHARE ? 0 : rounded(share));
+
+/** The inverse of `combined`: the loss that is left when `part` is taken out of `whole`. */
+export const lossWithout = (whole: number, part: number): number => Math.max(0, 1 - (1 - whole) / (1 - part || 1));
+
+const standsForFading = ({ cost }: MissedBlock): boolean => cost === 0;
+
 /** The parent's losses, less what this step has again. */
-function stillLost(parent: Parent, { blocks }: Context): [lasting: number, fading: number, Missed[]] {
-  let [lasting = 0, fading = 0] = parent.summary.losses ?? [];
+function inheritedLosses(parent: Parent, { blocks }: Context): Omit<Losses, "recent"> {
   const { added, kept } = parent.alignment;
-  const known = kept.reduce((last, [, at]) => Math.max(last, at), 0);
-  // A system prompt makes good the loss of another. Other content can recur by chance, though not inside the history.
-  const isInstructed = !parent.context.blocks.some(isInstruction) && blocks.some(isInstruction);
-  const missed = (parent.summary.losses?.[3] ?? []).filter(([key, cost]) => {
-    const isBack =
-      (isInstructed && key.startsWith("system ")) ||
-      added.some((at) => blocks[at]!.key === key && (cost > 0 || at < known));
-    if (isBack && cost === 0) fading = 0;
-    else if (isBack) lasting = Math.max(0, 1 - (1 - lasting) / (1 - cost || 1));
-    return !isBack;
-  });
-  return [lasting, fading, missed];
+  const lastKept = kept.at(-1)?.[1] ?? 0;
+  const regainsInstructions = !parent.context.blocks.some(isInstruction) && blocks.some(isInstruction);
+  const isBack = (missed: MissedBlock): boolean => {
+    // Any system prompt makes good the loss of another. A block's key starts with its role.
+    if (regainsInstructions && missed.key.startsWith("system ")) return true;
+    // Ordinary content can recur by chance in a new turn, so it is back only if it is inside the history.
+    return added.some((index) => blocks[index]!.key === missed.key && (!standsForFading(missed) || index < lastKept));
+  };
+
+  const earlier = parent.summary.losses;
+  let lasting = earlier?.lasting ?? 0;
+  let fading = earlier?.fading ?? 0;
+  const missed: MissedBlock[] = [];
+  for (const block of earlier?.missed ?? []) {
+    if (!isBack(block)) missed.push(block);
+    else if (standsForFading(block)) fading = 0;
+    else lasting = lossWithout(lasting, block.cost);
+  }
+  return { lasting, fading, missed };
 }
 
-/** What the step lost of its parent's blocks, each with its cost and whether it is gone whole. */
-function costsOf(
-  parent: Parent,
-  context: Context,
-  weigh: (block: ContextBlock) => Weighed,
-): { block: ContextBlock; cost: number; isWhole: boolean }[] {
+export const isContent = ({ kind }: ContextBlock): boolean => kind !== "tool_schema" && kind !== "reasoning";
+
+/** The parent's blocks that were removed or edited, each with the fraction of it that is gone. */
+function goneBlocks(parent: Parent, context: Context): { block: ContextBlock; fraction: number }[] {
   const { blocks } = parent.context;
-  const { removed, changed } = parent.alignment;
-  const content = (block: ContextBlock): boolean => block.kind !== "tool_schema" && block.kind !== "reasoning";
-  const isResent = (block: ContextBlock): boolean => !extendsHeldHistory(parent) || block.message === undefined;
-  const shares = [
-    ...removed.flatMap((at) => (isResent(blocks[at]!) ? { block: blocks[at]!, share: 1 } : [])),
-    ...changed.map(([a, b]) => ({
-      block: blocks[a]!,
-      share: Math.max(0, 1 - context.blocks[b]!.bytes / (blocks[a]!.bytes || 1)),
-    })),
-  ].filter(({ block }) => content(block));
-  let total = blocks.filter(content).reduce((sum, block) => sum + worthOf(weigh(block)), 0);
-  return shares.map(({ block, share }) => {
-    const cost = lossShareOf(weigh(block), total) * share;
-    total -= worthOf(weigh(block)) * share;
-    return { block, cost, isWhole: share === 1 };
+  // Messages that the provider holds are not sent again, and are not lost for that.
+  const shouldBeResent = (block: ContextBlock): boolean => !extendsHeldHistory(parent) || block.message === undefined;
+  const removed = parent.alignment.removed
+    .map((index) => ({ block: blocks[index]!, fraction: 1 }))
+    .filter(({ block }) => shouldBeResent(block));
+  const edited = parent.alignment.changed.map(([before, after]) => {
+    const block = blocks[before]!;
+    return { block, fraction: Math.max(0, 1 - context.blocks[after]!.bytes / (block.bytes || 1)) };
   });
+  return [...removed, ...edited].filter(({ block }) => isContent(block));
 }
 
+interface LostBlock {
+  block: ContextBlock;
+  /** A share of what the context was worth just before this block went. */
+  cost: number;
+  isWhole: boolean;
+  isLasting: boolean;
+}
+
+function taskIn({ context, summary }: Parent): ContextBlock | undefined {
+  // Once something lasting is gone, the first user message that is left is not the task.
+  if (summary.losses?.lasting) return undefined;
+  return firstRequest(context) ?? context.blocks.find(({ role }) => role === "user");
+}
+
+function lostBlocks(parent: Parent, context: Context, tags: Tags): LostBlock[] {
+  const task = taskIn(parent);
+  const weigh = (block: ContextBlock): Weighed => ({
+    tokenCount: block.tokens ?? 0,
+    importance: importanceOf(block, task, tags),
+  });
+  let worthLeft = parent.context.blocks.filter(isContent).reduce((sum, block) => sum + worthOf(weigh(block)), 0);
+  const lost: LostBlock[] = [];
+  for (const { block, fraction } of goneBlocks(parent, context)) {
+    const weighed = weigh(block);
+    lost.push({
+      block,
+      cost: lossShareOf(weighed, worthLeft) * fraction,
+      isWhole: fraction === 1,
+      // A summary is taken to keep what is important.
+      isLasting: !parent.compacted && isLasting(weighed),
+    });
+    worthLeft -= worthOf(weighed) * fraction;
+  }
+  return lost;
+}
+
+/** Adds to `missed` each lasting block that is gone whole, and one other block to stand for all the fading loss. */
+function withNewlyMissed(missed: MissedBlock[], lost: LostBlock[]): MissedBlock[] {
+  const whole = lost.filter(({ isWhole }) => isWhole);
+  const lasting = whole.filter((each) => each.isLasting && each.cost > 0);
+  const all = [...missed, ...lasting.map(({ block, cost }) => ({ key: block.key, cost }))];
+  const oldestFading = whole.find((each) => !each.isLasting && each.block.bytes >= TELLING_BYTES);
+  if (oldestFading && !all.some(standsForFading)) all.push({ key: oldestFading.block.key, cost: 0 });
+  return all.slice(0, MAX_MISSED).map(({ key, cost }) => ({ key, cost: rounded(cost) }));
+}
+
+/** How much of a loss counts when a summary replaces it. That is less, the longer the summary is. */
+function weightAfterSummary(summary: ContextBlock | undefined, lost: LostBlock[]): number {
+  const lostBytes = sumBytes(lost.map(({ block }) => block));
+  return SUMMARY_LOSS * Math.max(0, 1 - (summary?.bytes ?? 0) / (lostBytes || 1));
+}
+
+/** Undefined if the step's conversation lacks nothing. Content counts as lost only if an observation says so. */
 export function lossesOf(
   { parent, context, tags, entering }: StepFacts,
   observations: Observation[],
 ): Losses | undefined {
   if (!parent || !context || !isSameConversation(parent)) return undefined;
-  const [lasting, fading, missed] = stillLost(parent, context);
-  const hasLost = observations.some(isLoss);
-  // Once something lasting is gone, the first user message that is left is not the task.
-  const task =
-    hasLost && !parent.summary.losses?.[0]
-      ? (firstRequest(parent.context) ?? parent.context.blocks.find(({ role }) => role === "user"))
-      : undefined;
-  const weigh = (block: ContextBlock): Weighed => ({
-    tokenCount: block.tokens ?? 0,
-    importance: importanceOf(block, task, tags),
-  });
-  const lost = hasLost ? costsOf(parent, context, weigh) : [];
-  const { grave = [], slight = [] } = Object.groupBy(lost, ({ block }) =>
-    !parent.compacted && isLasting(weigh(block)) ? "grave" : "slight",
-  );
-  for (const { block, cost, isWhole } of grave) if (isWhole && cost > 0) missed.push([block.key, cost]);
-  const oldest = slight.find(({ block, isWhole }) => isWhole && block.bytes >= TELLING_BYTES);
-  if (oldest && missed.every(([, cost]) => cost > 0)) missed.push([oldest.block.key, 0]);
+  const inherited = inheritedLosses(parent, context);
+  const lost = observations.some(isLoss) ? lostBlocks(parent, context, tags) : [];
+  const newBlocks = entering.map((index) => context.blocks[index]!);
 
-  // A summary is the first of what is new, and costs only for being shorter than what it stands for.
-  const summary = context.blocks[entering[0] ?? -1]?.bytes ?? 0;
-  const weight = parent.compacted
-    ? SUMMARY_LOSS * Math.max(0, 1 - summary / (sumBytes(lost.map(({ block }) => block)) || 1))
-    : 1;
-  const [now, passing] = [grave, slight].map((each) => weight * combined(each.map(({ cost }) => cost))) as [
-    number,
-    number,
-  ];
-  const added = new Set(entering.map((at) => context.blocks[at]!.message)).size;
-  const shares = [
-    combined([lasting, now]),
-    combined([faded(fading, added), passing]),
-    parent.compacted ? 0 : combined([now, passing]),
-  ].map((share) => (share < 0.001 ? 0 : rounded(share))) as [number, number, number];
-  if (shares.every((share) => share === 0)) return undefined;
-  return [...shares, missed.slice(0, MAX_MISSED).map(([key, cost]) => [key, rounded(cost)])];
+  // A summary is the first of the new blocks.
+  const weight = parent.compacted ? weightAfterSummary(newBlocks[0], lost) : 1;
+  const shareOf = (blocks: LostBlock[]): number => weight * combined(blocks.map(({ cost }) => cost));
+  const newLasting = shareOf(lost.filter((each) => each.isLasting));
+  const newFading = shareOf(lost.filter((each) => !each.isLasting));
+  const newMessages = new Set(newBlocks.map(({ message }) => message)).size;
+
+  const lasting = storedShare(combined([inherited.lasting, newLasting]));
+  const fading = storedShare(combined([faded(inherited.fading, newMessages), newFading]));
+  const recent = parent.compacted ? 0 : storedShare(combined([newLasting, newFading]));
+  if (lasting === 0 && fading === 0 && recent === 0) return undefined;
+  return { lasting, fading, recent, missed: withNewlyMissed(inherited.missed, lost) };
 }

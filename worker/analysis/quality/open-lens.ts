@@ -1,3 +1,4 @@
+// Opens a stored step as a lens, with the task and the capacity that its trace gives.
 import { FEWEST_SEGMENTS } from "../../../sdk/src/core/lens/patterns.ts";
 import { compositeOf } from "../../../sdk/src/core/lens/scores.ts";
 import type { Tags } from "../context/tags.ts";
@@ -5,8 +6,11 @@ import type { ContextSource } from "../lineage/find-parent.ts";
 import { isSameConversation, lineOf } from "../lineage/relation.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { Quality } from "./health.ts";
-import { firstRequest } from "./losses.ts";
+import { firstRequest, isContent } from "./losses.ts";
 import { lensOf, type StepLens } from "./step-lens.ts";
+
+/** How many steps at the start of a conversation are read to find its task. */
+const OPENING_STEPS = 3;
 
 export interface OpenedLens extends StepLens {
   capacity: number | undefined;
@@ -17,8 +21,8 @@ export interface OpenedLens extends StepLens {
 
 /** The task can have left the context, so it is looked for from the start of the step's line. */
 async function taskOf(steps: ContextSource, summaries: StepSummary[], index: number): Promise<string | undefined> {
-  const line = [...lineOf(summaries, index, isSameConversation)];
-  for (const at of new Set([...line.slice(-3).reverse(), index])) {
+  const oldestFirst = [...lineOf(summaries, index, isSameConversation)].reverse();
+  for (const at of new Set([...oldestFirst.slice(0, OPENING_STEPS), index])) {
     const context = await steps.contextById(summaries[at]!.id);
     const request = context && firstRequest(context);
     if (request) return request.text;
@@ -38,17 +42,13 @@ export async function openLens(
   const context = await steps.contextById(summary.id);
   if (!context?.blocks.length) return undefined;
   // A call that passed the listed window and was answered had a larger one.
-  const isLarger = summary.state === "ok" && (summary.usage.prompt ?? 0) > (summary.window ?? 0);
+  const hasLargerWindow = summary.state === "ok" && (summary.usage.prompt ?? 0) > (summary.window ?? 0);
   const request = await taskOf(steps, summaries, index);
-  const framing = {
-    capacity: given.capacity ?? (isLarger ? undefined : summary.window),
-    task: given.task ?? request,
-  };
-  const opened = lensOf(context, summary, { ...framing, request, tags });
-  const said = [...opened.places.values()].filter(({ blocks }) =>
-    blocks.some(({ kind }) => kind !== "tool_schema" && kind !== "reasoning"),
-  );
-  return { ...framing, ...opened, isShort: said.length < FEWEST_SEGMENTS };
+  const capacity = given.capacity ?? (hasLargerWindow ? undefined : summary.window);
+  const task = given.task ?? request;
+  const opened = lensOf(context, summary, { capacity, task, request, tags });
+  const withContent = [...opened.places.values()].filter(({ blocks }) => blocks.some(isContent));
+  return { capacity, task, ...opened, isShort: withContent.length < FEWEST_SEGMENTS };
 }
 
 export async function qualityOf(

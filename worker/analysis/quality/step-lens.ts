@@ -4,25 +4,36 @@ import { endsOf, READ_LENGTH } from "../../../sdk/src/core/lens/features.ts";
 import { ContextLens, type SegmentOptions } from "../../../sdk/src/core/lens/index.ts";
 import { formatOf } from "../../formats/registry.ts";
 import { type Context, type ContextBlock, isConversation, sumTokens } from "../context/context.ts";
-import { importanceOf, TASK_LENGTH } from "./losses.ts";
-import type { StepSummary } from "../summary/step-summary.ts";
 import type { Tags } from "../context/tags.ts";
+import type { StepSummary } from "../summary/step-summary.ts";
 import { apportion } from "../tokens/estimate.ts";
+import type { Losses } from "./loss-record.ts";
+import { importanceOf, lossWithout, TASK_LENGTH } from "./losses.ts";
 
 /** The characters that one lens reads. It takes about 15 bytes of memory for each. */
 const LENS_LENGTH = 3_000_000;
 /** What a message takes apart from its text, in characters. */
 const MESSAGE_LENGTH = 80;
 
+/** A message's importance is that of the most important among this many of its blocks. */
+const MAX_WEIGHED_BLOCKS = 1000;
+
+/** A message, or a field of the request that is outside the messages, such as its tools. */
+interface Message {
+  path: string;
+  blocks: ContextBlock[];
+}
+
 export interface StepLens {
   lens: ContextLens;
   /** Set if the context is too long to read whole: the characters that were read of each longer message. */
   readLength: number | undefined;
   /** For a segment's id: where it is in the request, and its blocks. */
-  places: Map<string, { path: string; blocks: ContextBlock[] }>;
+  places: Map<string, Message>;
 }
 
-export interface Framing {
+/** What a context is judged against. */
+export interface LensOptions {
   /** Undefined if the model's window is unknown. Fullness is then not judged. */
   capacity: number | undefined;
   task: string | undefined;
@@ -31,13 +42,15 @@ export interface Framing {
   tags: Tags;
 }
 
-const pathOf = ({ path, message }: ContextBlock): string =>
+/** The path of the message that holds a block, or else of the top-level field. */
+const messagePathOf = ({ path, message }: ContextBlock): string =>
   (message === undefined ? /^\w+/ : /^\w+(\[\d+\])?/).exec(path)?.[0] ?? path;
 
+/** The text that the lens reads for a block. */
 function wordsOf(block: ContextBlock): string {
   const { kind, name, text, key } = block;
   if (kind === "reasoning" || block.isCompaction) return "";
-  // A digest, a letter at a time, shows the same image as a repeat and gives no terms.
+  // Its hash lets the lens see the same image as a repeat. Spaces keep the hash from being taken for a word.
   if (kind === "media") return key.slice(-16).split("").join(" ");
   return kind === "tool_call" ? `${name} ${text}` : text;
 }
@@ -56,63 +69,93 @@ function roleOf(blocks: ContextBlock[]): SegmentOptions["role"] {
   return role === "other" ? undefined : role;
 }
 
-export function lensOf(context: Context, { usage, losses }: StepSummary, framing: Framing): StepLens {
-  const { capacity, task, tags } = framing;
-  const lens = new ContextLens({ capacity: capacity ?? Number.MAX_SAFE_INTEGER });
-  if (task?.trim()) lens.setTask(task.trim().slice(0, TASK_LENGTH));
-  const messages = [...Map.groupBy(context.blocks, pathOf)];
-  const estimates = messages.map(([, blocks]) => sumTokens(blocks));
-  const estimate = sumTokens(context.blocks);
-  const unseen = context.held.length > 0 ? Math.max(0, (usage.prompt ?? 0) - estimate) : 0;
-  const counts = usage.prompt ? apportion(usage.prompt - unseen, estimates) : estimates;
-  if (unseen > 0) lens.seed([{ id: "held", content: " ", role: "system", protection: "pinned", tokenCount: unseen }]);
-
-  const request = context.blocks.find(({ role, text }) => role === "user" && text === framing.request);
-  const spoken = context.blocks.filter(isConversation);
-  const needed = new Set([
+/** The blocks that the next request cannot do without. */
+function neededBlocks(context: Context, tags: Tags): Set<ContextBlock> {
+  const conversation = context.blocks.filter(isConversation);
+  const last = conversation.at(-1);
+  const needed = [
     // The lens keeps an unread result out of plans by itself, and can still advise cutting it.
-    spoken.at(-1)?.role === "tool" ? undefined : spoken.at(-1),
-    // It can share a message with tool results, where the lens would not see it.
-    spoken.findLast(({ role }) => role === "user"),
-    formatOf(context).turns.opensWithUser ? spoken[0] : undefined,
-  ]);
-  const isNeeded = (block: ContextBlock): boolean =>
-    needed.has(block) || block.isCompaction || tags.in(block).length > 0;
-  const isAssistant = (at: number): boolean => messages[at]?.[1][0]?.role === "assistant";
-  // Some formats spread one turn over several items, and refuse reasoning without what followed it.
-  // Where roles take turns, a turn goes with its answer.
-  const leadsOn = (at: number): boolean =>
-    isAssistant(at) && (isAssistant(at + 1) || formatOf(context).turns.alternates);
-  const indexes = new Map(context.blocks.map((block, at) => [block, at]));
-  const texts = messages.map(([, blocks]) => blocks.map(wordsOf).join("\n") || " ");
-  const readLength = readLengthOf(texts);
-  const places: StepLens["places"] = new Map();
-  const segments = messages.map(([path, blocks], at): SegmentOptions & { content: string } => {
-    const id = `m${at}`;
-    const role = roleOf(blocks);
-    const isKept = role === "system" || blocks.some(isNeeded);
-    const toolCallIds = blocks
-      .flatMap((block) => (block.kind === "tool_call" ? indexes.get(block)! : (block.call ?? [])))
-      .map(String);
-    if (leadsOn(at - 1)) toolCallIds.push(`turn ${at}`);
-    if (leadsOn(at)) toolCallIds.push(`turn ${at + 1}`);
-    places.set(id, { path, blocks });
-    return {
-      content: readLength ? endsOf(texts[at]!, readLength) : texts[at]!,
-      id,
-      role,
-      toolCallIds,
-      tokenCount: counts[at],
-      importance: Math.max(...blocks.slice(0, 1000).map((block) => importanceOf(block, request, tags))),
-      protection: isKept ? "pinned" : request && blocks.includes(request) ? "seed" : "default",
-    };
-  });
-  // One batch, since the lens counts its pinned tokens after each addition. With no `add` there is no baseline.
-  lens.seed(segments);
+    last?.role === "tool" ? undefined : last,
+    // The user's last words can share a message with tool results, where the lens would not see them.
+    conversation.findLast(({ role }) => role === "user"),
+    formatOf(context).turns.opensWithUser ? conversation[0] : undefined,
+    ...context.blocks.filter((block) => block.isCompaction || tags.in(block).length > 0),
+  ];
+  return new Set(needed.filter((block) => block !== undefined));
+}
 
-  const [lasting = 0, fading = 0, recent = 0] = losses ?? [];
-  const older = Math.max(0, 1 - (1 - combined([lasting, fading])) / (1 - recent || 1));
+/**
+ * For each message, the ids that tie it to others. The lens evicts messages that share a tool call's id together, and
+ * the same means keeps together what a provider would refuse apart.
+ */
+function tiesOf(messages: Message[], context: Context): string[][] {
+  const { alternates } = formatOf(context).turns;
+  const isAssistant = (index: number): boolean => messages[index]?.blocks[0]?.role === "assistant";
+  // Some formats spread one turn over several items, and refuse reasoning without what followed it. Where roles must
+  // alternate, a turn goes with its answer.
+  const isTiedToNext = (index: number): boolean => isAssistant(index) && (isAssistant(index + 1) || alternates);
+  const blockIndexes = new Map(context.blocks.map((block, index) => [block, index]));
+  const callOf = (block: ContextBlock): number | undefined =>
+    block.kind === "tool_call" ? blockIndexes.get(block) : block.call;
+  return messages.map(({ blocks }, index) => {
+    const ids = blocks.flatMap((block) => callOf(block) ?? []).map(String);
+    if (isTiedToNext(index - 1)) ids.push(`turn ${index}`);
+    if (isTiedToNext(index)) ids.push(`turn ${index + 1}`);
+    return ids;
+  });
+}
+
+const segmentId = (index: number): string => `m${index}`;
+
+/** Divides the input that the provider reported between the history that it holds and each message. */
+function tokenCountsOf(
+  messages: Message[],
+  context: Context,
+  prompt: number | null,
+): { held: number; byMessage: number[] } {
+  const estimates = messages.map(({ blocks }) => sumTokens(blocks));
+  if (!prompt) return { held: 0, byMessage: estimates };
+  const held = context.held.length > 0 ? Math.max(0, prompt - sumTokens(context.blocks)) : 0;
+  return { held, byMessage: apportion(prompt - held, estimates) };
+}
+
+function recordLosses(lens: ContextLens, { lasting, fading, recent }: Losses): void {
+  const older = lossWithout(combined([lasting, fading]), recent);
   if (older > 0) lens.recordLoss(older, { recent: false });
   if (recent > 0) lens.recordLoss(recent);
-  return { lens, readLength, places };
+}
+
+export function lensOf(context: Context, { usage, losses }: StepSummary, options: LensOptions): StepLens {
+  const { capacity, task, tags } = options;
+  const messages = [...Map.groupBy(context.blocks, messagePathOf)].map(([path, blocks]) => ({ path, blocks }));
+  const tokens = tokenCountsOf(messages, context, usage.prompt);
+  const ties = tiesOf(messages, context);
+  const texts = messages.map(({ blocks }) => blocks.map(wordsOf).join("\n") || " ");
+  const readLength = readLengthOf(texts);
+
+  const request = context.blocks.find(({ role, text }) => role === "user" && text === options.request);
+  const needed = neededBlocks(context, tags);
+  const protectionOf = (blocks: ContextBlock[]): SegmentOptions["protection"] => {
+    if (roleOf(blocks) === "system" || blocks.some((block) => needed.has(block))) return "pinned";
+    return request && blocks.includes(request) ? "seed" : "default";
+  };
+  const segments = messages.map(({ blocks }, index) => ({
+    content: readLength ? endsOf(texts[index]!, readLength) : texts[index]!,
+    id: segmentId(index),
+    role: roleOf(blocks),
+    toolCallIds: ties[index],
+    tokenCount: tokens.byMessage[index],
+    importance: Math.max(...blocks.slice(0, MAX_WEIGHED_BLOCKS).map((block) => importanceOf(block, request, tags))),
+    protection: protectionOf(blocks),
+  }));
+
+  const lens = new ContextLens({ capacity: capacity ?? Number.MAX_SAFE_INTEGER });
+  if (task?.trim()) lens.setTask(task.trim().slice(0, TASK_LENGTH));
+  if (tokens.held > 0)
+    lens.seed([{ id: "held", content: " ", role: "system", protection: "pinned", tokenCount: tokens.held }]);
+  // The lens counts its pinned tokens after each addition, so the segments go in as one batch. Unlike `add`, `seed` also
+  // takes no baseline, which a context that is seen only once cannot have.
+  lens.seed(segments);
+  if (losses) recordLosses(lens, losses);
+  return { lens, readLength, places: new Map(messages.map((message, index) => [segmentId(index), message])) };
 }

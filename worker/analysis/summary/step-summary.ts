@@ -8,7 +8,12 @@ import type { Price } from "../tokens/pricing.ts";
 import type { StepState } from "./step-state.ts";
 
 /** Estimated input tokens of the blocks that have one role, label and tool. */
-export type Share = [role: Role, label: string, tool: string | null, tokens: number];
+export interface Share {
+  role: Role;
+  label: string;
+  tool: string | null;
+  tokens: number;
+}
 
 export const LINK_VERDICTS = ["same", "cut", "different", "not_compared"] as const;
 
@@ -85,7 +90,7 @@ export interface StepSummary extends Price {
 }
 
 /** The estimated tokens of the blocks that could be estimated. */
-export const estimatedInput = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share[3], 0);
+export const estimatedInput = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share.tokens, 0);
 
 /** For the id of each recorded tool call whose result reached the model: the first step that held it. */
 export function firstDeliveries(summaries: StepSummary[]): Map<string, number> {

@@ -20,6 +20,7 @@ export interface Account {
   unreported?: number | null;
 }
 
+/** Whether a grouping divides each step among its blocks, by estimate. The others take each step whole. */
 export const dividesSteps = (grouping: Grouping): boolean =>
   grouping === "tool" || grouping === "role" || grouping === "label";
 
@@ -39,44 +40,58 @@ const wholeStep = (step: StepSummary, key: string): Account => ({
 
 const NO_TOOL = "(no tool)";
 
-function keyOf([role, label, tool]: Share, grouping: Grouping): string {
+function inputKey({ role, label, tool }: Share, grouping: Grouping): string {
   if (grouping === "tool") return label === "tool_schema" ? "(tool schemas)" : (tool ?? NO_TOOL);
   return grouping === "role" ? role : label;
 }
 
-function stepParts(step: StepSummary, grouping: Grouping): Account[] {
-  const { prompt } = step.usage;
-  const weights = step.shares.map((share): [string, number] => [keyOf(share, grouping), share[3]]);
-  // What the estimates leave over belongs to what could not be estimated, if there is any such thing.
-  const rest = Math.max(0, (prompt ?? 0) - estimatedInput(step));
-  if (step.hasHeldContext) weights.push(["(held by the provider)", rest]);
-  else if (step.unmeasured) weights.push(["(media of unknown size)", rest]);
-  else if (weights.length === 0) weights.push(["(not analysed)", rest]);
+function outputKey(grouping: Grouping): string {
+  if (grouping === "tool") return NO_TOOL;
+  return grouping === "role" ? "assistant" : "output";
+}
 
-  const tokens = apportion(
-    prompt ?? 0,
-    weights.map(([, weight]) => weight),
-  );
-  const input = weights.map(([key, weight], at): Account => ({
-    key,
-    prompt: prompt === null ? null : tokens[at]!,
-    completion: step.usage.completion === null ? null : 0,
-    cost: step.cost ? (step.cost.input * tokens[at]!) / (prompt || 1) : null,
-    unreported: prompt === null ? weight : null,
-  }));
-  const { completion } = step.usage;
-  if (completion === null) return input;
-  const key = grouping === "tool" ? NO_TOOL : grouping === "role" ? "assistant" : "output";
-  return [
-    ...input,
-    {
+/** The key for the input that could not be estimated, if the step has any. */
+function unestimatedKey(step: StepSummary): string | undefined {
+  if (step.hasHeldContext) return "(held by the provider)";
+  if (step.unmeasured) return "(media of unknown size)";
+  return step.shares.length === 0 ? "(not analysed)" : undefined;
+}
+
+/** Divides the input that the provider reported in proportion to our estimates. */
+function inputAccounts(step: StepSummary, grouping: Grouping): Account[] {
+  const { prompt, completion } = step.usage;
+  const parts = step.shares.map((share) => ({ key: inputKey(share, grouping), estimate: share.tokens }));
+  // What the estimates leave over belongs to what could not be estimated.
+  const restKey = unestimatedKey(step);
+  if (restKey) parts.push({ key: restKey, estimate: Math.max(0, (prompt ?? 0) - estimatedInput(step)) });
+
+  const estimates = parts.map(({ estimate }) => estimate);
+  const counts = apportion(prompt ?? 0, estimates);
+  return parts.map(({ key, estimate }, index) => {
+    const tokens = counts[index]!;
+    return {
       key,
-      prompt: prompt === null ? null : 0,
-      completion,
-      uncounted: uncountedOf(step),
-      cost: step.cost?.output ?? null,
-    },
+      prompt: prompt === null ? null : tokens,
+      completion: completion === null ? null : 0,
+      cost: step.cost ? (step.cost.input * tokens) / (prompt || 1) : null,
+      unreported: prompt === null ? estimate : null,
+    };
+  });
+}
+
+function outputAccounts(step: StepSummary, grouping: Grouping): Account[] {
+  const { prompt, completion } = step.usage;
+  if (completion === null) return [];
+  const cost = step.cost?.output ?? null;
+  return [
+    { key: outputKey(grouping), prompt: prompt === null ? null : 0, completion, uncounted: uncountedOf(step), cost },
   ];
+}
+
+function accountsOf(step: StepSummary, grouping: Grouping): Account[] {
+  if (dividesSteps(grouping)) return [...inputAccounts(step, grouping), ...outputAccounts(step, grouping)];
+  const name = grouping === "agent" ? step.agent : step.model;
+  return [wholeStep(step, name ?? "(unnamed)")];
 }
 
 export function addAccounts(key: string, accounts: Account[]): Account {
@@ -96,14 +111,10 @@ export function addAccounts(key: string, accounts: Account[]): Account {
 /** Steps in order, and other groups largest first. However they are grouped, the accounts add up to the same totals. */
 export function attribute(steps: StepSummary[], grouping: Grouping): Account[] {
   if (grouping === "step") return steps.map((step, index) => wholeStep(step, String(index)));
-  const parts = steps.flatMap((step) =>
-    dividesSteps(grouping)
-      ? stepParts(step, grouping)
-      : wholeStep(step, (grouping === "agent" ? step.agent : step.model) ?? "(unnamed)"),
-  );
+  const parts = steps.flatMap((step) => accountsOf(step, grouping));
   const size = (account: Account): number =>
     (account.prompt ?? 0) + (account.completion ?? 0) + (account.unreported ?? 0);
   return [...Map.groupBy(parts, (part) => part.key)]
-    .map(([key, own]) => addAccounts(key, own))
+    .map(([key, accounts]) => addAccounts(key, accounts))
     .sort((a, b) => size(b) - size(a));
 }

@@ -1,3 +1,4 @@
+// Token counts for what providers do not count for us.
 import { estimateTokenCount } from "tokenx";
 import type { Block } from "../../formats/types.ts";
 
@@ -21,14 +22,19 @@ const LABEL_OF_ROLE = { system: "system", user: "user", assistant: "history", to
 export const labelOf = (block: Block): string =>
   block.kind === "tool_schema" ? "tool_schema" : LABEL_OF_ROLE[block.role];
 
-/** Whole numbers in proportion to `weights` that add up to exactly `total`. */
+/** Whole numbers in proportion to `weights` that add up to exactly `total`. Weights that are all 0 count as equal. */
 export function apportion(total: number, weights: number[]): number[] {
   const sum = weights.reduce((a, b) => a + b, 0);
-  let [weightSoFar, given] = [0, 0];
-  return weights.map((weight, index) => {
+  const shares: number[] = [];
+  let weightSoFar = 0;
+  let givenSoFar = 0;
+  for (const [index, weight] of weights.entries()) {
     weightSoFar += weight;
-    const share = Math.round(total * (sum > 0 ? weightSoFar / sum : (index + 1) / weights.length)) - given;
-    given += share;
-    return share;
-  });
+    const fractionSoFar = sum > 0 ? weightSoFar / sum : (index + 1) / weights.length;
+    // The running total is rounded, and not each share, so that rounding errors cannot add up.
+    const given = Math.round(total * fractionSoFar);
+    shares.push(given - givenSoFar);
+    givenSoFar = given;
+  }
+  return shares;
 }

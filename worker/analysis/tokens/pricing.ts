@@ -1,3 +1,4 @@
+// What a call cost, by a project's own prices or else by the public price list.
 import { calcPrice, findProvider, type PriceOptions, type Provider } from "@pydantic/genai-prices";
 import type { Usage } from "../../formats/types.ts";
 
@@ -56,6 +57,7 @@ export function providerOf(url: string | undefined): string | undefined {
 export const outputTokens = ({ prompt, completion, total }: Usage): number | null =>
   completion === null ? null : Math.max(completion, prompt === null || total === null ? 0 : total - prompt);
 
+/** The project's figures for a call's model. An exact name beats a pattern, and a longer pattern a shorter one. */
 function overrideFor({ models, overrides }: Tariff): ModelOverride {
   const names = models.flatMap((model) => model?.toLowerCase() ?? []);
   const matches = (key: string): boolean =>
@@ -67,18 +69,27 @@ function overrideFor({ models, overrides }: Tariff): ModelOverride {
   return best === undefined ? {} : overrides[best]!;
 }
 
-function ownProvider({ input, output, cache_read, cache_write }: ModelOverride): Provider {
+const PROJECT_MODEL = "project";
+
+/** A project's prices as a list of one model, so that the library does the same arithmetic for them. */
+function projectPriceList({ input, output, cache_read, cache_write }: ModelOverride): Provider {
   const prices = {
     input_mtok: input,
     output_mtok: output,
     cache_read_mtok: cache_read ?? input,
     cache_write_mtok: cache_write ?? input,
   };
-  return { id: "project", name: "project", api_pattern: "", models: [{ id: "own", match: { equals: "own" }, prices }] };
+  return {
+    id: "project",
+    name: "project",
+    api_pattern: "",
+    models: [{ id: PROJECT_MODEL, match: { equals: PROJECT_MODEL }, prices }],
+  };
 }
 
 function lookUp(usage: Usage, model: string, options: PriceOptions): Price | undefined {
   const input = usage.prompt ?? 0;
+  // The parts of the input are capped at the whole, in case a provider's counts do not add up.
   const cacheRead = Math.min(usage.cacheRead ?? 0, input);
   const cacheWrite = Math.min(usage.cacheWrite ?? 0, input - cacheRead);
   const tokens = {
@@ -90,12 +101,26 @@ function lookUp(usage: Usage, model: string, options: PriceOptions): Price | und
   };
   const price = calcPrice(tokens, model, options);
   if (!price) return undefined;
-  const cost = usage.prompt === null ? undefined : { input: price.input_price, output: price.output_price };
+  const window = price.model.context_window;
+  if (usage.prompt === null) return { window };
+  const cost = { input: price.input_price, output: price.output_price };
   for (const pass of usage.extra ?? []) {
-    const more = lookUp(pass, model, options)?.cost;
-    if (cost && more) [cost.input, cost.output] = [cost.input + more.input, cost.output + more.output];
+    const passCost = lookUp(pass, model, options)?.cost;
+    cost.input += passCost?.input ?? 0;
+    cost.output += passCost?.output ?? 0;
   }
-  return { cost, window: price.model.context_window };
+  return { cost, window };
+}
+
+interface Search {
+  model: string;
+  options: PriceOptions;
+}
+
+/** Gateways write "maker/model", and Google "models/model". */
+function searchByMaker(name: string): Search[] {
+  const [, maker, model] = /^([\w-]+)\/(.+)$/.exec(name) ?? [];
+  return model ? [{ model, options: { providerId: maker === "models" ? "google" : maker } }] : [];
 }
 
 /** The host's price for the model, or else its maker's. */
@@ -103,16 +128,13 @@ function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
   const list = platformOf(url)?.list;
   // On Bedrock only the request says whether the profile is global or regional, and their prices differ.
   const names = (list === "aws" ? models.toReversed() : models).flatMap((model) => model || []);
-  const searches = [
-    ...names.map((model): [string, PriceOptions] => [model, list ? { providerId: list } : { providerApiUrl: url }]),
-    ...names.map((model): [string, PriceOptions] => [model, {}]),
-    // Gateways write "maker/model", and Google "models/model".
-    ...names.flatMap((name): [string, PriceOptions][] => {
-      const [, maker, model] = /^([\w-]+)\/(.+)$/.exec(name) ?? [];
-      return model ? [[model, { providerId: maker === "models" ? "google" : maker }]] : [];
-    }),
+  const atHost = list ? { providerId: list } : { providerApiUrl: url };
+  const searches: Search[] = [
+    ...names.map((model) => ({ model, options: atHost })),
+    ...names.map((model) => ({ model, options: {} })),
+    ...names.flatMap(searchByMaker),
   ];
-  for (const [model, options] of searches) {
+  for (const { model, options } of searches) {
     const price = lookUp(usage, model, { ...options, timestamp: new Date(at) });
     if (price) return price;
   }
@@ -121,11 +143,11 @@ function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
 
 /** The project's figures, or else list prices on the day of the call. */
 export function priceOf(usage: Usage, tariff: Tariff): Price {
-  const [own, listed] = [overrideFor(tariff), listPrice(usage, tariff)];
-  return {
-    cost: own.input === undefined ? listed.cost : lookUp(usage, "own", { provider: ownProvider(own) })?.cost,
-    window: own.context_window ?? listed.window,
-  };
+  const override = overrideFor(tariff);
+  const listed = listPrice(usage, tariff);
+  const priced =
+    override.input === undefined ? listed : lookUp(usage, PROJECT_MODEL, { provider: projectPriceList(override) });
+  return { cost: priced?.cost, window: override.context_window ?? listed.window };
 }
 
 /** What `tokens` of a prompt cost when they missed the cache, over what reading them would have. */

@@ -11,7 +11,7 @@ export interface DeadTool {
 }
 
 export const offersTools = ({ shares }: StepSummary): boolean =>
-  shares.some(([, label, tool]) => label === "tool_schema" && tool !== null);
+  shares.some(({ label, tool }) => label === "tool_schema" && tool !== null);
 
 /** The agents of which it can be said that they did not call a tool. */
 function agentsSeenWhole(summaries: StepSummary[]): Set<string | undefined> {
@@ -29,7 +29,7 @@ export function deadTools(summaries: StepSummary[]): DeadTool[] {
   const used = new Set<string>();
   for (const [step, { agent, shares, called = [] }] of summaries.entries()) {
     for (const name of called) used.add(keyOf(agent, name));
-    for (const [, label, name, tokens] of shares) {
+    for (const { label, tool: name, tokens } of shares) {
       if (name === null) continue;
       const key = keyOf(agent, name);
       if (label === "tool_schema") {

@@ -1,0 +1,91 @@
+// Measures what two requests share, in the provider's tokens. verdict.ts has a worked example of each figure.
+import type { Usage } from "../../formats/types.ts";
+import { type Context, type ContextBlock, isConversation, sumTokens } from "../context/context.ts";
+import type { Pair } from "../diff/align.ts";
+import type { Parent } from "../lineage/parent.ts";
+import { extendsHeldHistory } from "../lineage/relation.ts";
+import type { PrefixChange } from "./types.ts";
+
+interface Sharing {
+  parent: Parent;
+  /** The later request, and what the provider reported of it. */
+  context: Context;
+  usage: Usage;
+  pairs: Pair[];
+  /** The earlier request's markers. Undefined if the provider caches any prefix by itself. */
+  markers: number[] | undefined;
+}
+
+/** The provider's count over our estimate. It is 1 unless both are known and cover the same content. */
+function scaleOf({ blocks, held }: Context, { prompt }: Usage): number {
+  const estimate = sumTokens(blocks);
+  const isAllEstimated = held.length === 0 && blocks.every((block) => block.tokens !== null);
+  return prompt && estimate && isAllEstimated ? prompt / estimate : 1;
+}
+
+/** The history that the provider holds is all of the earlier call's input but its tools and instructions. */
+function heldTokensOf(parent: Parent): number {
+  if (!extendsHeldHistory(parent)) return 0;
+  const instructions = parent.context.blocks.filter((block) => !isConversation(block));
+  return Math.max(0, (parent.summary.usage.prompt ?? 0) - sumTokens(instructions));
+}
+
+export class SharedTokens {
+  readonly scale: number;
+  /** The tokens of all that the two requests share. */
+  readonly total: number;
+  readonly #blocks: ContextBlock[];
+  readonly #pairs: Pair[];
+  readonly #markers: number[] | undefined;
+  readonly #heldTokens: number;
+
+  constructor({ parent, context, usage, pairs, markers }: Sharing) {
+    this.#blocks = context.blocks;
+    this.#pairs = pairs;
+    this.#markers = markers;
+    this.#heldTokens = heldTokensOf(parent);
+    this.scale = scaleOf(context, usage);
+    this.total = this.#from(0);
+  }
+
+  /** The shared tokens that come before a change. */
+  before({ at, offset = 0, reusable }: PrefixChange): number {
+    const block = this.#blocks[at]!;
+    // Only an edit has text before it in its own block, and only a provider with no markers can read part of a block.
+    const hasLead = reusable !== undefined && !this.#markers;
+    const leadShare = hasLead ? offset / (block.text.length || 1) : 0;
+    const lead = this.scale * leadShare * (block.tokens ?? 0);
+    return this.total - this.#from(at) + lead;
+  }
+
+  /** The tokens that a change would cost if it were the only one. */
+  costOf(change: PrefixChange): number {
+    const block = this.#blocks[change.at]!;
+    const characters = this.#unaffectedCharacters(change, block);
+    const unaffected = (this.scale * (block.tokens ?? 0) * characters) / (block.text.length || 1);
+    return Math.max(0, Math.round(this.#from(this.#firstLostBlock(change, block)) - unaffected));
+  }
+
+  /** The shared tokens from one block on. Held history comes after the instructions, so any change to those loses it. */
+  #from(first: number): number {
+    const blocks = this.#pairs.flatMap(([, index]) => (index >= first ? this.#blocks[index]! : []));
+    return this.scale * sumTokens(blocks) + this.#heldTokens;
+  }
+
+  /**
+   * With markers, all is lost back to the marker before the change. A marker in the conversation is taken to move along
+   * with it, so that earlier calls have left an entry that ends just before any message.
+   */
+  #firstLostBlock({ at }: PrefixChange, block: ContextBlock): number {
+    if (!this.#markers || isConversation(block)) return at;
+    const markerBefore = this.#markers.findLast((marker) => marker < at) ?? -1;
+    return markerBefore + 1;
+  }
+
+  /** The characters of an edited block that are new in any case, or that are read from the cache in spite of the edit. */
+  #unaffectedCharacters({ reusable, offset = 0 }: PrefixChange, block: ContextBlock): number {
+    if (reusable === undefined) return 0;
+    const lost = this.#markers ? offset + reusable : reusable;
+    return block.text.length - lost;
+  }
+}

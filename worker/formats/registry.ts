@@ -9,11 +9,14 @@ import { openaiResponses } from "./openai-responses/index.ts";
 import type { FormatName } from "./types.ts";
 import { workersAi } from "./workers-ai/index.ts";
 
-/** The most particular come first: any body with `messages` that no other format claims is taken for Chat. */
-export const FORMATS: Format[] = [gemini, aiSdk, bedrockConverse, anthropicMessages, openaiResponses, openaiChat];
-export const REPLY_FORMATS: ReplyFormat[] = [...FORMATS, workersAi];
+/** From the most general to the most particular. A new format goes at the end. */
+const LISTED: Format[] = [openaiChat, openaiResponses, anthropicMessages, gemini, bedrockConverse, aiSdk];
 
-export const FORMAT_NAMES: FormatName[] = FORMATS.map(({ name }) => name);
+export const FORMAT_NAMES: FormatName[] = LISTED.map(({ name }) => name);
+
+/** In the order in which they are tried: any body with `messages` that no other format claims is taken for Chat. */
+export const FORMATS: Format[] = LISTED.toReversed();
+export const REPLY_FORMATS: ReplyFormat[] = [...FORMATS, workersAi];
 
 /** The format that a request was read in. */
 export function formatOf(request: { format: FormatName }): Format {

@@ -39,7 +39,7 @@ export function readUsage(body: JsonObject): Usage {
   // Groq puts a stream's usage under `x_groq`, and Cloudflare's REST API puts the whole response under `result`.
   const usage = object(body.usage ?? object(body.x_groq ?? body.result).usage);
   const counts: UsageCounts = {};
-  // Where two formats give the same count, the later in the list wins. That is the more general one, which is what a
+  // Where two formats give the same count, the more general one is tried later and wins. It is the format that a
   // gateway translates into.
   for (const format of REPLY_FORMATS) Object.assign(counts, present(format.readUsage?.(usage, body)));
   return toUsage(counts);

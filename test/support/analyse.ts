@@ -7,8 +7,8 @@ import { sideCallsOf } from "../../worker/analysis/lineage/side-calls.ts";
 import { RecordedCalls } from "../../worker/analysis/tools/recorded-calls.ts";
 import { incomingGap, incomingStep, incomingTag, incomingToolCall } from "../../worker/ingest/incoming.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../worker/ingest/records.ts";
-import { breakForms, isBreak } from "../../worker/queries/cost/analyze-prompt-cache.ts";
-import { findingForms } from "../../worker/queries/findings/finding-items.ts";
+import { breakRenderings, isBreak } from "../../worker/queries/cost/cache-breaks.ts";
+import { findingRenderings } from "../../worker/queries/findings/finding-items.ts";
 import { StepReader } from "../../worker/reading/step-reader.ts";
 import { isEarlier } from "../../worker/store/steps.ts";
 import { validate } from "../../worker/validation.ts";
@@ -142,7 +142,7 @@ export async function analyse(batch, { unparsed = [], overrides = {}, traceId } 
   checkParsed(analysis.summaries, unparsed);
 
   const findings = findingsOf(analysis).map((finding) => {
-    const [whole] = findingForms(finding, analysis.summaries);
+    const [whole] = findingRenderings(finding, analysis.summaries);
     return throughJson(whole());
   });
   return { ...analysis, findings, alarms: findings.filter(({ severity }) => severity !== "info") };
@@ -161,7 +161,7 @@ export function cacheBreaksOf({ summaries }) {
     .map((step, index) => ({ index, step, cache: step.cache }))
     .filter((judged) => judged.cache && !sideCalls.has(judged.index) && isBreak(judged))
     .map((judged) => {
-      const [whole] = breakForms(judged);
+      const [whole] = breakRenderings(judged);
       return throughJson(whole());
     });
 }

@@ -17,15 +17,12 @@ export const api = new Hono<Api>();
 api.use(async (c, next) => {
   const caller = await authenticate(c.req.raw, c.env);
   await limitRate(c.req.method === "POST" ? c.env.INGEST_RATE : c.env.READ_RATE, caller.id);
-  const stranger = Object.keys(c.req.query()).find((name) => name !== "project" && name !== "erase");
+  const unknown = Object.keys(c.req.query()).find((name) => name !== "project" && name !== "erase");
   // A misspelt project must not delete in another.
-  if (c.req.method === "DELETE" && stranger !== undefined)
+  if (c.req.method === "DELETE" && unknown !== undefined)
     throw new ServiceError(
       "invalid_argument",
-      withNextStep(
-        `${quote(stranger)} is not a parameter here.`,
-        phrase`Use ${argument("project")} to name a project.`,
-      ),
+      withNextStep(`${quote(unknown)} is not a parameter here.`, phrase`Use ${argument("project")} to name a project.`),
     );
   c.set("caller", caller);
   await next();

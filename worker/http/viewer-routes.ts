@@ -5,15 +5,14 @@ import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { projectPath, tracePath } from "../links.ts";
-import { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
 import { searchContextQuery } from "../queries/search/search-context.ts";
 import { exactBytes } from "../queries/steps/exact-bytes.ts";
 import { readBlockQuery } from "../queries/steps/read-block.ts";
 import { Locator } from "../queries/support/locate.ts";
 import type { QueryContext } from "../queries/support/query-context.ts";
 import { runQuery } from "../queries/support/run-query.ts";
-import { getTraceQuery } from "../queries/traces/get-trace.ts";
 import { listTracesQuery } from "../queries/traces/list-traces.ts";
+import { viewFleetQuery } from "../queries/views/view-fleet.ts";
 import { viewStepQuery } from "../queries/views/view-step.ts";
 import { viewTraceQuery } from "../queries/views/view-trace.ts";
 import { demand } from "../roles.ts";
@@ -55,7 +54,8 @@ viewerRoutes.onError((error, c) => {
 viewerRoutes.get("/", async (c) => {
   ownerHash(c.env);
   const names = (await currentSession(c))?.access.map(({ project }) => project.name);
-  return c.redirect(names ? projectPath(names.includes("default") ? "default" : names[0]!) : "/sign-in", 302);
+  if (!names) return c.redirect("/sign-in", 302);
+  return c.redirect(projectPath(names.includes("default") ? "default" : names[0]!), 302);
 });
 
 viewerRoutes.use(`${PROJECT}/*`, async (c, next) => {
@@ -78,7 +78,7 @@ viewerRoutes.use(`${PROJECT}/*`, async (c, next) => {
 
 viewerRoutes.get(PROJECT, async (c) => {
   const filters = filtersOf(c, "since", "until", "rank_by", "cursor");
-  const fleet = await runQuery(getFleetHealthQuery, c.var.queries, { ...filters, max_bytes: PAGE_BYTES });
+  const fleet = await runQuery(viewFleetQuery, c.var.queries, { ...filters, max_bytes: PAGE_BYTES });
   return c.html(agentsPage(c.var.site, filters, fleet));
 });
 
@@ -101,8 +101,7 @@ viewerRoutes.get(TRACE, async (c) => {
     trace_id: c.req.param("trace_id"),
     max_bytes: LIMITS.largestResultBytes,
   };
-  const outline = await runQuery(getTraceQuery, c.var.queries, args);
-  const view = await runQuery(viewTraceQuery, c.var.queries, { trace_id: outline.trace_id });
+  const { outline, view } = await runQuery(viewTraceQuery, c.var.queries, args);
   return c.html(tracePage(c.var.site, outline, view));
 });
 

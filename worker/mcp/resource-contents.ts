@@ -21,19 +21,23 @@ export async function traceResource(context: QueryContext, traceId: string): Pro
     tool_call_count: step.tools?.length ?? 0,
     truncation_event_count: step.findings?.filter((type) => type === "truncation").length ?? 0,
   }));
-  const note = trace.next_cursor === null ? [] : [MORE_STEPS];
-  return { ...trace, notes: note.length > 0 ? [...(trace.notes ?? []), ...note] : trace.notes, steps };
+  const notes = trace.next_cursor === null ? trace.notes : [...(trace.notes ?? []), MORE_STEPS];
+  return { ...trace, notes, steps };
 }
 
+/** The JSON-RPC message and the resource's own fields, around its text. */
+const ENVELOPE_BYTES = 4000;
+
 export async function stepResource(context: QueryContext, traceId: string, index: string): Promise<object> {
-  // A page is charged for two forms, and a resource has one.
+  // The pager counts a result twice, as a tool sends it, and a resource holds it once. This cap leaves room to spare.
   const cap = 3 * LIMITS.resourceBytes;
   const step = await runQuery(
     getStepContextQuery,
     { ...context, cap: { usual: cap, most: cap } },
     { trace_id: traceId, step_index: index },
   );
-  if (!step.truncated && byteLength(JSON.stringify(JSON.stringify(step))) < LIMITS.resourceBytes - 4000) return step;
+  const textBytes = byteLength(JSON.stringify(JSON.stringify(step)));
+  if (!step.truncated && textBytes < LIMITS.resourceBytes - ENVELOPE_BYTES) return step;
   const { notice, trace_id, step_index, step_id, request_bytes, total_message_count } = step;
   return {
     notice,

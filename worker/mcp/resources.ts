@@ -14,6 +14,8 @@ import { clip } from "../text.ts";
 import { stepResource, traceResource } from "./resource-contents.ts";
 
 const mimeType = "application/json";
+/** How much of a URI an error repeats. */
+const QUOTED_URI_LENGTH = 700;
 
 export const RESOURCE_TEMPLATES: ResourceTemplateType[] = [
   { name: "trace", uriTemplate: "trace://{trace_id}", mimeType, description: "A run, with a line per step." },
@@ -28,7 +30,7 @@ export const RESOURCE_TEMPLATES: ResourceTemplateType[] = [
 /** Resources have no error results, so a failure becomes a protocol error with the same message. */
 function protocolError(error: unknown, uri: string): ProtocolError {
   const { code, message, status } = toServiceError(error);
-  if (code === "not_found") return new ResourceNotFoundError(clip(uri, 700), message);
+  if (code === "not_found") return new ResourceNotFoundError(clip(uri, QUOTED_URI_LENGTH), message);
   return new ProtocolError(status < 500 ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError, message);
 }
 
@@ -49,23 +51,26 @@ export async function listResources(
   };
 }
 
-function parseUri(uri: string): string[] {
+/** Undefined if it is not the URI of a trace or a step. */
+function parseUri(uri: string): { traceId: string; step?: string } | undefined {
+  const [, traceId, step] = /^trace:\/\/([^/]+)(?:\/step\/([^/]+))?\/?$/i.exec(uri) ?? [];
+  if (traceId === undefined) return undefined;
   try {
-    const [, ...parts] = /^trace:\/\/([^/]+)(?:\/step\/([^/]+))?\/?$/i.exec(uri) ?? [];
-    return parts.filter(Boolean).map(decodeURIComponent);
+    return { traceId: decodeURIComponent(traceId), step: step && decodeURIComponent(step) };
   } catch {
-    return [];
+    return undefined;
   }
 }
 
 export async function readResource(context: QueryContext, uri: string): Promise<ReadResourceResult> {
-  const [traceId, step] = parseUri(uri);
-  if (traceId === undefined) {
+  const address = parseUri(uri);
+  if (!address) {
     throw new ResourceNotFoundError(
-      clip(uri, 700),
+      clip(uri, QUOTED_URI_LENGTH),
       "Use trace://{trace_id} or trace://{trace_id}/step/{step_index}, with ids percent-encoded.",
     );
   }
+  const { traceId, step } = address;
   try {
     const value = await (step === undefined ? traceResource(context, traceId) : stepResource(context, traceId, step));
     return { contents: [{ uri, mimeType, text: JSON.stringify(value) }] };

@@ -52,9 +52,8 @@ export async function callTool(
     // Some clients show the model only the text, and others only the structured form.
     return { content: [{ type: "text", text }], structuredContent: JSON.parse(text) as Record<string, unknown> };
   } catch (error) {
-    return errorResult(
-      error,
-      Math.max(capOf(context, Number(args.max_bytes) || undefined), LIMITS.smallestResultBytes),
-    );
+    // The arguments may be what is wrong, so max_bytes is read leniently here.
+    const cap = capOf(context, Number(args.max_bytes) || undefined);
+    return errorResult(error, Math.max(cap, LIMITS.smallestResultBytes));
   }
 }

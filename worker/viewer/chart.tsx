@@ -23,8 +23,10 @@ const inOrder = (shares: Shares): Shares =>
 const across = (share: number): string => `${Number((100 * share).toFixed(2))}%`;
 
 /** Any other label is a tag, or names in brackets what could not be read. */
-export const colourOf = (label: string): string =>
-  `label-${LABELS.includes(label) ? label : label === "other" || label.startsWith("(") ? "other" : "tag"}`;
+export function colourOf(label: string): string {
+  if (LABELS.includes(label)) return `label-${label}`;
+  return label === "other" || label.startsWith("(") ? "label-other" : "label-tag";
+}
 
 /** A round step that gives at most five marks. */
 function intervalFor(most: number): number {

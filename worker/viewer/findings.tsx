@@ -1,6 +1,7 @@
 /** @jsxRuntime automatic @jsxImportSource hono/jsx */
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { money, plural, whole } from "../numbers.ts";
+import { sentences } from "../queries/support/results.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
 import { heading, words } from "./api-names.ts";
 import type { TraceLinks } from "./links.ts";
@@ -8,6 +9,11 @@ import { Badge } from "./parts.tsx";
 import { forViewer } from "./vocabulary.ts";
 
 type Finding = TraceView["findings"][number];
+
+/** Next steps that the pages offer in their own way, in place of a tool that a remedy names. */
+const PAGE_ADVICE: Partial<Record<Finding["type"], string>> = {
+  context_pressure: "A step's blocks show what is largest.",
+};
 
 export const Snippets = ({ before, after }: { before?: string; after?: string }): JSX.Element | null =>
   before || after ? (
@@ -89,7 +95,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
           {at === undefined && <Snippets {...evidence} />}
           {finding.remedy && (
             <p class="remedy">
-              <strong>Fix</strong> {forViewer(finding.remedy)}
+              <strong>Fix</strong> {sentences([forViewer(finding.remedy), PAGE_ADVICE[type]])}
             </p>
           )}
         </>

@@ -111,7 +111,9 @@ export function Text({ passage, more }: { passage: Passage; more?: string }): JS
         const gap = skipped && `⋯ ${plural(skipped, "character")} ⋯`;
         return (
           <>
-            {change === "added" ? <ins>{text}</ins> : change === "removed" ? <del>{text}</del> : text}
+            {change === "same" && text}
+            {change === "added" && <ins>{text}</ins>}
+            {change === "removed" && <del>{text}</del>}
             {gap &&
               (more ? (
                 <a class="gap" href={more}>

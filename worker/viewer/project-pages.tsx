@@ -5,8 +5,8 @@ import type * as z from "zod";
 import { asText } from "../formats/json.ts";
 import { projectPath, tracePath } from "../links.ts";
 import { money, percent, plural, score, whole } from "../numbers.ts";
-import type { getFleetHealthQuery } from "../queries/quality/get-fleet-health.ts";
 import type { listTracesQuery } from "../queries/traces/list-traces.ts";
+import type { FleetView } from "../queries/views/view-fleet.ts";
 import { clip } from "../text.ts";
 import { words } from "./api-names.ts";
 import { projectPage, type Site } from "./layout.tsx";
@@ -15,7 +15,6 @@ import { Badge, Empty, Notes, Pages, Table, Time } from "./parts.tsx";
 import { forViewer } from "./vocabulary.ts";
 
 export type Filters = Record<string, string | undefined>;
-type Fleet = z.output<typeof getFleetHealthQuery.output>;
 type Listing = z.output<typeof listTracesQuery.output>;
 
 const STILL_ANALYSING = "Some traces are still being analysed. Reload the page to go on.";
@@ -96,9 +95,16 @@ const FindingTypes = ({ types }: { types: string[] }): JSX.Element => (
   </div>
 );
 
+function TraceFindings({ trace }: { trace: Listing["traces"][number] }): JSX.Element {
+  if (trace.has_anomalies) return <FindingTypes types={trace.findings ?? ["findings"]} />;
+  if (trace.analysis) return <Badge>analysing</Badge>;
+  if (trace.has_anomalies === null || trace.step_count === 0) return <Badge>not checked</Badge>;
+  return <Badge tone="good">none found</Badge>;
+}
+
 const isFiltered = (filters: Filters): boolean => Object.values(filters).some(Boolean);
 
-export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Element {
+export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.Element {
   const home = projectPath(site.project);
   const { since, until } = filters;
   const rows = fleet.agents.map((agent) => {
@@ -155,15 +161,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: Fleet): JSX.Elem
             <Period filters={filters} />
             <button type="submit">Apply</button>
           </form>
-          <Notes
-            notes={[
-              fleet.analysis && STILL_ANALYSING,
-              ...(fleet.notes ?? [])
-                .map(forViewer)
-                .filter((note) => note.startsWith("This covers"))
-                .map((note) => note.replace("Give until", "Set an end date")),
-            ]}
-          />
+          <Notes notes={[fleet.analysis && STILL_ANALYSING, fleet.coverage && forViewer(fleet.coverage)]} />
           {rows.length > 0 ? (
             <Table
               name="Agents"
@@ -217,13 +215,7 @@ export function tracesPage(
       </div>
     </>,
     trace.agents?.join(", ") ?? trace.agent_name ?? "–",
-    trace.has_anomalies ? (
-      <FindingTypes types={trace.findings ?? ["findings"]} />
-    ) : trace.analysis || trace.has_anomalies === null || trace.step_count === 0 ? (
-      <Badge>{trace.analysis ? "analysing" : "not checked"}</Badge>
-    ) : (
-      <Badge tone="good">none found</Badge>
-    ),
+    <TraceFindings trace={trace} />,
     whole(trace.step_count),
     whole(trace.total_tokens),
     money(trace.total_cost_usd),

@@ -12,14 +12,14 @@ import type { Filters } from "./project-pages.tsx";
 type Found = z.output<typeof searchContextQuery.output>;
 
 function Match({ match, links }: { match: Found["matches"][number]; links: TraceLinks }): JSX.Element {
-  const { first_seen: first, last_seen: last, lost_at_step: lost, first_said: said, returned_by: results } = match;
+  const { first_seen: first, last_seen: last, lost_at_step: lost, first_said: written, returned_by: results } = match;
   const unseen = results.find(({ reached_model }) => !reached_model);
-  const snippet = first?.snippet ?? said?.snippet ?? results[0]?.snippet;
+  const snippet = first?.snippet ?? written?.snippet ?? results[0]?.snippet;
   const places: [string, { step_index: number; step_id?: string } | null | undefined][] = [
     ["First seen", first],
     ["Last seen", last],
     ["Gone", lost === undefined ? undefined : { step_index: lost }],
-    ["Written", said],
+    ["Written", written],
     ["Not passed on", unseen],
   ];
   return (

@@ -5,7 +5,7 @@ import { plural, whole } from "../numbers.ts";
 import type { Passage } from "../queries/views/passages.ts";
 import type { BlockView } from "../queries/views/step-blocks.ts";
 import { LAST_CHANGES } from "../queries/views/step-changes.ts";
-import type { StepView } from "../queries/views/view-step.ts";
+import type { StepView } from "../queries/views/step-viewer.ts";
 import { clip } from "../text.ts";
 import { words } from "./api-names.ts";
 import { colourOf } from "./chart.tsx";
@@ -14,12 +14,14 @@ import { Badge, Text } from "./parts.tsx";
 /** The address of a value's whole text, where there is one. */
 export type Reader = (path: string | undefined) => string | undefined;
 
+const PART_NAMES = { message: "message", tool: "tool schema", parameter: "parameter" };
+
 export function Changes({ changes, read }: { changes: NonNullable<StepView["changes"]>; read: Reader }): JSX.Element {
   const rows = changes.items.map(({ change, part, name, path, moved_from, role, text }) => (
     <li class={`change ${change}`}>
       <div class="row-head">
         <Badge tone={change}>{change}</Badge>
-        <b>{part === "message" ? (role ?? part) : part === "tool" ? "tool schema" : part}</b>
+        <b>{role ?? PART_NAMES[part]}</b>
         {name && <code>{name}</code>}
         <code class="muted">{moved_from ? `${moved_from} → ${path}` : path}</code>
       </div>

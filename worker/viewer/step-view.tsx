@@ -2,7 +2,7 @@
 // One step: how to move from it, what it holds, and what is known of the call.
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { duration, money, percent, plural, score, whole } from "../numbers.ts";
-import { BLOCKS_IN_PAGE, type StepView } from "../queries/views/view-step.ts";
+import { BLOCKS_IN_PAGE, type StepView } from "../queries/views/step-viewer.ts";
 import { heading, words } from "./api-names.ts";
 import { Legend, ShareBar, total } from "./chart.tsx";
 import { FindingItem, Snippets } from "./findings.tsx";
@@ -49,12 +49,12 @@ function Cache({ step: { cache }, links }: Shown): JSX.Element {
   if (cache.compared_with_step === undefined) return <p class="absent">{cache.unjudged}</p>;
   const earlier = <a href={links.step(cache.compared_with_step)}>step {cache.compared_with_step}</a>;
   const broke = cache.break;
+  const brokenTone = broke?.harmless_because ? "" : "medium";
   return (
     <>
       <p>
-        <Badge tone={broke ? (broke.harmless_because ? "" : "medium") : "good"}>{broke ? "broken" : "held"}</Badge> The
-        prefix of {earlier} {broke ? `lasts for ${plural(broke.stable_tokens, "token")}.` : "is unchanged."}{" "}
-        {cache.miss}
+        <Badge tone={broke ? brokenTone : "good"}>{broke ? "broken" : "held"}</Badge> The prefix of {earlier}{" "}
+        {broke ? `lasts for ${plural(broke.stable_tokens, "token")}.` : "is unchanged."} {cache.miss}
         {broke &&
           broke.rebilled_tokens > 0 &&
           ` About ${whole(broke.rebilled_tokens)} were billed again (${money(broke.rebilled_cost_usd)}).`}

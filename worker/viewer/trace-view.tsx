@@ -4,7 +4,7 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { asText } from "../formats/json.ts";
 import { duration, money, plural, whole } from "../numbers.ts";
-import type { Outline } from "../queries/export/export-page.ts";
+import type { Outline } from "../queries/traces/get-trace.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
 import { clip } from "../text.ts";
 import { words } from "./api-names.ts";

@@ -3,7 +3,6 @@ import { type Reference, wordFor, type Words } from "../phrase.ts";
 
 const TOOLS: Record<string, string> = {
   get_trace: "The list of steps",
-  get_token_accounting: "A step's list of blocks",
 };
 
 const ARGUMENTS: Record<string, string> = {

@@ -11,16 +11,24 @@ import {
 import { sumKnown } from "../../analysis/tokens/sums.ts";
 import { deadTools } from "../../analysis/tools/dead-tools.ts";
 import { streamUsageRemedyOf } from "../../formats/registry.ts";
-import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { plural } from "../../text.ts";
 import { choice, pageArguments, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { amount, captured, count, dollars, own, resultFields, resultHead } from "../support/results.ts";
+import {
+  amount,
+  capturedText,
+  count,
+  dollars,
+  type Note,
+  resultFields,
+  resultHead,
+  serviceText,
+} from "../support/results.ts";
 
 const rowSchema = z.object({
-  key: own,
-  step_id: own.optional(),
+  key: serviceText,
+  step_id: serviceText.optional(),
   prompt_tokens: amount,
   completion_tokens: amount,
   total_tokens: amount,
@@ -35,10 +43,17 @@ const rowSchema = z.object({
 const uncached = ({ prompt, cacheRead, cacheWrite }: Account): number | null =>
   prompt === null ? null : Math.max(0, prompt - (cacheRead ?? 0) - (cacheWrite ?? 0));
 
-function row(account: Account, grouping: Grouping, steps: StepSummary[]): z.output<typeof rowSchema> {
+/** For a step, its messages. For a role, that role's in the last step that has any. */
+function messageCount(key: string, grouping: Grouping, steps: StepSummary[]): number | undefined {
+  if (grouping === "step") return sumKnown(steps[Number(key)]?.messages.map(([, number]) => number) ?? []) ?? undefined;
+  if (grouping !== "role") return undefined;
+  const last = steps.findLast((step) => step.messages.length > 0);
+  return last && (new Map<string, number>(last.messages).get(key) ?? 0);
+}
+
+function rowOf(account: Account, grouping: Grouping, steps: StepSummary[]): z.output<typeof rowSchema> {
   const { key, prompt, completion, cacheRead, cacheWrite } = account;
   const step = grouping === "step" ? steps[Number(key)] : undefined;
-  const lastRoles = grouping === "role" ? steps.findLast((each) => each.messages.length > 0)?.messages : undefined;
   return {
     key,
     step_id: step?.id,
@@ -50,21 +65,19 @@ function row(account: Account, grouping: Grouping, steps: StepSummary[]): z.outp
     cache_write_tokens: cacheWrite ?? undefined,
     uncached_tokens: (cacheRead ?? cacheWrite) == null ? undefined : (uncached(account) ?? undefined),
     estimated_unreported_tokens: account.unreported ?? undefined,
-    message_count: lastRoles
-      ? (lastRoles.find(([role]) => role === key)?.[1] ?? 0)
-      : (sumKnown(step?.messages.map(([, n]) => n) ?? []) ?? undefined),
+    message_count: messageCount(key, grouping, steps),
   };
 }
 
-function notesOn(steps: StepSummary[], grouping: Grouping): (string | false)[] {
-  const silent = steps.filter((step) => step.usage.prompt === null);
-  const silentStreams = silent.filter((step) => step.state === "ok" && step.streamed);
+function notesOn(steps: StepSummary[], grouping: Grouping): Note[] {
+  const unreported = steps.filter((step) => step.usage.prompt === null);
+  const streams = unreported.filter((step) => step.state === "ok" && step.streamed);
   const passes = sumKnown(steps.flatMap((step) => step.usage.extra ?? []).map((pass) => pass.total));
   const unpriced = steps.filter((step) => step.usage.prompt !== null && !step.cost).length;
   return [
     dividesSteps(grouping) && "The shares are estimates, scaled to add up to what the provider reported.",
-    silent.length > 0 && `The totals leave out ${plural(silent.length, "step")} with no reported usage.`,
-    ...new Set(silentStreams.flatMap((step) => streamUsageRemedyOf(step.format) ?? [])),
+    unreported.length > 0 && `The totals leave out ${plural(unreported.length, "step")} with no reported usage.`,
+    ...new Set(streams.flatMap((step) => streamUsageRemedyOf(step.format) ?? [])),
     passes !== null &&
       `The cost, but no count, includes ${plural(passes, "token")} of the provider's own passes, such as compaction.`,
     unpriced > 0 &&
@@ -89,7 +102,7 @@ export const getTokenAccountingQuery = defineQuery({
   }),
   output: z.object({
     ...resultFields,
-    trace_id: own,
+    trace_id: serviceText,
     group_by: z.enum(GROUPINGS),
     estimated: z.boolean(),
     total_prompt_tokens: amount,
@@ -100,10 +113,10 @@ export const getTokenAccountingQuery = defineQuery({
     total_cost_usd: amount,
     breakdown: z.array(rowSchema),
     dead_tools: z
-      .array(z.object({ name: captured, agent_name: own.optional(), tokens_per_step: count, steps: count }))
+      .array(z.object({ name: capturedText, agent_name: serviceText.optional(), tokens_per_step: count, steps: count }))
       .optional()
       .describe("Offered and never called. With group_by tool."),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   redacted: (args) => (args.group_by === "tool" ? undefined : args),
@@ -111,11 +124,11 @@ export const getTokenAccountingQuery = defineQuery({
   async run(context, args) {
     const { group_by: grouping = "step" } = args;
     const locate = new Locator(context, args);
-    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await locate.analysis(args.trace_id);
     const { trace, summaries } = analysis;
     const pager = locate.pager("get_token_accounting", grouping);
     const total = addAccounts("", attribute(summaries, "step"));
-    const frame = pager.frame({
+    const fixed = pager.reserve({
       ...resultHead(analysis, notesOn(summaries, grouping)),
       trace_id: trace.trace_id,
       group_by: grouping,
@@ -131,14 +144,14 @@ export const getTokenAccountingQuery = defineQuery({
     });
     const breakdown = await pager.list(
       attribute(summaries, grouping),
-      (account) => [() => row(account, grouping, summaries)],
+      (account) => [() => rowOf(account, grouping, summaries)],
       ({ key }) => (grouping === "step" ? summaries[Number(key)]!.id : key),
     );
     const dead_tools =
-      frame.dead_tools &&
+      fixed.dead_tools &&
       (await pager.list(deadTools(summaries), ({ name, agent, tokens, steps }) => [
         () => ({ name, agent_name: agent, tokens_per_step: tokens, steps: steps.length }),
       ]));
-    return { ...frame, breakdown, dead_tools, next_cursor: pager.cursor };
+    return { ...fixed, breakdown, dead_tools, next_cursor: pager.cursor };
   },
 });

@@ -2,21 +2,18 @@
 import type * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import type { JsonObject } from "../../formats/json.ts";
-import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
 import { walkSteps } from "../../reading/walk-steps.ts";
 import { demand } from "../../roles.ts";
-import { checkOf, invalidCursor, readCursor, writeCursor } from "../paging/cursor.ts";
+import { belongsTo, invalidCursor, readCursor, writeCursor } from "../paging/cursor.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { runQuery } from "../support/run-query.ts";
-import { getTraceQuery } from "../traces/get-trace.ts";
-import { type StepView, StepViewer } from "../views/view-step.ts";
-import { type TraceView, viewTraceQuery } from "../views/view-trace.ts";
+import { getTraceQuery, type Outline } from "../traces/get-trace.ts";
+import { type StepView, StepViewer } from "../views/step-viewer.ts";
+import { type TraceView, traceViewOf } from "../views/view-trace.ts";
 import { StepExporter } from "./export-records.ts";
 import type { exportArguments } from "./export-trace.ts";
-
-export type Outline = z.output<typeof getTraceQuery.output>;
 
 /** Writes each piece of the file. */
 export interface FileWriter {
@@ -25,13 +22,17 @@ export interface FileWriter {
   end: string;
 }
 
+/** Describing a step is charged to the work budget as this many times analysing it. */
+const WORK_PER_BYTE = 3;
+
 const BODY_FIELD = /^(request|response)(_base64|_delta)?$/;
 
 async function wholeOutline(context: QueryContext, trace_id: string): Promise<Outline> {
   const read = (cursor?: string): Promise<Outline> =>
     runQuery(getTraceQuery, context, { trace_id, cursor, max_bytes: LIMITS.largestResultBytes });
   const outline = await read();
-  for (let cursor = outline.next_cursor; cursor !== null;) {
+  let cursor = outline.next_cursor;
+  while (cursor !== null) {
     const page = await read(cursor);
     outline.steps.push(...page.steps);
     cursor = page.next_cursor;
@@ -46,37 +47,39 @@ export async function filePart(
 ): Promise<{ text: string; cursor: string | null }> {
   const { store, budget } = context;
   demand(context.role, "read captured text");
-  const analysis = await currentAnalysis(store, await new Locator(context, args).trace(args.trace_id), budget);
+  const analysis = await new Locator(context, args).analysis(args.trace_id);
   const { trace, summaries } = analysis;
+  const traceId = trace.trace_id;
   const scope = ["html", trace.prefix];
   const from = readCursor(args.cursor);
-  if (from && from.check !== checkOf(scope, from.position)) throw invalidCursor("is not of this trace's export");
-  // Steps that arrive after the start are left out, since the list of steps is already written.
-  const [first, count = trace.step_count] = from?.position ?? [];
-  const cursorAt = (position: number[], steps: [number, string][]): string =>
-    writeCursor(scope, { traces: [trace.trace_id], steps }, position);
-  if (analysis.pending) return { text: "", cursor: args.cursor ?? cursorAt([], []) };
-  const last = from?.steps[0];
-  if (last && summaries[last[0]]?.id !== last[1])
-    throw new ServiceError("conflict", "A late step renumbered the trace during its export. Export it again.");
+  if (from && !belongsTo(from, scope)) throw invalidCursor("is not of this trace's export");
+  if (analysis.pending) return { text: "", cursor: args.cursor ?? writeCursor(scope, { traceId, steps: [] }, []) };
 
-  const { trace_id } = trace;
-  let text = "";
-  if (first === undefined)
-    text = await write.start(
-      await wholeOutline(context, trace_id),
-      await runQuery(viewTraceQuery, context, { trace_id }),
-    );
+  // Steps that arrive after the start are left out, since the list of steps is already written. A cursor also holds the
+  // last step of that list, which shows whether one has arrived in the middle.
+  const [resumeAt, stepCount = trace.step_count] = from?.position ?? [];
+  const lastListed = from?.steps[0];
+  if (lastListed && summaries[lastListed.index]?.id !== lastListed.id)
+    throw new ServiceError("conflict", "A late step renumbered the trace during its export. Export it again.");
+  const cursorAt = (index: number): string => {
+    const last = { index: stepCount - 1, id: summaries[stepCount - 1]!.id };
+    return writeCursor(scope, { traceId, steps: [last] }, [index, stepCount]);
+  };
+
+  let text =
+    resumeAt === undefined ? await write.start(await wholeOutline(context, traceId), traceViewOf(analysis)) : "";
   const viewer = new StepViewer(store, analysis);
   const exporter = new StepExporter(viewer.reader.content, budget);
-  let next = first ?? 0;
-  for await (const step of walkSteps(store, trace, viewer.reader, next, count)) {
-    if (text !== "" && (text.length > (args.max_bytes ?? LIMITS.largestResultBytes) || budget.isSpent(store)))
-      return { text, cursor: cursorAt([next, count], [[count - 1, summaries[count - 1]!.id]]) };
-    const bodies = Object.entries(await exporter.record(step)).filter(([field]) => BODY_FIELD.test(field));
-    text += await write.step({ ...(await viewer.describe(step)), step_count: count }, Object.fromEntries(bodies));
-    budget.spend(3 * (step.size ?? 0));
-    next++;
+  let index = resumeAt ?? 0;
+  for await (const step of walkSteps(store, trace, viewer.reader, index, stepCount)) {
+    const isFull = text.length > (args.max_bytes ?? LIMITS.largestResultBytes) || budget.isSpent(store);
+    // A part is never empty, so that asking again always gets further.
+    if (isFull && text !== "") return { text, cursor: cursorAt(index) };
+    const bodies = Object.entries(await exporter.record(step)).filter(([name]) => BODY_FIELD.test(name));
+    const view = await viewer.forFile(step);
+    text += await write.step({ ...view, step_count: stepCount }, Object.fromEntries(bodies));
+    budget.spend(WORK_PER_BYTE * (step.size ?? 0));
+    index++;
   }
   return { text: text + write.end, cursor: null };
 }

@@ -40,7 +40,13 @@ function deltaField(base: StepRow, { sha256, size }: StepRow, pieces: Piece[]): 
 
 function storedPieces({ header: { ops = [] }, body }: Entry<RequestHeader>): Piece[] {
   let taken = 0;
-  return ops.map((op) => (Array.isArray(op) ? op : body.subarray(taken, (taken += op))));
+  return ops.map((op) => {
+    if (Array.isArray(op)) return op;
+    // A number is the length of the next run of new bytes in the entry's body.
+    const bytes = body.subarray(taken, taken + op);
+    taken += op;
+    return bytes;
+  });
 }
 
 /** Writes the steps of one trace, which must be asked for in order: a delta's base is always an earlier line. */
@@ -48,7 +54,7 @@ export class StepExporter {
   readonly #content: TraceContent;
   readonly #budget: WorkBudget;
   #previous: StepRow | undefined;
-  readonly #latest = new Map<string | null, StepRow>();
+  readonly #latestByAgent = new Map<string | null, StepRow>();
 
   constructor(content: TraceContent, budget: WorkBudget) {
     this.#content = content;
@@ -59,7 +65,10 @@ export class StepExporter {
     const entry = await this.#content.packs.read<RequestHeader>(requestRef(step));
     const { ops: _, omitted, ...header } = entry.header;
     const request = step.depth === null ? { request_omitted: omitted } : await this.#request(step, entry);
-    if (step.depth !== null) this.#latest.set(step.agent, (this.#previous = step));
+    if (step.depth !== null) {
+      this.#previous = step;
+      this.#latestByAgent.set(step.agent, step);
+    }
     const response = await this.#content.response(step);
     const { has_body, omitted: response_omitted, ended_at, ...ending } = response?.header ?? {};
     return {
@@ -84,9 +93,10 @@ export class StepExporter {
 
     const bytes = await this.#content.request(step);
     this.#budget.spend(bytes.length);
-    const base = this.#latest.get(step.agent) ?? this.#previous;
+    const base = this.#latestByAgent.get(step.agent) ?? this.#previous;
     const pieces = base ? findPieces(await this.#content.request(base), bytes) : [bytes];
-    return (base && weigh(pieces) < bytes.length / 2 && deltaField(base, step, pieces)) || bodyField("request", bytes);
+    const delta = base && weigh(pieces) < bytes.length / 2 ? deltaField(base, step, pieces) : undefined;
+    return delta ?? bodyField("request", bytes);
   }
 }
 

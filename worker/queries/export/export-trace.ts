@@ -10,7 +10,7 @@ import { eventsOf } from "../../store/events.ts";
 import { packsOf, stepById, stepsAfter, stepsFrom } from "../../store/steps.ts";
 import type { TraceRow } from "../../store/traces.ts";
 import { byteLength } from "../../text.ts";
-import { checkOf, invalidCursor, readCursor, writeCursor } from "../paging/cursor.ts";
+import { belongsTo, invalidCursor, readCursor, writeCursor } from "../paging/cursor.ts";
 import { choice, pageArguments, traceId } from "../support/arguments.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
@@ -41,26 +41,31 @@ async function* recordsOf(
   { store, budget }: QueryContext,
   trace: TraceRow,
   from: Position,
-): AsyncGenerator<[type: string, record: JsonObject, next: Position]> {
+): AsyncGenerator<{ type: string; record: JsonObject; next: Position }> {
   const content = new TraceContent(store, trace);
   const exporter = new StepExporter(content, budget);
   let at = from;
 
   const last = from.lastStep === undefined ? undefined : await stepById(store, trace, from.lastStep);
   let steps = await (last ? stepsAfter(store, trace, last, AT_A_TIME) : stepsFrom(store, trace, 0, AT_A_TIME));
-  for (; steps.length > 0; steps = await stepsAfter(store, trace, steps.at(-1)!, AT_A_TIME)) {
+  while (steps.length > 0) {
     content.remember(steps);
     await content.packs.prefetch(packsOf(steps));
-    for (const step of steps.filter(({ request_pack }) => request_pack < from.packs))
-      yield [LINE_TYPES.steps, await exporter.record(step), (at = { ...at, lastStep: step.step_id })];
+    for (const step of steps.filter(({ request_pack }) => request_pack < from.packs)) {
+      at = { ...at, lastStep: step.step_id };
+      yield { type: LINE_TYPES.steps, record: await exporter.record(step), next: at };
+    }
+    steps = await stepsAfter(store, trace, steps.at(-1)!, AT_A_TIME);
   }
 
   const events = (await eventsOf(store, trace)).filter(({ pack }) => pack < from.packs);
   while (at.events < events.length) {
     const some = events.slice(at.events, at.events + AT_A_TIME);
     await content.packs.prefetch(some.map(({ pack }) => pack));
-    for (const event of some)
-      yield [event.kind, await eventRecord(content, event), (at = { ...at, events: at.events + 1 })];
+    for (const event of some) {
+      at = { ...at, events: at.events + 1 };
+      yield { type: event.kind, record: await eventRecord(content, event), next: at };
+    }
   }
 }
 
@@ -76,20 +81,20 @@ export async function exportTrace(
 
   const from = readCursor(args.cursor);
   const [packs = trace.pack_count, events = 0] = from?.position ?? [];
-  let at: Position = { packs, events, lastStep: from?.steps[0]?.[1] };
-  if (from && from.check !== checkOf(scopeOf(at.lastStep), from.position))
-    throw invalidCursor("is not of this trace's export");
+  let at: Position = { packs, events, lastStep: from?.steps[0]?.id };
+  if (from && !belongsTo(from, scopeOf(at.lastStep))) throw invalidCursor("is not of this trace's export");
 
   const lines: string[] = [];
   let room = Math.min(args.max_bytes ?? PART_BYTES, PART_BYTES);
   let cursor: string | null = null;
-  for await (const [type, record, next] of recordsOf(context, trace, at)) {
+  for await (const { type, record, next } of recordsOf(context, trace, at)) {
     const line = JSON.stringify({ type, trace_id, ...record });
     room -= byteLength(line) + 1;
     // A part has at least one record, so that asking again always gets further.
     if (lines.length > 0 && (room < 0 || context.budget.isSpent(context.store))) {
-      const steps: [number, string][] = at.lastStep === undefined ? [] : [[0, at.lastStep]];
-      cursor = writeCursor(scopeOf(at.lastStep), { traces: [trace_id], steps }, [at.packs, at.events]);
+      // The step is found again by its id alone, so its index does not matter.
+      const steps = at.lastStep === undefined ? [] : [{ index: 0, id: at.lastStep }];
+      cursor = writeCursor(scopeOf(at.lastStep), { traceId: trace_id, steps }, [at.packs, at.events]);
       break;
     }
     lines.push(line);

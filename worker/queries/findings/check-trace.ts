@@ -7,16 +7,26 @@ import { type Assertion, RESULTS } from "../../analysis/checks/rule.ts";
 import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
 import { SEVERITIES } from "../../analysis/findings/severity.ts";
 import { ServiceError } from "../../errors.ts";
-import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import { argument, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 import { plural, quote } from "../../text.ts";
+import type { Renderings } from "../paging/renderings.ts";
 import { ignorePaths } from "../snapshots/diff-traces.ts";
-import { doubtsAbout, inline, readSource, withSnapshots } from "../snapshots/source.ts";
+import { inline, readSource, withSnapshots } from "../snapshots/source.ts";
+import { whyIncomplete } from "../snapshots/stored-snapshot.ts";
 import { choice, decimal, flag, integer, listOf, pageArguments, text, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { capturedWords, count, own, resultFields, resultHead, wordsSchema } from "../support/results.ts";
-import { argument, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
+import {
+  capturedWords,
+  count,
+  countBeyond,
+  resultFields,
+  resultHead,
+  serviceText,
+  wordsSchema,
+} from "../support/results.ts";
 
 const LISTED_DETAILS = 20;
 
@@ -44,7 +54,7 @@ type Input = z.output<typeof input>;
 
 const hasBaseline = (args: Input): boolean => (args.baseline ?? args.baseline_id) !== undefined;
 
-/** An argument that does nothing is more likely a check that was meant and is not made. */
+/** An argument with no effect is refused, because its caller probably believes that it makes a check. */
 function refuseIdleArguments(args: Input): void {
   const invalid = (words: Words): ServiceError => new ServiceError("invalid_argument", words);
   if (args.context_window !== undefined && args.max_context_pct === undefined)
@@ -59,19 +69,48 @@ function refuseIdleArguments(args: Input): void {
 }
 
 async function matchBaseline(context: QueryContext, locate: Locator, args: Input, id: string): Promise<Assertion> {
-  const baseline = await readSource(context, locate, [args.baseline, args.baseline_id], ["baseline", "baseline_id"]);
-  const current = await readSource(context, locate, [undefined, id], ["trace", "trace_id"]);
+  const baseline = await readSource(context, locate, { name: "baseline", inline: args.baseline, id: args.baseline_id });
+  const current = await readSource(context, locate, { name: "trace", id });
   const found = withSnapshots(() => diff(baseline.value, current.value, { ignorePaths: args.ignore_paths }));
   const failing = found.changes.find(({ status }) => (args.fail_on ?? FAILING).includes(status));
-  const [doubt] = [baseline, current].flatMap(({ stored }) => stored?.doubts ?? []);
+  const [incompleteness] = [baseline, current].flatMap(({ stored }) => stored?.whyIncomplete ?? []);
+  const details = describeChanges(found);
+  if (!failing && incompleteness)
+    return { name: "baseline", result: "unmeasured", summary: `Unmeasured. ${incompleteness}`, details };
   const summary = `${failing?.status ?? found.status}: ${plural(found.changes.length, "change")} from the baseline.`;
-  return {
-    name: "baseline",
-    result: failing ? "failed" : doubt ? "unmeasured" : "passed",
-    summary: doubt && !failing ? `Unmeasured. ${doubt}` : summary,
-    details: describeChanges(found),
-  };
+  return { name: "baseline", result: failing ? "failed" : "passed", summary, details };
 }
+
+function refuseUnknownAgent({ summaries, pending }: Analysis, agent: string | undefined): void {
+  if (agent === undefined || pending) return;
+  if (summaries.some((step) => step.agent?.toLowerCase() === agent.toLowerCase())) return;
+  const advice = phrase`${tool("get_trace")} lists its agents.`;
+  throw new ServiceError("invalid_argument", withNextStep(`The trace has no agent ${quote(agent)}.`, advice));
+}
+
+const NO_RULE = withNextStep(
+  "No rule was given.",
+  phrase`Give one, such as ${argument("max_context")} or ${argument("fail_on_severity")}.`,
+);
+
+const assertionSchema = z.object({
+  name: serviceText,
+  passed: z.boolean(),
+  result: z.enum(RESULTS),
+  summary: wordsSchema,
+  details: z.array(capturedWords),
+  more_details: count.optional(),
+});
+
+const passes = ({ result }: Assertion): boolean => result === "passed" || result === "vacuous";
+
+const assertionRenderings = (assertion: Assertion): Renderings<z.output<typeof assertionSchema>> =>
+  [LISTED_DETAILS, 0].map((most) => () => ({
+    ...assertion,
+    passed: passes(assertion),
+    details: assertion.details.slice(0, most),
+    more_details: countBeyond(assertion.details.length, most),
+  }));
 
 export const checkTraceQuery = defineQuery({
   name: "check_trace",
@@ -87,19 +126,10 @@ export const checkTraceQuery = defineQuery({
   input,
   output: z.object({
     ...resultFields,
-    trace_id: own,
+    trace_id: serviceText,
     passed: z.boolean(),
-    assertions: z.array(
-      z.object({
-        name: own,
-        passed: z.boolean(),
-        result: z.enum(RESULTS),
-        summary: wordsSchema,
-        details: z.array(capturedWords),
-        more_details: count.optional(),
-      }),
-    ),
-    next_cursor: own.nullable(),
+    assertions: z.array(assertionSchema),
+    next_cursor: serviceText.nullable(),
   }),
 
   // A baseline that the caller makes up would test guesses at captured text.
@@ -108,51 +138,18 @@ export const checkTraceQuery = defineQuery({
   async run(context, args) {
     refuseIdleArguments(args);
     const locate = new Locator(context, args);
-    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
-    const { trace, summaries } = analysis;
-    const { agent_name: agent } = args;
-    if (
-      agent !== undefined &&
-      !analysis.pending &&
-      !summaries.some((step) => step.agent?.toLowerCase() === agent.toLowerCase())
-    )
-      throw new ServiceError(
-        "invalid_argument",
-        withNextStep(`The trace has no agent ${quote(agent)}.`, phrase`${tool("get_trace")} lists its agents.`),
-      );
-    const assertions = [
-      ...checkRules(analysis, args, agent, await doubtsAbout(context, analysis)),
-      ...(hasBaseline(args) ? [await matchBaseline(context, locate, args, trace.trace_id)] : []),
-    ];
-    if (assertions.length === 0)
-      throw new ServiceError(
-        "invalid_argument",
-        withNextStep(
-          "No rule was given.",
-          phrase`Give one, such as ${argument("max_context")} or ${argument("fail_on_severity")}.`,
-        ),
-      );
+    const analysis = await locate.analysis(args.trace_id);
+    const { trace_id } = analysis.trace;
+    refuseUnknownAgent(analysis, args.agent_name);
+    const assertions = checkRules(analysis, args, args.agent_name, await whyIncomplete(context, analysis));
+    if (hasBaseline(args)) assertions.push(await matchBaseline(context, locate, args, trace_id));
+    if (assertions.length === 0) throw new ServiceError("invalid_argument", NO_RULE);
 
-    const passes = ({ result }: Assertion): boolean => result === "passed" || result === "vacuous";
-    const pager = locate.pager(
-      "check_trace",
-      assertions.map(({ name }) => name),
-    );
+    const names = assertions.map(({ name }) => name);
+    const pager = locate.pager("check_trace", names);
     return {
-      ...pager.frame({
-        ...resultHead(analysis),
-        trace_id: trace.trace_id,
-        passed: assertions.every(passes),
-        assertions: [],
-      }),
-      assertions: await pager.list(assertions, (each) =>
-        [LISTED_DETAILS, 0].map((most) => () => ({
-          ...each,
-          passed: passes(each),
-          details: each.details.slice(0, most),
-          more_details: Math.max(0, each.details.length - most) || undefined,
-        })),
-      ),
+      ...pager.reserve({ ...resultHead(analysis), trace_id, passed: assertions.every(passes), assertions: [] }),
+      assertions: await pager.list(assertions, assertionRenderings),
       next_cursor: pager.cursor,
     };
   },

@@ -2,39 +2,127 @@ import * as z from "zod";
 import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
 import { bearingOn, byHarm, detailOf, type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
-import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import { isHarmful } from "../../analysis/findings/severity.ts";
+import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
 import { formatNumber, plural } from "../../text.ts";
 import { pageArguments, stepArguments } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { viewerUrl } from "../support/query-context.ts";
-import { count, own, resultFields, resultHead, viewerField, wordsSchema } from "../support/results.ts";
-import { blindSpots, findingForms, findingSchema } from "./finding-items.ts";
+import {
+  count,
+  resultFields,
+  resultHead,
+  sentences,
+  serviceText,
+  viewerField,
+  wordsSchema,
+} from "../support/results.ts";
+import { findingRenderings, findingSchema } from "./finding-items.ts";
+import { notChecked } from "./not-checked.ts";
 
-/** Both forms together, so that each is under 4 KB. */
+/** An MCP result holds its JSON twice, so this keeps each copy under 4 KB. */
 const USUAL_BYTES = 8000;
-const TOLD = 3;
+/** How many causes the summary describes, and the next calls follow up. */
+const LEADING_CAUSES = 3;
 
 const callSchema = z.object({
-  tool: own,
+  tool: serviceText,
   arguments: z
-    .object({ trace_id: own, step_index: count, step_a: count, step_b: count, path: own, group_by: own, view: own })
+    .object({
+      trace_id: serviceText,
+      step_index: count,
+      step_a: count,
+      step_b: count,
+      path: serviceText,
+      group_by: serviceText,
+      view: serviceText,
+    })
     .partial(),
 });
 type Call = z.output<typeof callSchema>;
 
-function tell(finding: Finding): string {
-  const { type, steps, consequences } = finding;
+const output = z.object({
+  ...resultFields,
+  ...viewerField,
+  trace_id: serviceText,
+  step_index: count.optional(),
+  summary: serviceText,
+  cause_count: count,
+  causes: z.array(findingSchema).describe("The most harmful first."),
+  checked: z.array(z.enum(FINDING_TYPES)).optional(),
+  not_checked: z.array(wordsSchema).optional(),
+  next_calls: z.array(callSchema),
+  next_cursor: serviceText.nullable(),
+});
+type Fixed = Omit<z.output<typeof output>, "next_cursor">;
+
+interface Diagnosis {
+  /** The step that was asked about, if one was. */
+  step: number | undefined;
+  /** The most harmful first. */
+  causes: Finding[];
+  harmless: Finding[];
+  analysedSteps: number;
+}
+
+function diagnose(analysis: Analysis, step: number | undefined): Diagnosis {
+  const all = findingsOf(analysis, step);
+  const findings = byHarm(step === undefined ? all : bearingOn(all, analysis.summaries, step));
+  return {
+    step,
+    causes: findings.filter(isHarmful),
+    harmless: findings.filter((finding) => !isHarmful(finding)),
+    analysedSteps: analysis.summaries.filter(({ unparsed }) => unparsed === undefined).length,
+  };
+}
+
+function headline({ step, causes, analysedSteps }: Diagnosis): string {
+  const verb = causes.length > 1 ? "bear" : "bears";
+  const scope = step === undefined ? `in ${plural(analysedSteps, "step")}` : `that ${verb} on step ${step}`;
+  if (causes.length > 0) return `Found ${plural(causes.length, "cause")} ${scope}.`;
+  if (analysedSteps === 0) return "Nothing could be checked: no step has a request that can be read.";
+  return `Nothing found ${scope}.`;
+}
+
+function describeCause(finding: Finding): string {
+  const { type, steps, consequences, worst } = finding;
   const where =
     steps.length > 1
       ? `From step ${steps[0]} (${plural(steps.length, "step")}, to ${steps.at(-1)})`
       : `At step ${steps[0]}`;
   const tokens = [finding, ...consequences].reduce((sum, { rebilled }) => sum + (rebilled?.tokens ?? 0), 0);
-  return `${where}, ${type}: ${detailOf(finding)}${finding.worst ? ` It is worst at step ${finding.worst.steps[0]}.` : ""}${tokens > 0 ? ` About ${formatNumber(tokens)} cached tokens were billed again.` : ""}`;
+  return sentences([
+    `${where}, ${type}: ${detailOf(finding)}`,
+    worst && `It is worst at step ${firstStepOf(worst)}.`,
+    tokens > 0 && `About ${formatNumber(tokens)} cached tokens were billed again.`,
+  ]);
 }
 
-const nextCall = (finding: Finding, traceId: string): Call =>
-  traitsOf(finding.cause).nextCall({ traceId, step: firstStepOf(finding), evidence: finding.evidence });
+function summarise(diagnosis: Diagnosis, mostCauses: number): string {
+  const harmlessTypes = [...new Set(diagnosis.harmless.map(({ type }) => type))];
+  return sentences([
+    headline(diagnosis),
+    ...diagnosis.causes.slice(0, mostCauses).map(describeCause),
+    harmlessTypes.length > 0 && `Seen but harmless: ${harmlessTypes.join(", ")}.`,
+  ]);
+}
+
+function nextCalls({ trace, summaries }: Analysis, { step, causes }: Diagnosis): Call[] {
+  if (summaries.length === 0) return [];
+  const traceId = trace.trace_id;
+  if (causes.length === 0) {
+    const tool = step === undefined ? "get_trace" : "get_step_context";
+    return [{ tool, arguments: { trace_id: traceId, step_index: step } }];
+  }
+  const calls = causes
+    .slice(0, LEADING_CAUSES)
+    .map((finding) =>
+      traitsOf(finding.cause).nextCall({ traceId, step: firstStepOf(finding), evidence: finding.evidence }),
+    );
+  // Two causes can lead to the same call.
+  return [...new Map(calls.map((call) => [JSON.stringify(call), call])).values()];
+}
 
 export const explainTraceQuery = defineQuery({
   name: "explain_trace",
@@ -51,79 +139,42 @@ export const explainTraceQuery = defineQuery({
     step_index: stepArguments.step_index.describe("Only what bears on this step."),
     ...pageArguments,
   }),
-  output: z.object({
-    ...resultFields,
-    ...viewerField,
-    trace_id: own,
-    step_index: count.optional(),
-    summary: own,
-    cause_count: count,
-    causes: z.array(findingSchema).describe("The most harmful first."),
-    checked: z.array(z.enum(FINDING_TYPES)).optional(),
-    not_checked: z.array(wordsSchema).optional(),
-    next_calls: z.array(callSchema),
-    next_cursor: own.nullable(),
-  }),
+  output,
 
   redacted: (args) => args,
 
   async run(context, args) {
-    const locate = new Locator(context, {
-      ...args,
-      max_bytes: args.max_bytes ?? Math.min(USUAL_BYTES, context.cap.usual),
-    });
+    const maxBytes = args.max_bytes ?? Math.min(USUAL_BYTES, context.cap.usual);
+    const locate = new Locator(context, { cursor: args.cursor, max_bytes: maxBytes });
     const trace = await locate.trace(args.trace_id);
-    const step =
-      (args.step_index ?? args.step_id) === undefined
-        ? undefined
-        : await locate.step(trace, args.step_index, args.step_id);
+    const isAboutStep = (args.step_index ?? args.step_id) !== undefined;
+    const step = isAboutStep ? await locate.step(trace, args.step_index, args.step_id) : undefined;
     const analysis = await currentAnalysis(context.store, trace, context.budget);
-    const { summaries } = analysis;
     const pager = locate.pager("explain_trace");
-    const all = findingsOf(analysis, step?.index);
-    const findings = byHarm(step ? bearingOn(all, summaries, step.index) : all);
-    const causes = findings.filter(({ severity }) => severity !== "info");
-    const harmless = [...new Set(findings.slice(causes.length).map(({ type }) => type))];
+    const diagnosis = diagnose(analysis, step?.index);
+    const { causes, analysedSteps } = diagnosis;
+    const unchecked = notChecked(analysis);
 
-    const read = summaries.filter(({ unparsed }) => unparsed === undefined).length;
-    const scope = step ? `that bears on step ${step.index}` : `in ${plural(read, "step")}`;
-    const opening =
-      causes.length > 0
-        ? `Found ${plural(causes.length, "cause")} ${step && causes.length > 1 ? scope.replace("bears", "bear") : scope}.`
-        : read === 0
-          ? "Nothing could be checked: no step has a request that can be read."
-          : `Nothing found ${scope}.`;
-    const aside = harmless.length > 0 && `Seen but harmless: ${harmless.join(", ")}.`;
-    const calls = causes.slice(0, TOLD).map((cause) => nextCall(cause, trace.trace_id));
-    if (causes.length === 0 && summaries.length > 0) {
-      const place = { trace_id: trace.trace_id, step_index: step?.index };
-      calls.push({ tool: step ? "get_step_context" : "get_trace", arguments: place });
-    }
-
-    const spots = blindSpots(analysis);
-    const brief = {
+    const brief: Fixed = {
       ...resultHead(analysis),
       trace_id: trace.trace_id,
       step_index: step?.index,
-      summary: opening,
+      summary: headline(diagnosis),
       cause_count: causes.length,
       causes: [],
       next_calls: [],
     };
-    const told = (most: number): string =>
-      [opening, ...causes.slice(0, most).map(tell), aside].filter(Boolean).join(" ");
-    const full = {
+    const full: Fixed = {
       ...brief,
       viewer_url: viewerUrl(context, trace.trace_id, step?.step_id),
-      checked: causes.length === 0 && read > 0 ? [...FINDING_TYPES] : undefined,
-      not_checked: spots.length > 0 ? spots : undefined,
-      next_calls: [...new Map(calls.map((call) => [JSON.stringify(call), call])).values()],
+      checked: causes.length === 0 && analysedSteps > 0 ? [...FINDING_TYPES] : undefined,
+      not_checked: unchecked.length > 0 ? unchecked : undefined,
+      next_calls: nextCalls(analysis, diagnosis),
     };
-    const isFirstPage = pager.start.length === 0;
-    const frames = isFirstPage ? [TOLD, 1].map((most) => ({ ...full, summary: told(most) })) : [];
+    const withSummary = [LEADING_CAUSES, 1].map((most) => ({ ...full, summary: summarise(diagnosis, most) }));
     return {
-      ...pager.frame<Omit<typeof full, "checked" | "not_checked" | "viewer_url">>(...frames, brief),
-      causes: await pager.list(causes, (cause) => findingForms(cause, summaries)),
+      ...pager.reserve(...(pager.isFirstPage ? withSummary : []), brief),
+      causes: await pager.list(causes, (cause) => findingRenderings(cause, analysis.summaries)),
       next_cursor: pager.cursor,
     };
   },

@@ -1,14 +1,28 @@
 import * as z from "zod";
-import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
-import type { Finding } from "../../analysis/findings/finding.ts";
+import { FINDING_TYPES, type FindingType } from "../../analysis/findings/catalogue.ts";
+import { type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
-import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { choice, listOf, pageArguments, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { viewerUrl } from "../support/query-context.ts";
-import { count, own, resultFields, resultHead, viewerField } from "../support/results.ts";
-import { blindSpots, findingForms, findingSchema } from "./finding-items.ts";
+import { count, resultFields, resultHead, serviceText, viewerField } from "../support/results.ts";
+import { findingRenderings, findingSchema } from "./finding-items.ts";
+import { notChecked } from "./not-checked.ts";
+
+interface Listed {
+  finding: Finding;
+  cause?: Finding;
+}
+
+/** A consequence is listed by itself only when its cause is filtered out. No types means all of them. */
+function ofTypes(findings: Finding[], types: FindingType[]): Listed[] {
+  const isWanted = ({ type }: Finding): boolean => types.length === 0 || types.includes(type);
+  return findings.flatMap((finding): Listed[] => {
+    if (isWanted(finding)) return [{ finding }];
+    return finding.consequences.filter(isWanted).map((consequence) => ({ finding: consequence, cause: finding }));
+  });
+}
 
 export const findContextAnomaliesQuery = defineQuery({
   name: "find_context_anomalies",
@@ -27,10 +41,10 @@ export const findContextAnomaliesQuery = defineQuery({
   output: z.object({
     ...resultFields,
     ...viewerField,
-    trace_id: own,
+    trace_id: serviceText,
     count: count.describe("On all pages."),
     anomalies: z.array(findingSchema),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   redacted: (args) => args,
@@ -38,24 +52,20 @@ export const findContextAnomaliesQuery = defineQuery({
   async run(context, args) {
     const { types = [] } = args;
     const locate = new Locator(context, args);
-    const analysis = await currentAnalysis(context.store, await locate.trace(args.trace_id), context.budget);
+    const analysis = await locate.analysis(args.trace_id);
     const { trace, summaries } = analysis;
     const pager = locate.pager("find_context_anomalies", types.toSorted());
-    const isWanted = ({ type }: Finding): boolean => types.length === 0 || types.includes(type);
-    // A consequence is listed by itself only when its cause is filtered out.
-    const findings = findingsOf(analysis).flatMap((finding): [Finding, Finding?][] =>
-      isWanted(finding) ? [[finding]] : finding.consequences.filter(isWanted).map((each) => [each, finding]),
-    );
-    const frame = { trace_id: trace.trace_id, count: findings.length, anomalies: [] };
+    const findings = ofTypes(findingsOf(analysis), types);
+    const fixed = { trace_id: trace.trace_id, count: findings.length, anomalies: [] };
     return {
-      ...pager.frame(
-        { ...resultHead(analysis, blindSpots(analysis)), ...frame, viewer_url: viewerUrl(context, trace.trace_id) },
-        { ...resultHead(analysis), ...frame },
+      ...pager.reserve(
+        { ...resultHead(analysis, notChecked(analysis)), ...fixed, viewer_url: viewerUrl(context, trace.trace_id) },
+        { ...resultHead(analysis), ...fixed },
       ),
       anomalies: await pager.list(
         findings,
-        ([finding, cause]) => findingForms(finding, summaries, cause),
-        ([finding]) => finding.cause + finding.evidence.tool + summaries[finding.steps[0]!]!.id,
+        ({ finding, cause }) => findingRenderings(finding, summaries, cause),
+        ({ finding }) => finding.cause + finding.evidence.tool + summaries[firstStepOf(finding)]!.id,
       ),
       next_cursor: pager.cursor,
     };

@@ -1,37 +1,34 @@
-// How findings are shown, and what is said beside them.
+// How a finding is shown in a result.
 import * as z from "zod";
 import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
-import { detailOf, type Finding } from "../../analysis/findings/finding.ts";
+import { detailOf, type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
 import { SEVERITIES } from "../../analysis/findings/severity.ts";
-import { extendsHeldHistory, startsOwnConversation } from "../../analysis/lineage/relation.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
-import type { TraceAnalysis } from "../../analysis/summary/trace-summary.ts";
 import { CUT_STRATEGIES } from "../../analysis/text/cuts.ts";
-import { phrase, tool, withNextStep, type Words } from "../../phrase.ts";
-import { plural } from "../../text.ts";
-import type { Forms } from "../paging/pager.ts";
-import { amount, captured, count, dollars, own, wordsSchema } from "../support/results.ts";
+import type { Renderings } from "../paging/renderings.ts";
+import { amount, capturedText, count, dollars, serviceText, wordsSchema } from "../support/results.ts";
 
 const evidenceSchema = z
   .object({
-    path: own,
+    path: serviceText,
     compared_with_step: count,
-    tool: captured,
-    tools: z.array(captured),
-    tool_call: own,
-    tag: own,
+    tool: capturedText,
+    tools: z.array(capturedText),
+    tool_call: serviceText,
+    tag: serviceText,
     strategy: z.enum(CUT_STRATEGIES),
     offset: count,
     bytes_before: count,
     bytes_after: count,
     tokens: count.describe("An estimate."),
     messages: count,
-    before: captured,
-    after: captured,
+    before: capturedText,
+    after: capturedText,
   })
   .partial();
 
-const sightingSchema = z.object({
+/** What is said of every finding, and all that is said of one that is listed under its cause. */
+const findingHeadSchema = z.object({
   type: z.enum(FINDING_TYPES),
   step_index: count,
   severity: z.enum(SEVERITIES),
@@ -41,22 +38,22 @@ const sightingSchema = z.object({
   rebilled_cost_usd: amount.optional(),
 });
 
-export const findingSchema = sightingSchema.extend({
-  step_id: own,
-  agent_name: own.optional(),
-  detail: own,
+export const findingSchema = findingHeadSchema.extend({
+  step_id: serviceText,
+  agent_name: serviceText.optional(),
+  detail: serviceText,
   byte_delta: count,
   evidence: evidenceSchema.optional(),
   remedy: wordsSchema.optional(),
   worst: z
-    .object({ step_index: count, detail: own, evidence: evidenceSchema })
+    .object({ step_index: count, detail: serviceText, evidence: evidenceSchema })
     .optional()
     .describe("The later step that sets the severity."),
-  consequences: z.array(sightingSchema).optional(),
-  caused_by: sightingSchema.pick({ type: true, step_index: true }).optional(),
+  consequences: z.array(findingHeadSchema).optional(),
+  caused_by: findingHeadSchema.pick({ type: true, step_index: true }).optional(),
 });
 
-const sightingOf = ({ type, steps, severity, count: times, rebilled }: Finding): z.output<typeof sightingSchema> => ({
+const headOf = ({ type, steps, severity, count: times, rebilled }: Finding): z.output<typeof findingHeadSchema> => ({
   type,
   step_index: steps[0]!,
   severity,
@@ -66,62 +63,26 @@ const sightingOf = ({ type, steps, severity, count: times, rebilled }: Finding):
   rebilled_cost_usd: rebilled && dollars(rebilled.dollars),
 });
 
-export function findingForms(
+export function findingRenderings(
   finding: Finding,
   summaries: StepSummary[],
   cause?: Finding,
-): Forms<z.output<typeof findingSchema>> {
-  const { steps, evidence, consequences, worst } = finding;
+): Renderings<z.output<typeof findingSchema>> {
+  const { evidence, consequences, worst } = finding;
   const brief = {
-    ...sightingOf(finding),
-    step_id: summaries[steps[0]!]!.id,
+    ...headOf(finding),
+    step_id: summaries[firstStepOf(finding)]!.id,
     agent_name: finding.agent,
     detail: detailOf(finding),
     byte_delta: finding.byteDelta,
-    caused_by: cause && { type: cause.type, step_index: cause.steps[0]! },
+    caused_by: cause && { type: cause.type, step_index: firstStepOf(cause) },
   };
   const whole = {
     ...brief,
     evidence,
     remedy: traitsOf(finding.cause).remedy,
-    worst: worst && { step_index: worst.steps[0]!, detail: worst.detail, evidence: worst.evidence },
-    consequences: consequences.length > 0 ? consequences.map(sightingOf) : undefined,
+    worst: worst && { step_index: firstStepOf(worst), detail: worst.detail, evidence: worst.evidence },
+    consequences: consequences.length > 0 ? consequences.map(headOf) : undefined,
   };
   return [() => whole, () => brief];
-}
-
-/** What analysis could not look at, so that silence is not taken for health. */
-export function blindSpots({ summaries, traceSummary }: TraceAnalysis): Words[] {
-  const steps = (test: (step: StepSummary) => unknown): number => summaries.filter(test).length;
-  const unrecorded = summaries.flatMap(({ results = [], links = [] }) =>
-    results.filter((block) => !links.some((link) => link.block === block)),
-  ).length;
-  const spots: [count: number, noun: string, words: string][] = [
-    [unrecorded, "tool result", "Not compared with what the tool returned: #. Wrap tools in trace.tool() for that."],
-    [
-      traceSummary.undeliveredResults ?? 0,
-      "recorded tool result",
-      "Not found in any request, which may be by design: #.",
-    ],
-    [steps((step) => step.state === "no_response"), "step", "No response is stored for #."],
-    [
-      steps((step) => step.hasHeldContext && !extendsHeldHistory(step)),
-      "step",
-      "Context that the provider holds is unseen in #.",
-    ],
-    [steps(startsOwnConversation), "step", "Taken for side calls or new starts, whose history is their own: #."],
-    [steps((step) => step.afterGap), "step", "Not checked for lost content: # after records that are missing."],
-    [
-      steps((step) => step.format && !step.window),
-      "step",
-      "Not checked for context pressure: # whose model has no known window.",
-    ],
-  ];
-  const unparsed = steps((step) => step.unparsed);
-  return [
-    ...(unparsed > 0
-      ? [withNextStep(`Not analysed: ${plural(unparsed, "step")}.`, phrase`${tool("get_trace")} says which, and why.`)]
-      : []),
-    ...spots.flatMap(([number, noun, words]) => (number > 0 ? words.replace("#", plural(number, noun)) : [])),
-  ];
 }

@@ -1,23 +1,50 @@
 import * as z from "zod";
 import { PATTERN_NAMES, type PatternName, SEVERITIES } from "../../../sdk/src/core/lens/reports.ts";
+import type { OpenedLens } from "../../analysis/quality/open-lens.ts";
 import { clip } from "../../text.ts";
+import type { Renderings } from "../paging/renderings.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
 import {
-  lensArguments,
-  lensFields,
-  locateLens,
-  placeFields,
+  capturedText,
+  count,
+  resultFields,
+  resultHead,
+  type ResultHead,
   rounded,
-  roundedScores,
-  scoresSchema,
-  withoutTask,
-} from "./locate-lens.ts";
+  serviceText,
+} from "../support/results.ts";
+import { lensArguments, lensFields, locateLens, placeFields, withoutTask } from "./locate-lens.ts";
+import { roundedScores, scoresSchema } from "./scores.ts";
 
-const WEAKEST = 5;
+const LISTED_WEAKEST = 5;
 /** A message that scores better than this is not worth a look. */
-const WEAK = 0.6;
+const WEAK_SCORE = 0.6;
+
+const patternSchema = z.object({
+  name: z.enum(PATTERN_NAMES),
+  severity: z.enum(SEVERITIES),
+  explanation: serviceText.optional(),
+  compound: serviceText.optional(),
+  remedies: z
+    .array(z.object({ action: serviceText, description: serviceText, paths: z.array(serviceText) }))
+    .optional(),
+});
+
+type Pattern = ReturnType<OpenedLens["lens"]["assess"]>["patterns"]["patterns"][number];
+
+function patternRenderings(pattern: Pattern, places: OpenedLens["places"]): Renderings<z.output<typeof patternSchema>> {
+  const { explanation, compoundContext, remediation } = pattern;
+  const brief = { name: pattern.name as PatternName, severity: pattern.severity };
+  const remedies = remediation
+    .filter(({ action }) => action !== "dissolve")
+    .map(({ action, description, segmentIds }) => ({
+      action,
+      description,
+      paths: segmentIds.flatMap((id) => places.get(id)?.path ?? []),
+    }));
+  return [() => ({ ...brief, explanation, compound: compoundContext?.compound, remedies }), () => brief];
+}
 
 export const assessContextQuery = defineQuery({
   name: "assess_context",
@@ -32,20 +59,12 @@ export const assessContextQuery = defineQuery({
   output: z.object({
     ...resultFields,
     ...lensFields,
-    task: captured.optional(),
+    task: capturedText.optional(),
     scores: scoresSchema.describe("From 0 to 1. Higher is better."),
     composite: count,
-    patterns: z.array(
-      z.object({
-        name: z.enum(PATTERN_NAMES),
-        severity: z.enum(SEVERITIES),
-        explanation: own.optional(),
-        compound: own.optional(),
-        remedies: z.array(z.object({ action: own, description: own, paths: z.array(own) })).optional(),
-      }),
-    ),
+    patterns: z.array(patternSchema),
     weakest: z.array(z.object({ ...placeFields, tokens: count, coherence: count, density: count, relevance: count })),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   redacted: withoutTask,
@@ -62,29 +81,16 @@ export const assessContextQuery = defineQuery({
       patterns: [],
       weakest: [],
     };
-    const frame = pager.frame<typeof brief & ReturnType<typeof resultHead> & { task?: string }>(
+    const fixed = pager.reserve<typeof brief & ResultHead & { task?: string }>(
       { ...resultHead(undefined, notes), ...brief, task: task && clip(task, 120) },
       { ...resultHead(undefined), ...brief },
     );
     const weakest = report.segments
-      .filter(({ composite, segmentId }) => composite < WEAK && places.has(segmentId))
-      .slice(0, WEAKEST);
+      .filter(({ composite, segmentId }) => composite < WEAK_SCORE && places.has(segmentId))
+      .slice(0, LISTED_WEAKEST);
     return {
-      ...frame,
-      patterns: await pager.list(
-        report.patterns.patterns,
-        ({ name, severity, explanation, compoundContext, remediation }) => {
-          const head = { name: name as PatternName, severity };
-          const remedies = remediation
-            .filter(({ action }) => action !== "dissolve")
-            .map(({ action, description, segmentIds }) => ({
-              action,
-              description,
-              paths: segmentIds.flatMap((id) => places.get(id)?.path ?? []),
-            }));
-          return [() => ({ ...head, explanation, compound: compoundContext?.compound, remedies }), () => head];
-        },
-      ),
+      ...fixed,
+      patterns: await pager.list(report.patterns.patterns, (pattern) => patternRenderings(pattern, places)),
       weakest: await pager.list(weakest, ({ segmentId, tokenCount, coherence, density, relevance }) => [
         () => ({
           ...placeOf(segmentId),

@@ -1,18 +1,18 @@
 // What assess_context and plan_eviction share.
 import * as z from "zod";
-import { SCORE_NAMES } from "../../../sdk/src/core/lens/reports.ts";
 import { type OpenedLens, openLens } from "../../analysis/quality/open-lens.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { ServiceError } from "../../errors.ts";
 import { ROLES } from "../../formats/types.ts";
 import { currentAnalysis } from "../../jobs/update-analysis.ts";
+import { argument, phrase, withNextStep } from "../../phrase.ts";
 import { StepReader } from "../../reading/step-reader.ts";
 import { loadTags } from "../../reading/trace-events.ts";
 import { clip, formatNumber } from "../../text.ts";
 import { integer, pageArguments, stepArguments, text } from "../support/arguments.ts";
 import type { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { amount, captured, count, type Note, own } from "../support/results.ts";
-import { argument, phrase, withNextStep } from "../../phrase.ts";
+import { amount, capturedText, count, type Note, rounded, serviceText } from "../support/results.ts";
 
 export const lensArguments = {
   ...stepArguments,
@@ -23,30 +23,45 @@ export const lensArguments = {
 };
 type Arguments = z.output<z.ZodObject<typeof lensArguments>>;
 
-/** Relevance to a task of the caller's choice would be a way to search. */
+/** The role read-redacted may not give a task: relevance to a text of its choice would let it search captured text. */
 export const withoutTask = <Given extends Arguments>(args: Given): Given | undefined =>
   args.task === undefined ? args : undefined;
 
 export const lensFields = {
-  trace_id: own,
+  trace_id: serviceText,
   step_index: count,
-  step_id: own,
+  step_id: serviceText,
   capacity: amount,
   tokens: count,
   utilization: amount,
 };
-export const scoresSchema = z.object({ coherence: count, density: count, relevance: count, continuity: count });
-export const placeFields = { path: own, role: z.enum(ROLES), preview: captured.optional() };
-
-export const rounded = (value: number): number => Number(value.toFixed(3));
-
-export const roundedScores = (scores: z.output<typeof scoresSchema>): z.output<typeof scoresSchema> =>
-  Object.fromEntries(SCORE_NAMES.map((name) => [name, rounded(scores[name])])) as typeof scores;
+export const placeFields = { path: serviceText, role: z.enum(ROLES), preview: capturedText.optional() };
 
 export interface LocatedLens extends OpenedLens {
   fields: z.output<z.ZodObject<typeof lensFields>>;
   notes: Note[];
   placeOf(this: void, segmentId: string): z.output<z.ZodObject<typeof placeFields>>;
+}
+
+function notesOn({ capacity, task, isShort, readLength }: OpenedLens, summary: StepSummary): Note[] {
+  return [
+    !capacity &&
+      withNextStep(
+        "The model's window is unknown, so patterns that depend on fullness cannot show.",
+        phrase`Give ${argument("capacity")}.`,
+      ),
+    task === undefined &&
+      withNextStep(
+        "No user request says enough to be the task, so relevance is not judged.",
+        phrase`Give ${argument("task")}.`,
+      ),
+    !summary.usage.prompt && "The step reported no usage, so token counts are estimates.",
+    isShort && "With so few messages, coherence and relevance say little.",
+    readLength !== undefined &&
+      `The context is too long to read whole, so each message is scored on ${formatNumber(readLength)} characters from its start and end.`,
+    summary.hasHeldContext === true && "Context that the provider holds counts as tokens, and is not scored.",
+    summary.unparsed !== undefined && "Only part of this call was captured.",
+  ];
 }
 
 export async function locateLens(
@@ -63,19 +78,14 @@ export async function locateLens(
   const reader = new StepReader(store, trace);
   // Damage is an error here, where openLens would take it for a step with no blocks.
   await reader.context(step);
-  const opened = await openLens(
-    reader,
-    summaries,
-    step.index,
-    await loadTags(store, trace, reader.content.packs),
-    args,
-  );
+  const tags = await loadTags(store, trace, reader.content.packs);
+  const opened = await openLens(reader, summaries, step.index, tags, args);
   if (!opened)
     throw new ServiceError(
       "invalid_argument",
       `Step ${step.index} cannot be assessed, because ${summary.unparsed ?? "its request is empty"}.`,
     );
-  const { lens, capacity, places, task, isShort, readLength } = opened;
+  const { lens, capacity, places } = opened;
   const { totalActiveTokens: tokens, utilization } = lens.getCapacity();
   return {
     ...opened,
@@ -87,24 +97,7 @@ export async function locateLens(
       tokens,
       utilization: capacity ? rounded(utilization) : null,
     },
-    notes: [
-      !capacity &&
-        withNextStep(
-          "The model's window is unknown, so patterns that depend on fullness cannot show.",
-          phrase`Give ${argument("capacity")}.`,
-        ),
-      task === undefined &&
-        withNextStep(
-          "No user request says enough to be the task, so relevance is not judged.",
-          phrase`Give ${argument("task")}.`,
-        ),
-      !summary.usage.prompt && "The step reported no usage, so token counts are estimates.",
-      isShort && "With so few messages, coherence and relevance say little.",
-      readLength !== undefined &&
-        `The context is too long to read whole, so each message is scored on ${formatNumber(readLength)} characters from its start and end.`,
-      summary.hasHeldContext === true && "Context that the provider holds counts as tokens, and is not scored.",
-      summary.unparsed !== undefined && "Only part of this call was captured.",
-    ],
+    notes: notesOn(opened, summary),
     placeOf(id) {
       const { path, blocks } = places.get(id)!;
       const shown = blocks.find(({ kind }) => kind !== "reasoning") ?? blocks[0]!;

@@ -1,20 +1,13 @@
 import * as z from "zod";
 import { STRATEGIES } from "../../../sdk/src/core/lens/reports.ts";
 import { ServiceError } from "../../errors.ts";
+import { argument, phrase, withNextStep } from "../../phrase.ts";
 import { choice, decimal, integer } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { amount, captured, count, own, resultFields, resultHead } from "../support/results.ts";
-import {
-  lensArguments,
-  lensFields,
-  locateLens,
-  rounded,
-  roundedScores,
-  scoresSchema,
-  withoutTask,
-} from "./locate-lens.ts";
-import { argument, phrase, withNextStep } from "../../phrase.ts";
+import { amount, capturedText, count, resultFields, resultHead, rounded, serviceText } from "../support/results.ts";
+import { lensArguments, lensFields, locateLens, withoutTask } from "./locate-lens.ts";
+import { roundedScores, scoresSchema } from "./scores.ts";
 
 export const planEvictionQuery = defineQuery({
   name: "plan_eviction",
@@ -48,16 +41,16 @@ export const planEvictionQuery = defineQuery({
     candidate_count: count,
     candidates: z.array(
       z.object({
-        paths: z.array(own).describe("Messages that must go together."),
+        paths: z.array(serviceText).describe("Messages that must go together."),
         recommendation: z.enum(["evict", "compact"]),
         tokens: count,
         compact_to_tokens: count.optional(),
         cumulative_tokens: count,
-        reason: own,
-        preview: captured.optional(),
+        reason: serviceText,
+        preview: capturedText.optional(),
       }),
     ),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   redacted: withoutTask,
@@ -81,7 +74,7 @@ export const planEvictionQuery = defineQuery({
       );
     const plan = lens.planEviction({ targetTokens, targetUtilization, strategy, maxCandidates: places.size });
     const pager = locate.pager("plan_eviction", args.capacity, args.task, targetTokens, targetUtilization, strategy);
-    const frame = pager.frame({
+    const fixed = pager.reserve({
       ...resultHead(undefined, [
         plan.target.tokens === 0 &&
           withNextStep(
@@ -117,6 +110,6 @@ export const planEvictionQuery = defineQuery({
         }),
       ],
     );
-    return { ...frame, candidates, next_cursor: pager.cursor };
+    return { ...fixed, candidates, next_cursor: pager.cursor };
   },
 });

@@ -14,30 +14,36 @@ import { type EventRow, eventsOf } from "../../store/events.ts";
 import type { StepRow } from "../../store/steps.ts";
 import { clip } from "../../text.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { captured, count, own } from "../support/results.ts";
+import { capturedText, count, countBeyond, serviceText } from "../support/results.ts";
 
 const LISTED_RESULTS = 5;
 
 const placeSchema = z.object({
   step_index: count,
-  step_id: own,
-  path: own.optional().describe("Absent in history that the provider holds, or in a request with no blocks."),
+  step_id: serviceText,
+  path: serviceText.optional().describe("Absent in history that the provider holds, or in a request with no blocks."),
   role: z.enum(ROLES).optional(),
   kind: z.enum(BLOCK_KINDS).optional(),
   offset: count.optional(),
-  snippet: captured.optional(),
+  snippet: capturedText.optional(),
 });
 type Place = z.output<typeof placeSchema>;
 
 export const matchSchema = z.object({
-  trace_id: own,
+  trace_id: serviceText,
   first_seen: placeSchema.nullable(),
   last_seen: placeSchema.nullable(),
   steps_seen: count,
   lost_at_step: count.optional().describe("The step that continues last_seen without the text."),
   first_said: placeSchema.optional().describe("The first reply that holds it."),
   returned_by: z.array(
-    z.object({ tool: captured, tool_call: own, step_index: count, reached_model: z.boolean(), snippet: captured }),
+    z.object({
+      tool: capturedText,
+      tool_call: serviceText,
+      step_index: count,
+      reached_model: z.boolean(),
+      snippet: capturedText,
+    }),
   ),
   more_results: count.optional(),
   searched_steps: z.array(count).optional().describe("From and to, if not all."),
@@ -47,48 +53,117 @@ export type Match = z.output<typeof matchSchema>;
 /** Each recorded tool call, under the step that carried its result or should have. */
 async function callsByStep({ store }: QueryContext, { trace, summaries }: Analysis): Promise<Map<number, EventRow[]>> {
   const carriers = firstDeliveries(summaries);
-  let next = 0;
+  // The calls come in the order of their times, so the step that follows each only moves forward.
+  let following = 0;
   return Map.groupBy(await eventsOf(store, trace, "tool_call"), ({ id, started_at: time }) => {
-    while (next < summaries.length && summaries[next]!.at < (time ?? 0)) next++;
-    return carriers.get(id) ?? next;
+    while (following < summaries.length && summaries[following]!.at < (time ?? 0)) following++;
+    return carriers.get(id) ?? following;
   });
 }
 
-class Finder {
+type ToolHit = Omit<Match["returned_by"][number], "reached_model">;
+
+/** Gathers the places of a text in one trace. Steps are given in order. */
+class TraceSearch {
   readonly #needle: TextSearch;
   readonly #reader: StepReader;
-  readonly #hits = new Map<string, ReturnType<TextSearch["find"]>>();
+  readonly #summaries: StepSummary[];
+  /** By a block's key. Most blocks come again in every later step, and are searched once. */
+  readonly #blockHits = new Map<string, ReturnType<TextSearch["find"]>>();
+  /** By index, the steps whose input had the text. */
+  readonly #seen = new Map<number, Place>();
+  /** The steps that have the text in a message or their reply, which a provider would keep as history. */
+  readonly #inHistory = new Set<number>();
+  readonly #toolHits: ToolHit[] = [];
+  #firstReply: Place | undefined;
 
-  constructor(needle: TextSearch, reader: StepReader) {
+  constructor(needle: TextSearch, reader: StepReader, summaries: StepSummary[]) {
     this.#needle = needle;
     this.#reader = reader;
+    this.#summaries = summaries;
   }
 
-  /** In the request and in the reply. `held` is whether the request has it where the provider would keep it. */
-  async inStep(step: StepRow): Promise<{ seen?: Partial<Place>; said?: Partial<Place>; held: boolean }> {
+  async addStep(step: StepRow, index: number): Promise<void> {
     const { context, replyBlocks } = await this.#reader.input(step);
-    const said = this.#inBlocks(replyBlocks);
-    if (!context) return { said, seen: await this.#inBytes(step), held: false };
-    const seen = this.#inBlocks(context.blocks);
+    const inReply = this.#inBlocks(replyBlocks);
+    const inRequest = context ? this.#inBlocks(context.blocks) : await this.#inBytes(step);
+    const messageBlocks = context?.blocks.filter((block) => block.message !== undefined);
+    const entersHistory = messageBlocks && (inReply ?? (inRequest && this.#inBlocks(messageBlocks)));
+    const summary = this.#summaries[index]!;
+    const isInherited = extendsHeldHistory(summary) && this.#inHistory.has(summary.parent ?? -1);
+
+    const place = { step_index: index, step_id: step.step_id };
+    if (inRequest || isInherited) this.#seen.set(index, { ...place, ...inRequest });
+    if (entersHistory || isInherited) this.#inHistory.add(index);
+    if (inReply && !this.#firstReply) this.#firstReply = { ...place, ...inReply };
+  }
+
+  /** Searches the results of the recorded tool calls that were meant for the step at `index`. */
+  async addToolCalls(rows: EventRow[], index: number): Promise<void> {
+    for (const row of rows) {
+      const { header: call } = await this.#reader.content.packs.read<ToolCallHeader>(row);
+      const hit = this.#needle.find(call.error ?? asText(call.result_as_returned));
+      if (!hit) continue;
+      this.#toolHits.push({
+        tool: clip(call.tool_name, 100),
+        tool_call: row.id,
+        step_index: index,
+        snippet: hit.snippet,
+      });
+    }
+  }
+
+  /** What was found in the steps before `end`, or undefined if the text is nowhere. */
+  match(end: number): Omit<Match, "trace_id"> | undefined {
+    const places = [...this.#seen.values()];
+    const last = places.at(-1);
+    if (!last && !this.#firstReply && this.#toolHits.length === 0) return undefined;
+    const results = this.#toolHits
+      .map((hit) => ({
+        ...hit,
+        reached_model: this.#hasReachedModel(hit, last),
+        // A result that came after the last step is listed at that step.
+        step_index: Math.max(0, Math.min(hit.step_index, this.#summaries.length - 1)),
+      }))
+      .sort((a, b) => Number(a.reached_model) - Number(b.reached_model));
     return {
-      said,
-      seen,
-      held: Boolean(said ?? (seen && this.#inBlocks(context.blocks.filter((block) => block.message !== undefined)))),
+      first_seen: places[0] ?? null,
+      last_seen: last ?? null,
+      steps_seen: places.length,
+      lost_at_step: last && this.#lastToContinue(last.step_index, end),
+      first_said: this.#firstReply,
+      returned_by: results.slice(0, LISTED_RESULTS),
+      more_results: countBeyond(results.length, LISTED_RESULTS),
     };
+  }
+
+  /** If a step is known to have carried the result, that step decides. Otherwise any step from then on will do. */
+  #hasReachedModel({ step_index: index, tool_call: id }: ToolHit, lastSeen: Place | undefined): boolean {
+    const isCarried = this.#summaries[index]?.links?.some(({ record }) => record === id);
+    if (isCarried) return this.#seen.has(index);
+    return lastSeen !== undefined && lastSeen.step_index >= index;
+  }
+
+  #lastToContinue(parent: number, end: number): number | undefined {
+    const index = this.#summaries.findLastIndex(
+      (step, at) => at < end && step.parent === parent && advancesConversation(step),
+    );
+    return index < 0 ? undefined : index;
   }
 
   #inBlocks(blocks: ContextBlock[]): Partial<Place> | undefined {
     for (const { key, text, path, role, kind } of blocks) {
-      if (!this.#hits.has(key)) this.#hits.set(key, this.#needle.find(text));
-      if (this.#hits.get(key)) return { path, role, kind, ...this.#hits.get(key) };
+      if (!this.#blockHits.has(key)) this.#blockHits.set(key, this.#needle.find(text));
+      const hit = this.#blockHits.get(key);
+      if (hit) return { path, role, kind, ...hit };
     }
     return undefined;
   }
 
+  /** A request that cannot be parsed is searched as plain text, if its bytes were stored. */
   async #inBytes(step: StepRow): Promise<Partial<Place> | undefined> {
-    return step.depth === null
-      ? undefined
-      : this.#needle.find(new TextDecoder().decode(await this.#reader.content.request(step)));
+    if (step.depth === null) return undefined;
+    return this.#needle.find(new TextDecoder().decode(await this.#reader.content.request(step)));
   }
 }
 
@@ -102,64 +177,25 @@ export async function searchTrace(
   const { store, budget } = context;
   const { trace, summaries } = analysis;
   const reader = new StepReader(store, trace);
-  const finder = new Finder(needle, reader);
+  const search = new TraceSearch(needle, reader, summaries);
   const calls = await callsByStep(context, analysis);
-  const [seen, held] = [new Map<number, Place>(), new Set<number>()];
-  const returned: Omit<Match["returned_by"][number], "reached_model">[] = [];
-  let said: Place | undefined;
-
-  async function searchResults(step_index: number): Promise<void> {
-    for (const row of calls.get(step_index) ?? []) {
-      const {
-        result_as_returned: result,
-        error,
-        tool_name,
-      } = (await reader.content.packs.read<ToolCallHeader>(row)).header;
-      const hit = needle.find(error ?? asText(result));
-      if (hit) returned.push({ tool: clip(tool_name, 100), tool_call: row.id, step_index, snippet: hit.snippet });
-    }
-  }
 
   let index = from;
   for await (const step of walkSteps(store, trace, reader, from, summaries.length)) {
     if (index > from && budget.isSpent(store)) break;
-    const found = await finder.inStep(step);
-    const summary = summaries[index]!;
-    const isInherited = extendsHeldHistory(summary) && held.has(summary.parent ?? -1);
-    const place = { step_index: index, step_id: step.step_id };
-    if (found.seen || isInherited) seen.set(index, { ...place, ...found.seen });
-    if (found.held || isInherited) held.add(index);
-    said ??= found.said && { ...place, ...found.said };
-    await searchResults(index++);
+    await search.addStep(step, index);
+    await search.addToolCalls(calls.get(index) ?? [], index);
     budget.spend(step.size ?? 0);
+    index++;
   }
   const isDone = index >= summaries.length && !analysis.pending;
-  if (isDone) await searchResults(summaries.length);
+  // These tools ran after the last step.
+  if (isDone) await search.addToolCalls(calls.get(summaries.length) ?? [], summaries.length);
 
-  const places = [...seen.values()];
-  const last = places.at(-1);
-  const continues = (step: StepSummary, at: number): boolean =>
-    at < index && step.parent === last?.step_index && advancesConversation(step);
-  const lost = last ? summaries.findLastIndex(continues) : -1;
-  const results = returned
-    .map((each) => ({
-      ...each,
-      reached_model: summaries[each.step_index]?.links?.some(({ record }) => record === each.tool_call)
-        ? seen.has(each.step_index)
-        : (last?.step_index ?? -1) >= each.step_index,
-      step_index: Math.max(0, Math.min(each.step_index, summaries.length - 1)),
-    }))
-    .sort((a, b) => Number(a.reached_model) - Number(b.reached_model));
-  const match = {
-    trace_id: trace.trace_id,
-    first_seen: places[0] ?? null,
-    last_seen: last ?? null,
-    steps_seen: places.length,
-    lost_at_step: lost < 0 ? undefined : lost,
-    first_said: said,
-    returned_by: results.slice(0, LISTED_RESULTS),
-    more_results: Math.max(0, results.length - LISTED_RESULTS) || undefined,
-    searched_steps: from === 0 && isDone ? undefined : [from, index - 1],
+  const found = search.match(index);
+  const searched_steps = from === 0 && isDone ? undefined : [from, index - 1];
+  return {
+    match: found && { trace_id: trace.trace_id, ...found, searched_steps },
+    next: isDone ? undefined : index,
   };
-  return { match: last || said || results.length > 0 ? match : undefined, next: isDone ? undefined : index };
 }

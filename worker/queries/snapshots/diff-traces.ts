@@ -2,32 +2,77 @@ import * as z from "zod";
 import { diff } from "../../../sdk/src/core/snapshot/diff.ts";
 import { digest, sortedJson } from "../../../sdk/src/core/snapshot/hash.ts";
 import { type LoneCall, STATUSES } from "../../../sdk/src/core/snapshot/types.ts";
-import { PARTS } from "../../analysis/diff/divergence.ts";
+import { type Difference, PARTS } from "../../analysis/diff/divergence.ts";
 import { CHANGES } from "../../analysis/diff/request-diff.ts";
 import { clip } from "../../text.ts";
-import type { Forms } from "../paging/pager.ts";
-import { itemForms } from "../paging/stubs.ts";
+import { combineRenderings, mapRenderings, type Renderings } from "../paging/renderings.ts";
 import { listOf, pageArguments, text } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
-import { callForms, callSchema, shortened } from "./call-items.ts";
-import { firstDivergence } from "./first-divergence.ts";
+import { capturedText, count, resultFields, resultHead, serviceText } from "../support/results.ts";
+import { callRenderings, callSchema, shortened } from "./call-items.ts";
+import { type Divergence, firstDivergence } from "./first-divergence.ts";
 import { inline, readSource, type Source, withSnapshots } from "./source.ts";
 
 export const ignorePaths = listOf(z.string()).optional().describe('Such as "output" or "tools[].args.now".');
 
-const loneSchema = z.object({ path: own, step_index: count.optional(), value: callSchema });
+/** A call that only one of the runs made. */
+const loneSchema = z.object({ path: serviceText, step_index: count.optional(), value: callSchema });
 
+const changeSchema = z.object({
+  path: serviceText,
+  status: z.enum(STATUSES),
+  step_index: count.optional(),
+  from: z.unknown(),
+  to: z.unknown(),
+});
+
+const differenceSchema = z.object({
+  part: z.enum(PARTS),
+  change: z.enum(CHANGES),
+  path: serviceText.optional(),
+  name: capturedText.optional(),
+  diff: capturedText,
+});
+
+const divergenceSchema = z.object({
+  baseline_step: count,
+  current_step: count,
+  differences: z.array(differenceSchema),
+});
+
+/** The step of a stored trace that made the call at a path such as `tools[3].args`. */
 const stepOf = ({ stored }: Source, path: string): number | undefined =>
   stored?.steps[Number(/^tools\[(\d+)/.exec(path)?.[1])];
 
-const loneForms =
-  (source: Source) =>
-  ({ path, value }: LoneCall): Forms<z.output<typeof loneSchema>> => {
-    const step_index = stepOf(source, path);
-    return callForms(value, step_index).map((form) => () => ({ path, step_index, value: form() }));
-  };
+function loneRenderings({ path, value }: LoneCall, source: Source): Renderings<z.output<typeof loneSchema>> {
+  const step_index = stepOf(source, path);
+  return mapRenderings(callRenderings(value, step_index), (shown) => ({ path, step_index, value: shown }));
+}
+
+function changeRenderings(
+  change: z.output<typeof changeSchema>,
+  current: Source,
+): Renderings<z.output<typeof changeSchema>> {
+  const step_index = stepOf(current, change.path);
+  const values = { from: shortened(change.from), to: shortened(change.to, step_index) };
+  return combineRenderings(values, (shown) => ({ ...change, step_index, ...shown }));
+}
+
+const differenceRenderings = (difference: Difference): Renderings<z.output<typeof differenceSchema>> =>
+  [1000, 80].map((length) => () => ({
+    ...difference,
+    name: difference.name && clip(difference.name, 100),
+    diff: clip(difference.diff, length),
+  }));
+
+/** Null if the contexts were compared and do not part. The differences are added as the page has room. */
+function divergenceField({ steps }: Divergence): z.output<typeof divergenceSchema> | null {
+  return steps ? { baseline_step: steps.baseline, current_step: steps.current, differences: [] } : null;
+}
+
+const incompleteNotes = (name: string, { stored }: Source): string[] =>
+  stored?.whyIncomplete.map((reason) => `${name}: ${reason}`) ?? [];
 
 export const diffTracesQuery = defineQuery({
   name: "diff_traces",
@@ -53,86 +98,52 @@ export const diffTracesQuery = defineQuery({
     same: z.boolean(),
     status: z.enum(STATUSES),
     counts: z.object({ changes: count, additions: count, removals: count }),
-    first_divergence: z
-      .object({
-        baseline_step: count,
-        current_step: count,
-        differences: z.array(
-          z.object({
-            part: z.enum(PARTS),
-            change: z.enum(CHANGES),
-            path: own.optional(),
-            name: captured.optional(),
-            diff: captured,
-          }),
-        ),
-      })
-      .nullish()
-      .describe("For two stored traces: where their contexts first part."),
-    changes: z.array(
-      z.object({
-        path: own,
-        status: z.enum(STATUSES),
-        step_index: count.optional(),
-        from: z.unknown(),
-        to: z.unknown(),
-      }),
-    ),
+    first_divergence: divergenceSchema.nullish().describe("For two stored traces: where their contexts first part."),
+    changes: z.array(changeSchema),
     additions: z.array(loneSchema),
     removals: z.array(loneSchema),
     truncated: z.boolean(),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   async run(context, args) {
     const locate = new Locator(context, args);
-    const baseline = await readSource(context, locate, [args.baseline, args.baseline_id], ["baseline", "baseline_id"]);
-    const current = await readSource(context, locate, [args.current, args.current_id], ["current", "current_id"]);
+    const baseline = await readSource(context, locate, {
+      name: "baseline",
+      inline: args.baseline,
+      id: args.baseline_id,
+    });
+    const current = await readSource(context, locate, { name: "current", inline: args.current, id: args.current_id });
     const found = withSnapshots(() => diff(baseline.value, current.value, { ignorePaths: args.ignore_paths }));
     const { same, status, changes, additions, removals } = found;
-    const parting =
+    const divergence =
       baseline.stored &&
       current.stored &&
       (await firstDivergence(context, baseline.stored.analysis, current.stored.analysis));
     const pager = locate.pager("diff_traces", digest(sortedJson(found)));
-    const doubts = Object.entries({ Baseline: baseline, Current: current }).flatMap(
-      ([name, { stored }]) => stored?.doubts.map((doubt) => `${name}: ${doubt}`) ?? [],
-    );
 
-    const frame = pager.frame({
-      ...resultHead(undefined, [...doubts, parting?.note]),
+    const fixed = pager.reserve({
+      ...resultHead(undefined, [
+        ...incompleteNotes("Baseline", baseline),
+        ...incompleteNotes("Current", current),
+        divergence?.note,
+      ]),
       same,
       status,
       counts: { changes: changes.length, additions: additions.length, removals: removals.length },
-      first_divergence:
-        parting &&
-        (parting.steps ? { baseline_step: parting.steps[0], current_step: parting.steps[1], differences: [] } : null),
+      first_divergence: divergence && divergenceField(divergence),
       changes: [],
       additions: [],
       removals: [],
       truncated: false,
     });
-    const differences = await pager.list(parting?.differences ?? [], (each) =>
-      [1000, 80].map((length) => () => ({
-        ...each,
-        name: each.name && clip(each.name, 100),
-        diff: clip(each.diff, length),
-      })),
-    );
+    const differences = await pager.list(divergence?.differences ?? [], differenceRenderings);
     return {
-      ...frame,
-      first_divergence: frame.first_divergence && { ...frame.first_divergence, differences },
-      changes: await pager.list(changes, (change) => {
-        const step_index = stepOf(current, change.path);
-        return itemForms([shortened(change.from), shortened(change.to, step_index)], ([from, to]) => ({
-          ...change,
-          step_index,
-          from,
-          to,
-        }));
-      }),
-      additions: await pager.list(additions, loneForms(current)),
-      removals: await pager.list(removals, loneForms(baseline)),
+      ...fixed,
+      first_divergence: fixed.first_divergence && { ...fixed.first_divergence, differences },
+      changes: await pager.list(changes, (change) => changeRenderings(change, current)),
+      additions: await pager.list(additions, (call) => loneRenderings(call, current)),
+      removals: await pager.list(removals, (call) => loneRenderings(call, baseline)),
       truncated: pager.isPartial,
       next_cursor: pager.cursor,
     };

@@ -5,34 +5,35 @@ import { hasFailed } from "../../analysis/summary/step-state.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { StepReader } from "../../reading/step-reader.ts";
 import { walkSteps } from "../../reading/walk-steps.ts";
-import { messagesOf } from "../steps/get-step-context.ts";
+import { sideOf } from "../steps/request-parts.ts";
 import type { QueryContext } from "../support/query-context.ts";
+import { sentences } from "../support/results.ts";
 
 export interface Divergence {
-  steps?: [baseline: number, current: number];
+  /** Undefined if no difference was found. `note` then says how far the runs were compared. */
+  steps?: { baseline: number; current: number };
   differences: Difference[];
   note: string | undefined;
 }
 
-/** A run's requests, without the attempts that failed and were made again. */
-async function* sidesOf(
+/** A run's requests, without the attempts that failed and were made again. One that cannot be read has no `side`. */
+async function* requestsOf(
   { store }: QueryContext,
   { trace, summaries }: Analysis,
-): AsyncGenerator<[index: number, Side | undefined]> {
+): AsyncGenerator<{ index: number; side?: Side }> {
   const reader = new StepReader(store, trace);
   const retried = new Set(
-    summaries.flatMap(({ parent, lastKey }) => (lastKey === summaries[parent ?? -1]?.lastKey ? (parent ?? []) : [])),
+    summaries
+      .filter(({ parent, lastKey }) => parent !== undefined && lastKey === summaries[parent]?.lastKey)
+      .map(({ parent }) => parent),
   );
   for await (const step of walkSteps(store, trace, reader, 0, summaries.length)) {
-    const summary = summaries[step.index]!;
-    if (hasFailed(summary) && retried.has(step.index)) continue;
+    const { index } = step;
+    const summary = summaries[index]!;
+    if (hasFailed(summary) && retried.has(index)) continue;
     const request = summary.unparsed ? undefined : await reader.request(step);
-    yield [
-      step.index,
-      request && "body" in request
-        ? { request, messages: messagesOf(request), blocks: reader.contexts.read(request).blocks }
-        : undefined,
-    ];
+    if (request && "body" in request) yield { index, side: sideOf(request, reader.contexts.read(request).blocks) };
+    else yield { index };
   }
 }
 
@@ -41,24 +42,24 @@ export async function firstDivergence(
   baseline: Analysis,
   current: Analysis,
 ): Promise<Divergence> {
-  const others = sidesOf(context, current);
-  let noise = "";
-  const none = (note: string): Divergence => ({ differences: [], note: note + noise });
-  for await (const [a, before] of sidesOf(context, baseline)) {
-    const other = await others.next();
-    if (other.done)
-      return none(`The contexts are the same until the current run ends, before the baseline's step ${a}.`);
-    const [b, after] = other.value;
-    if (!before || !after) return none(`The contexts are the same up to step ${b}, which cannot be read in both runs.`);
+  const currentRequests = requestsOf(context, current);
+  let noiseNote: string | undefined;
+  const sameSoFar = (extent: string): Divergence => ({
+    differences: [],
+    note: sentences([`The contexts are the same ${extent}`, noiseNote]),
+  });
+  for await (const before of requestsOf(context, baseline)) {
+    const next = await currentRequests.next();
+    if (next.done) return sameSoFar(`until the current run ends, before the baseline's step ${before.index}.`);
+    const after = next.value;
+    if (!before.side || !after.side) return sameSoFar(`up to step ${after.index}, which cannot be read in both runs.`);
     if (context.budget.isSpent(context.store))
-      return none(`The contexts are the same up to step ${b}. The rest was not compared.`);
-    const { differences, isNoise } = differencesOf(before, after);
-    if (differences.length > 0) return { steps: [a, b], differences, note: noise.trim() || undefined };
-    if (isNoise) noise = " Differences in times and ids alone were passed over.";
+      return sameSoFar(`up to step ${after.index}. The rest was not compared.`);
+    const { differences, isNoise } = differencesOf(before.side, after.side);
+    if (differences.length > 0)
+      return { steps: { baseline: before.index, current: after.index }, differences, note: noiseNote };
+    if (isNoise) noiseNote = "Differences in times and ids alone were passed over.";
   }
-  return none(
-    (await others.next()).done
-      ? "The contexts are the same in every step."
-      : "The contexts are the same until the baseline ends.",
-  );
+  const { done } = await currentRequests.next();
+  return sameSoFar(done ? "in every step." : "until the baseline ends.");
 }

@@ -1,13 +1,14 @@
 import * as z from "zod";
 import { fingerprint, readSnapshot } from "../../../sdk/src/core/snapshot/normalize.ts";
-import { itemForms } from "../paging/stubs.ts";
+import { combineRenderings } from "../paging/renderings.ts";
 import { pageArguments, text } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
-import { callForms, callSchema, shortened } from "./call-items.ts";
+import { capturedText, count, resultFields, resultHead, serviceText } from "../support/results.ts";
+import { callRenderings, callSchema, shortened } from "./call-items.ts";
 import { inline, readSource, withSnapshots } from "./source.ts";
 
+/** Any JSON value. It is advertised as a string, because some model APIs refuse an argument with no type. */
 const anything = z.unknown().meta({ type: "string" }).optional();
 
 export const normalizeTraceQuery = defineQuery({
@@ -30,7 +31,7 @@ export const normalizeTraceQuery = defineQuery({
   }),
   output: z.object({
     ...resultFields,
-    hash: captured,
+    hash: capturedText,
     tool_count: count,
     normalized: z.object({
       version: count,
@@ -42,29 +43,37 @@ export const normalizeTraceQuery = defineQuery({
       tools: z.array(callSchema),
     }),
     truncated: z.boolean(),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   async run(context, args) {
     const locate = new Locator(context, args);
-    const { value, stored } = await readSource(context, locate, [args.trace, args.trace_id], ["trace", "trace_id"]);
+    const { value, stored } = await readSource(context, locate, {
+      name: "trace",
+      inline: args.trace,
+      id: args.trace_id,
+    });
     const snapshot = withSnapshots(() => readSnapshot(value, "trace", args));
     const hash = fingerprint(snapshot);
     const pager = locate.pager("normalize_trace", hash);
-    const fields = ["model", "input", "output", "error", "fingerprint"] as const;
-    const frames = itemForms(
-      fields.map((field) => shortened(snapshot[field])),
-      ([model, input, output, error, where]) => ({
-        ...resultHead(undefined, stored?.doubts),
-        hash,
-        tool_count: snapshot.tools.length,
-        normalized: { version: 1, model, input, output, error, fingerprint: where, tools: [] },
-        truncated: false,
-      }),
-    ).map((form) => form());
-    const frame = pager.frame(...frames);
-    const tools = await pager.list(snapshot.tools, (call, at) => callForms(call, stored?.steps[at]));
-    const truncated = pager.isPartial || fields.some((field) => frame.normalized[field] !== snapshot[field]);
-    return { ...frame, normalized: { ...frame.normalized, tools }, truncated, next_cursor: pager.cursor };
+    const values = {
+      model: shortened(snapshot.model),
+      input: shortened(snapshot.input),
+      output: shortened(snapshot.output),
+      error: shortened(snapshot.error),
+      fingerprint: shortened(snapshot.fingerprint),
+    };
+    const candidates = combineRenderings(values, (shown) => ({
+      ...resultHead(undefined, stored?.whyIncomplete),
+      hash,
+      tool_count: snapshot.tools.length,
+      normalized: { version: 1, ...shown, tools: [] },
+      truncated: false,
+    })).map((render) => render());
+    const fixed = pager.reserve(...candidates);
+    const tools = await pager.list(snapshot.tools, (call, at) => callRenderings(call, stored?.steps[at]));
+    const names = Object.keys(values) as (keyof typeof values)[];
+    const truncated = pager.isPartial || names.some((name) => fixed.normalized[name] !== snapshot[name]);
+    return { ...fixed, normalized: { ...fixed.normalized, tools }, truncated, next_cursor: pager.cursor };
   },
 });

@@ -4,7 +4,7 @@ import { validate } from "../../../sdk/src/core/snapshot/validate.ts";
 import { pageArguments, text } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { count, own, resultFields, resultHead } from "../support/results.ts";
+import { count, serviceText, resultFields, resultHead } from "../support/results.ts";
 import { inline, readSource, withSnapshots } from "./source.ts";
 
 export const validateSnapshotQuery = defineQuery({
@@ -23,26 +23,31 @@ export const validateSnapshotQuery = defineQuery({
     ...resultFields,
     valid: z.boolean(),
     issue_count: count,
-    issues: z.array(own),
-    next_cursor: own.nullable(),
+    issues: z.array(serviceText),
+    next_cursor: serviceText.nullable(),
   }),
 
   async run(context, args) {
     const locate = new Locator(context, args);
-    const { value, stored } = await readSource(
-      context,
-      locate,
-      [args.snapshot, args.trace_id],
-      ["snapshot", "trace_id"],
-    );
+    const { value, stored } = await readSource(context, locate, {
+      name: "snapshot",
+      idName: "trace_id",
+      inline: args.snapshot,
+      id: args.trace_id,
+    });
     // A stored trace is well formed. What matters is whether it is whole enough to be a baseline.
     const issues = [
       ...validate(stored ? withSnapshots(() => normalize(value)) : value).issues,
-      ...(stored?.doubts ?? []),
+      ...(stored?.whyIncomplete ?? []),
     ];
     const pager = locate.pager("validate_snapshot", issues.length);
     return {
-      ...pager.frame({ ...resultHead(undefined), valid: issues.length === 0, issue_count: issues.length, issues: [] }),
+      ...pager.reserve({
+        ...resultHead(undefined),
+        valid: issues.length === 0,
+        issue_count: issues.length,
+        issues: [],
+      }),
       issues: await pager.list(issues, (issue) => [() => issue]),
       next_cursor: pager.cursor,
     };

@@ -9,14 +9,11 @@ import type { QueryContext } from "../support/query-context.ts";
 import { retryIfTraceChanges } from "../support/retry-read.ts";
 import { phrase, tool, withNextStep } from "../../phrase.ts";
 
-const notStored = (part: string, omitted: Omitted | undefined): ServiceError =>
-  new ServiceError(
-    "not_found",
-    withNextStep(
-      `This step's ${part}${omitted?.size ? ` of ${formatNumber(omitted.size)} bytes` : ""} was not stored.`,
-      phrase`${tool("get_step_context")} gives its hash and the reason.`,
-    ),
-  );
+function notStored(part: string, omitted: Omitted | undefined): ServiceError {
+  const size = omitted?.size ? ` of ${formatNumber(omitted.size)} bytes` : "";
+  const advice = phrase`${tool("get_step_context")} gives its hash and the reason.`;
+  return new ServiceError("not_found", withNextStep(`This step's ${part}${size} was not stored.`, advice));
+}
 
 export async function requestBytes(content: TraceContent, step: StepRow): Promise<Uint8Array> {
   if (step.depth === null) throw notStored("request", (await content.requestHeader(step)).omitted);
@@ -48,4 +45,4 @@ async function readBytes(
 
 /** A step's request or response, exactly as it was captured. */
 export const exactBytes: typeof readBytes = (context, at, part) =>
-  retryIfTraceChanges(context, (own) => readBytes(own, at, part));
+  retryIfTraceChanges(context, (attempt) => readBytes(attempt, at, part));

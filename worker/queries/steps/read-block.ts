@@ -1,100 +1,15 @@
 import * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { asText } from "../../formats/json.ts";
-import { type Block, BLOCK_KINDS, type ParsedRequest, ROLES } from "../../formats/types.ts";
+import { BLOCK_KINDS, ROLES } from "../../formats/types.ts";
+import { argument, phrase, withNextStep } from "../../phrase.ts";
 import { StepReader } from "../../reading/step-reader.ts";
-import type { ToolCallHeader } from "../../store/entries.ts";
-import { toolCallsById } from "../../store/events.ts";
-import type { NumberedStep } from "../../store/steps.ts";
-import type { Store } from "../../store/store.ts";
-import type { TraceRow } from "../../store/traces.ts";
-import { characterStart, clip, formatNumber, quote } from "../../text.ts";
-import { blocksUnder } from "../paging/stubs.ts";
+import { characterStart, clip, formatNumber } from "../../text.ts";
 import { choice, integer, pageArguments, stepArguments } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { captured, count, own, resultFields, resultHead } from "../support/results.ts";
-import { argument, field, type Phrase, phrase, tool, withNextStep } from "../../phrase.ts";
-
-const TOOL_FIELDS = { tool_call: "result_as_returned", tool_args: "args_raw", tool_error: "error" } as const;
-
-interface Found {
-  path: string;
-  value: unknown;
-  block?: Block;
-}
-
-const OUTLINE = tool("get_step_context", "outline");
-
-const missing = (fact: string, advice: Phrase): ServiceError =>
-  new ServiceError("not_found", withNextStep(fact, advice));
-
-async function findInToolCall(
-  store: Store,
-  trace: TraceRow,
-  reader: StepReader,
-  path: string,
-): Promise<Found | undefined> {
-  const [, kind, id = ""] = /^(tool_call|tool_args|tool_error):(.*)$/s.exec(path) ?? [];
-  if (!kind) return undefined;
-  const [row] = await toolCallsById(store, trace, [id]);
-  if (!row)
-    throw missing(
-      `There is no recorded tool call ${quote(id)}.`,
-      phrase`Use an id from ${tool("get_step_context")}'s ${field("tool_calls")}.`,
-    );
-  const { header } = await reader.content.packs.read<ToolCallHeader>(row);
-  return { path, value: header[TOOL_FIELDS[kind as keyof typeof TOOL_FIELDS]] };
-}
-
-function valueAt(body: object, path: string): unknown {
-  const child = (value: unknown, key: string): unknown =>
-    typeof value === "object" && value !== null && Object.hasOwn(value, key)
-      ? (value as Record<string, unknown>)[key]
-      : undefined;
-  return child(body, path) ?? (path.match(/[^.[\]]+/g) ?? [path]).reduce(child, body);
-}
-
-function findInRequest(
-  { body, blocks }: ParsedRequest,
-  path: string | undefined,
-  index: number | undefined,
-  asJson: boolean,
-): Found {
-  if (path === undefined) {
-    const block = blocks[index ?? -1];
-    if (block) return { path: block.path, block, value: asJson ? valueAt(body, block.path) : block.text };
-    throw missing(
-      `There is no block ${index}. This step has ${formatNumber(blocks.length)}, counted from 0.`,
-      phrase`${OUTLINE} lists them.`,
-    );
-  }
-  const under = blocksUnder(blocks, path);
-  const block = under.length === 1 ? under[0] : undefined;
-  const value = block && !asJson ? block.text : valueAt(body, path);
-  if (value === undefined)
-    throw missing(`The request has nothing at ${quote(path)}.`, phrase`${OUTLINE} lists the paths.`);
-  return { path, block, value };
-}
-
-async function findInStep(reader: StepReader, step: NumberedStep, args: z.output<typeof input>): Promise<Found> {
-  const { path } = args;
-  if (path === "step_metadata") return { path, value: (await reader.content.requestHeader(step)).metadata ?? {} };
-  if (path === "response" || path === "error") {
-    const { reply, ending } = await reader.response(step);
-    const value = path === "response" ? reply?.body : (reply?.error?.message ?? ending?.error);
-    if (value === undefined)
-      throw missing(`This step has no ${path}.`, phrase`${tool("get_step_context")} says how it ended.`);
-    return { path, value };
-  }
-  const request = await reader.request(step);
-  if ("reason" in request)
-    throw missing(
-      `This step has no blocks, because ${request.reason}.`,
-      phrase`Use ${tool("get_step_context", "raw")}.`,
-    );
-  return findInRequest(request, path, args.block_index, args.format === "json");
-}
+import { capturedText, count, resultFields, resultHead, serviceText } from "../support/results.ts";
+import { findInStep, findInToolCall, OUTLINE } from "./find-value.ts";
 
 const input = z.object({
   ...stepArguments,
@@ -122,14 +37,14 @@ export const readBlockQuery = defineQuery({
   input,
   output: z.object({
     ...resultFields,
-    path: own,
+    path: serviceText,
     role: z.enum(ROLES).optional(),
     kind: z.enum(BLOCK_KINDS).optional(),
-    text: captured,
+    text: capturedText,
     offset: count,
     total_chars: count,
     next_offset: count.nullable(),
-    next_cursor: own.nullable(),
+    next_cursor: serviceText.nullable(),
   }),
 
   async run(context, args) {
@@ -159,7 +74,7 @@ export const readBlockQuery = defineQuery({
     }
 
     const offset = characterStart(whole, asked);
-    const frame = pager.frame({
+    const fixed = pager.reserve({
       ...resultHead(undefined),
       path: clip(path, 300),
       role: block?.role,
@@ -167,11 +82,12 @@ export const readBlockQuery = defineQuery({
       text: "",
       offset,
       total_chars: whole.length,
+      // This reserves room for the longest that it can be: the text's end, or null, which is as long as 1000.
       next_offset: Math.max(whole.length, 1000),
     });
     const text = pager.slice(whole.slice(offset));
     const end = offset + text.length;
     if (end < whole.length) pager.stopAt([end]);
-    return { ...frame, text, next_offset: end < whole.length ? end : null, next_cursor: pager.cursor };
+    return { ...fixed, text, next_offset: end < whole.length ? end : null, next_cursor: pager.cursor };
   },
 });

@@ -6,25 +6,25 @@ import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { type ModelOverrides, priceOf, providerOf } from "../../analysis/tokens/pricing.ts";
 import { dollarsOf } from "../../analysis/tokens/sums.ts";
 import type { Unparsed } from "../../formats/parse.ts";
-import { FORMAT_NAMES, streamUsageRemedyOf } from "../../formats/registry.ts";
+import { FORMAT_NAMES } from "../../formats/registry.ts";
 import type { ParsedRequest, Reply } from "../../formats/types.ts";
 import { UNKNOWN_USAGE } from "../../formats/usage.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import { StepReader } from "../../reading/step-reader.ts";
 import type { RequestHeader, ResponseHeader } from "../../store/entries.ts";
 import type { NumberedStep } from "../../store/steps.ts";
 import { clip } from "../../text.ts";
 import { isoTime } from "../../time.ts";
 import {
   amount,
-  captured,
+  capturedText,
   count,
   dollars,
   latencyOf,
-  type Note,
-  own,
+  serviceText,
   tokenCounts,
   tokenCountsSchema,
 } from "../support/results.ts";
-import { phrase, tool, withNextStep } from "../../phrase.ts";
 
 export interface ReadStep {
   step: NumberedStep;
@@ -36,41 +36,56 @@ export interface ReadStep {
   summary: StepSummary | undefined;
 }
 
-const omittedSchema = z.object({ size: amount.optional(), sha256: captured.nullish(), reason: captured });
+export async function readStep(reader: StepReader, step: NumberedStep, { summaries }: Analysis): Promise<ReadStep> {
+  const request = await reader.request(step);
+  const header = await reader.content.requestHeader(step);
+  const response = await reader.response(step);
+  // A late step can have renumbered the trace since it was analysed.
+  const summary = summaries[step.index]?.id === step.step_id ? summaries[step.index] : undefined;
+  return { step, header, request, ...response, summary };
+}
+
+const omittedSchema = z.object({ size: amount.optional(), sha256: capturedText.nullish(), reason: capturedText });
 
 export const stepDetailsSchema = z
   .object({
-    step_id: own,
-    started_at: own,
-    ended_at: own,
-    agent_name: own,
-    agent_version: own,
-    parent_agent: own,
-    mark: own,
+    step_id: serviceText,
+    started_at: serviceText,
+    ended_at: serviceText,
+    agent_name: serviceText,
+    agent_version: serviceText,
+    parent_agent: serviceText,
+    mark: serviceText,
     state: z.enum(STEP_STATES),
     outcome: z.enum(["complete", "aborted", "failed"]),
     fidelity: z.enum(["wire", "reserialized", "redacted", "imported"]),
     request_bytes: amount,
-    request_sha256: captured.nullable(),
+    request_sha256: capturedText.nullable(),
     request_omitted: omittedSchema,
     response_omitted: omittedSchema,
-    partial: captured,
+    partial: capturedText,
     continues_step: count,
     relation: z.enum(RELATIONS),
-    held_by_provider: z.array(z.object({ kind: own, id: captured, captured_at_step: amount })),
+    held_by_provider: z.array(z.object({ kind: serviceText, id: capturedText, captured_at_step: amount })),
   })
   .partial();
 
-export function stepDetails({
-  step,
-  header,
-  request,
-  ending,
-  reply,
-  summary,
-}: ReadStep): z.output<typeof stepDetailsSchema> {
-  const held = "held" in request ? request.held : [];
-  const source = extendsHeldHistory(summary) ? (summary?.parent ?? null) : null;
+type StepDetails = z.output<typeof stepDetailsSchema>;
+
+function heldByProvider(
+  request: ReadStep["request"],
+  summary: StepSummary | undefined,
+): StepDetails["held_by_provider"] {
+  if (!("held" in request) || request.held.length === 0) return undefined;
+  const historyStep = extendsHeldHistory(summary) ? (summary?.parent ?? null) : null;
+  return request.held.map(({ kind, id }) => ({
+    kind,
+    id: clip(id, 200),
+    captured_at_step: kind === "previous_response" || kind === "conversation" ? historyStep : null,
+  }));
+}
+
+export function stepDetails({ step, header, request, ending, reply, summary }: ReadStep): StepDetails {
   return {
     step_id: step.step_id,
     started_at: isoTime(step.started_at),
@@ -89,28 +104,21 @@ export function stepDetails({
     partial: header.partial,
     continues_step: continuedStep(summary),
     relation: summary?.relation,
-    held_by_provider:
-      held.length === 0
-        ? undefined
-        : held.map(({ kind, id }) => ({
-            kind,
-            id: clip(id, 200),
-            captured_at_step: kind === "previous_response" || kind === "conversation" ? source : null,
-          })),
+    held_by_provider: heldByProvider(request, summary),
   };
 }
 
 export const callDetailsSchema = z
   .object({
-    provider: captured.nullable(),
-    model: own.nullable(),
+    provider: capturedText.nullable(),
+    model: serviceText.nullable(),
     format: z.enum(FORMAT_NAMES),
-    url: captured,
-    request_id: captured,
+    url: capturedText,
+    request_id: capturedText,
     status: count,
     streamed: z.boolean(),
-    stop_reason: captured,
-    error: captured,
+    stop_reason: capturedText,
+    error: capturedText,
     token_counts: tokenCountsSchema,
     cost_usd: amount,
     context_window: count,
@@ -130,7 +138,8 @@ export function callDetails(
     at: step.started_at,
     overrides,
   });
-  const [model, error] = [parsed?.model ?? reply?.model, reply?.error?.message ?? ending?.error];
+  const model = parsed?.model ?? reply?.model;
+  const error = reply?.error?.message ?? ending?.error;
   return {
     provider: providerOf(header.url) ?? null,
     model: model ? clip(model, 200) : null,
@@ -146,30 +155,4 @@ export function callDetails(
     context_window: price.window,
     latency_ms: latencyOf({ at: step.started_at, endedAt: ending?.ended_at }),
   };
-}
-
-/** Why a step shows no messages, if its request cannot be read. */
-export function unreadRequestNote({ request }: ReadStep): Note {
-  if (!("reason" in request)) return undefined;
-  return withNextStep(
-    `This step has no messages to show, because ${request.reason}.`,
-    phrase`Try ${tool("get_step_context", "raw")}.`,
-  );
-}
-
-/** What the provider did not send, or added by itself. */
-export function providerNotes({ request, ending, reply, summary }: ReadStep): (string | false)[] {
-  const state = stateOf(ending, reply);
-  const isHeld = "held" in request && request.held.length > 0;
-  return [
-    state === "no_response" && "No response is stored: the call is still running, or its host stopped before it ended.",
-    state === "ok" &&
-      reply?.streamed === true &&
-      reply.usage.prompt === null &&
-      (streamUsageRemedyOf(reply.format) ?? false),
-    isHeld &&
-      (summary && extendsHeldHistory(summary)
-        ? `The provider added the history of step ${summary.parent} to this request.`
-        : "The provider added context that it holds to this request. That context is unseen."),
-  ];
 }

@@ -11,31 +11,33 @@ import { type EventRow, toolCallsById, toolCallsDuring } from "../../store/event
 import type { Store } from "../../store/store.ts";
 import { clip } from "../../text.ts";
 import { isoTime } from "../../time.ts";
-import type { Forms, Section } from "../paging/pager.ts";
-import { itemForms, valueForms } from "../paging/stubs.ts";
-import { captured, count, own } from "../support/results.ts";
+import type { Section } from "../paging/pager.ts";
+import { combineRenderings, type Renderings, type ValueRenderings } from "../paging/renderings.ts";
+import { valueRenderings } from "../paging/stubs.ts";
+import { capturedText, count, serviceText } from "../support/results.ts";
 
 /** How many steps after a reply its tools' results are looked for. */
 export const FOLLOWING_STEPS = 32;
 
 export const toolCallSchema = z.object({
   phase: z.enum(["received", "requested"]).describe("Whether the result entered this step, or the call followed it."),
-  id: own.optional().describe("Absent if the tool's own run was not recorded."),
-  tool_call_id: captured.optional(),
-  tool_name: captured.optional(),
+  id: serviceText.optional().describe("Absent if the tool's own run was not recorded."),
+  tool_call_id: capturedText.optional(),
+  tool_name: capturedText.optional(),
   args_raw: z.unknown().optional(),
   result_as_returned: z.unknown().optional(),
   result_as_inserted: z.unknown().optional(),
-  result_omitted: captured.optional(),
+  result_omitted: capturedText.optional(),
   comparison: z.enum([...LINK_VERDICTS, "not_recorded", "not_inserted"]),
   inserted_at_step: count.optional(),
-  inserted_path: own.optional(),
+  inserted_path: serviceText.optional(),
   error: z.unknown().optional(),
-  started_at: own.optional(),
-  ended_at: own.optional(),
+  started_at: serviceText.optional(),
+  ended_at: serviceText.optional(),
 });
-type ToolCall = z.output<typeof toolCallSchema>;
+export type ToolCall = z.output<typeof toolCallSchema>;
 
+/** A tool call as far as it is known: its recorded run (`row`), its result in a request (`inserted`), or both. */
 interface Entry {
   phase: ToolCall["phase"];
   link?: Link;
@@ -73,8 +75,10 @@ async function listEntries(store: Store, { trace, summaries }: Analysis, index: 
   );
   // A call without a time, or from before the first step, is listed where a reader will look for it.
   const during = await toolCallsDuring(store, trace, index === 0 ? 0 : summary.at, later[0]?.at);
-  const untimedClaims = during.some((row) => row.started_at === null) && summaries.flatMap((each) => each.links ?? []);
-  for (const link of untimedClaims || []) linked.add(link.record);
+  // A call without a time can have been delivered by any step of the trace.
+  if (during.some((row) => row.started_at === null)) {
+    for (const link of summaries.flatMap((each) => each.links ?? [])) linked.add(link.record);
+  }
   return [
     ...entries,
     ...during.filter((row) => !linked.has(row.id)).map((row): Entry => ({ phase: "requested", row })),
@@ -90,43 +94,42 @@ export async function toolCallSection(
   const { trace, summaries } = analysis;
   const entries = await listEntries(store, analysis, index);
 
-  async function forms(at: number): Promise<Forms<ToolCall>> {
+  async function renderings(at: number): Promise<Renderings<ToolCall>> {
     const { phase, link, row, inserted } = entries[at]!;
     const call = row && (await reader.content.packs.read<ToolCallHeader>(row)).header;
     const stepId = summaries[inserted?.step ?? index]!.id;
     const blocks = (inserted && (await reader.contextById(stepId))?.blocks) ?? [];
     const block: ContextBlock | undefined = blocks[inserted?.block ?? -1];
-    const asked = blocks[block?.call ?? -1];
-    const value = (shown: unknown, path: string | undefined): Forms<unknown> =>
-      valueForms(shown, { trace_id: trace.trace_id, step_id: stepId, path: path ?? "" });
+    const request = blocks[block?.call ?? -1];
+    const valueAt = (path: string | undefined, value: unknown): ValueRenderings =>
+      valueRenderings(value, { trace_id: trace.trace_id, step_id: stepId, path: path ?? "" });
     const name = call?.tool_name ?? block?.name;
     const callId = call?.tool_call_id ?? block?.callId;
-    return itemForms(
-      [
-        call
-          ? value(call.args_raw, `tool_args:${row.id}`)
-          : value(asked && (parseJson(asked.text) ?? asked.text), asked?.path),
-        value(call?.result_as_returned, `tool_call:${row?.id}`),
-        value(block?.text, block?.path),
-        value(call?.error, `tool_error:${row?.id}`),
-      ],
-      ([args_raw, result_as_returned, result_as_inserted, error]) => ({
-        phase,
-        id: row?.id,
-        tool_call_id: callId && clip(callId, 200),
-        tool_name: name && clip(name, 200),
-        args_raw,
-        result_as_returned,
-        result_as_inserted,
-        result_omitted: call?.omitted?.reason,
-        comparison: link?.verdict ?? (row ? "not_inserted" : "not_recorded"),
-        inserted_at_step: inserted?.step,
-        inserted_path: block?.path,
-        error,
-        started_at: row?.started_at == null ? undefined : isoTime(row.started_at),
-        ended_at: call?.ended_at === undefined ? undefined : isoTime(call.ended_at),
-      }),
-    );
+    const values = {
+      // Without a recorded run, the arguments are those that the model asked for.
+      args: call
+        ? valueAt(`tool_args:${row.id}`, call.args_raw)
+        : valueAt(request?.path, request && (parseJson(request.text) ?? request.text)),
+      returned: valueAt(`tool_call:${row?.id}`, call?.result_as_returned),
+      inserted: valueAt(block?.path, block?.text),
+      error: valueAt(`tool_error:${row?.id}`, call?.error),
+    };
+    return combineRenderings(values, (shown) => ({
+      phase,
+      id: row?.id,
+      tool_call_id: callId && clip(callId, 200),
+      tool_name: name && clip(name, 200),
+      args_raw: shown.args,
+      result_as_returned: shown.returned,
+      result_as_inserted: shown.inserted,
+      result_omitted: call?.omitted?.reason,
+      comparison: link?.verdict ?? (row ? "not_inserted" : "not_recorded"),
+      inserted_at_step: inserted?.step,
+      inserted_path: block?.path,
+      error: shown.error,
+      started_at: row?.started_at == null ? undefined : isoTime(row.started_at),
+      ended_at: call?.ended_at === undefined ? undefined : isoTime(call.ended_at),
+    }));
   }
-  return { length: entries.length, forms };
+  return { length: entries.length, renderings };
 }

@@ -1,22 +1,25 @@
 // Finds the trace and the steps that a call names, and remembers them for its cursor.
 import { ServiceError } from "../../errors.ts";
+import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
+import { argument, nextStep, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 import { listTraces, relist } from "../../store/listing.ts";
 import { type NumberedStep, stepById, stepsFrom } from "../../store/steps.ts";
 import { findTrace, type TraceRow } from "../../store/traces.ts";
 import { quote } from "../../text.ts";
 import { isValidId } from "../../validation.ts";
-import { type Cursor, type Pins, readCursor } from "../paging/cursor.ts";
+import { type Cursor, readCursor, type Resolved } from "../paging/cursor.ts";
 import { Pager } from "../paging/pager.ts";
+import { LIST_START } from "./period.ts";
 import { capOf, type QueryContext } from "./query-context.ts";
-import { argument, nextStep, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 
-export const LIST_START: [number, number] = [Number.MAX_SAFE_INTEGER, 0];
+const INDEX_AS_TEXT = /^\s*-?\d{1,5}\s*$/;
 
 export class Locator {
   readonly #context: QueryContext;
   readonly #cap: number;
   readonly #cursor: Cursor | undefined;
-  readonly #pins: Pins = { traces: [], steps: [] };
+  readonly #resolved: Resolved = { steps: [] };
+  /** The storage prefixes of the traces, and the ids of the steps, that have been found. */
   readonly #found: string[] = [];
 
   constructor(context: QueryContext, { cursor, max_bytes }: { cursor?: string; max_bytes?: number } = {}) {
@@ -27,59 +30,67 @@ export class Locator {
 
   async trace(traceId: string): Promise<TraceRow> {
     const { store, located } = this.#context;
-    const id = traceId === "latest" ? (this.#cursor?.traces[0] ?? (await this.#latestId())) : traceId;
+    const id = traceId === "latest" ? (this.#cursor?.traceId ?? (await this.#latestId())) : traceId;
     const trace = isValidId(id) ? await findTrace(store, id) : undefined;
     if (!trace) {
-      throw new ServiceError(
-        "not_found",
-        withNextStep(
-          `There is no trace ${quote(id)} in this project.`,
-          phrase`${tool("list_traces")} gives the ids, or use "latest".`,
-        ),
-      );
+      const advice = phrase`${tool("list_traces")} gives the ids, or use "latest".`;
+      throw new ServiceError("not_found", withNextStep(`There is no trace ${quote(id)} in this project.`, advice));
     }
-    if (traceId === "latest") this.#pins.traces = [id];
+    if (traceId === "latest") this.#resolved.traceId = id;
     this.#found.push(trace.prefix);
-    if (!located?.has(trace.prefix)) located?.set(trace.prefix, trace);
+    if (located && !located.has(trace.prefix)) located.set(trace.prefix, trace);
     return trace;
   }
 
-  /** `index` may be a step's id too, or "latest". `field` names the argument in errors. */
+  /** A trace's analysis, brought up to date. */
+  async analysis(traceId: string): Promise<Analysis> {
+    return currentAnalysis(this.#context.store, await this.trace(traceId), this.#context.budget);
+  }
+
+  /** `index` may be a step's id too, or "latest". `argumentName` is its name in errors. */
   async step(
     trace: TraceRow,
     index: number | string | undefined,
     id: string | undefined,
-    field = "step_index",
+    argumentName = "step_index",
   ): Promise<NumberedStep> {
-    const { store } = this.#context;
     const given = id ?? index;
     if (given === undefined)
-      throw new ServiceError("invalid_argument", phrase`${argument(field)} is required. ${stepRange(trace)}`);
-    const asked = id === undefined && /^\s*-?\d{1,5}\s*$/.test(String(given)) ? Number(given) : given;
-    const pin = this.#cursor?.steps[this.#pins.steps.length];
-    const wanted =
-      pin && (asked === "latest" || asked === pin[0]) ? pin[1] : asked === "latest" ? trace.step_count - 1 : asked;
-
-    let step: NumberedStep | undefined;
-    if (typeof wanted === "number" && wanted >= 0 && wanted < trace.step_count)
-      [step] = await stepsFrom(store, trace, wanted, 1);
-    else if (typeof given === "string" && isValidId(String(wanted)))
-      step = await stepById(store, trace, String(wanted));
-    else if (typeof wanted === "string") step = await stepById(store, trace, wanted);
+      throw new ServiceError("invalid_argument", phrase`${argument(argumentName)} is required. ${stepRange(trace)}`);
+    const asked = id === undefined && INDEX_AS_TEXT.test(String(given)) ? Number(given) : given;
+    const step = await this.#findStep(trace, this.#meaningOf(asked, trace), typeof given === "string");
     if (!step) {
-      throw new ServiceError(
-        "not_found",
-        phrase`There is no step ${typeof asked === "string" ? quote(asked) : asked}. ${stepRange(trace)}`,
-      );
+      const name = typeof asked === "string" ? quote(asked) : asked;
+      throw new ServiceError("not_found", phrase`There is no step ${name}. ${stepRange(trace)}`);
     }
-    this.#pins.steps.push([typeof asked === "number" ? asked : step.index, step.step_id]);
+    this.#resolved.steps.push({ index: typeof asked === "number" ? asked : step.index, id: step.step_id });
     this.#found.push(step.step_id);
     return step;
   }
 
   /** A pager whose cursors are good only for what was located, and for `scope`. */
   pager(...scope: unknown[]): Pager {
-    return new Pager({ cap: this.#cap, cursor: this.#cursor, pins: this.#pins, scope: [...scope, ...this.#found] });
+    return new Pager({
+      cap: this.#cap,
+      cursor: this.#cursor,
+      resolved: this.#resolved,
+      scope: [...scope, ...this.#found],
+    });
+  }
+
+  /** On a later page, an index or "latest" means the step that it meant on the first. */
+  #meaningOf(asked: number | string, trace: TraceRow): number | string {
+    const onFirstPage = this.#cursor?.steps[this.#resolved.steps.length];
+    if (onFirstPage && (asked === "latest" || asked === onFirstPage.index)) return onFirstPage.id;
+    return asked === "latest" ? trace.step_count - 1 : asked;
+  }
+
+  async #findStep(trace: TraceRow, wanted: number | string, wasText: boolean): Promise<NumberedStep | undefined> {
+    const { store } = this.#context;
+    if (typeof wanted === "string") return stepById(store, trace, wanted);
+    if (wanted >= 0 && wanted < trace.step_count) return (await stepsFrom(store, trace, wanted, 1))[0];
+    // Digits that are no index of this trace can still be a step's id.
+    return wasText ? stepById(store, trace, String(wanted)) : undefined;
   }
 
   async #latestId(): Promise<string> {

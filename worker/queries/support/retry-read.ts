@@ -11,11 +11,15 @@ async function hasChanged(store: Store, trace: TraceRow): Promise<boolean> {
   return now?.prefix !== trace.prefix || now.revision !== trace.revision;
 }
 
-/** Runs `read`, and again if it fails on a trace that changed under it: what it saw then was no state of the trace. */
+/**
+ * Runs `read`, and again if it fails while a trace that it located has changed. Such a read may have mixed rows from
+ * before and after the change, so its failure says nothing about the trace.
+ */
 export async function retryIfTraceChanges<Result>(
   context: QueryContext,
   read: (context: QueryContext) => Promise<Result>,
 ): Promise<Result> {
+  // A read within another is retried as part of that one.
   if (context.located) return read(context);
   for (let tries = 1; ; tries++) {
     const located = new Map<string, TraceRow>();

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { purge } from "../../jobs/erasure.ts";
-import { phrase, tool, withNextStep } from "../../phrase.ts";
 import { demand } from "../../roles.ts";
 import { markErased } from "../../store/erasure.ts";
 import { quote } from "../../text.ts";
 import { isValidId } from "../../validation.ts";
 import type { QueryContext } from "../support/query-context.ts";
+import { phrase, tool, withNextStep } from "../../phrase.ts";
 
 export const erasureSchema = z.object({
   trace_id: z.string(),

@@ -2,12 +2,12 @@
 import * as z from "zod";
 import { type DiffPart, diffParts } from "../../analysis/diff/inline-diff.ts";
 import { characterStart } from "../../text.ts";
-import { captured, count } from "../support/results.ts";
+import { capturedText, count } from "../support/results.ts";
 
 export const passageSchema = z.array(
   z.object({
     change: z.enum(["same", "removed", "added"]),
-    text: captured,
+    text: capturedText,
     /** Characters left out after this part. */
     skipped: count.optional(),
   }),
@@ -20,7 +20,8 @@ const AROUND = 160;
 /** The first `head` and last `tail` characters, unless little would be left out. */
 function ends({ change, text }: DiffPart, head: number, tail: number): Passage {
   if (text.length <= head + tail + AROUND) return text === "" ? [] : [{ change, text }];
-  const [from, to] = [characterStart(text, head), characterStart(text, text.length - tail)];
+  const from = characterStart(text, head);
+  const to = characterStart(text, text.length - tail);
   return [
     { change, text: text.slice(0, from), skipped: to - from },
     { change, text: text.slice(to) },
@@ -33,16 +34,19 @@ export const passageOf = (text: string, length: number): Passage =>
 export function diffPassage(before: string, after: string, length: number): Passage {
   const parts = diffParts(before, after);
   const share = Math.max(AROUND, Math.floor(length / parts.length));
-  return parts.flatMap((part, at) =>
-    part.change === "same"
-      ? ends(part, at === 0 ? 0 : AROUND, at === parts.length - 1 ? 0 : AROUND)
-      : ends(part, share, share),
-  );
+  return parts.flatMap((part, at) => {
+    if (part.change !== "same") return ends(part, share, share);
+    // Unchanged text is kept only where it borders on an edit.
+    const head = at === 0 ? 0 : AROUND;
+    const tail = at === parts.length - 1 ? 0 : AROUND;
+    return ends(part, head, tail);
+  });
 }
 
 /** A text beside what was left of it. A plain cut shows at its exact place, where a diff would go by words. */
 export function cutPassage(whole: string, kept: string, length: number): Passage {
-  const [isHead, isTail] = [whole.startsWith(kept), whole.endsWith(kept)];
+  const isHead = whole.startsWith(kept);
+  const isTail = whole.endsWith(kept);
   if (!isHead && !isTail) return diffPassage(whole, kept, length);
   const lost = isHead ? whole.slice(kept.length) : whole.slice(0, whole.length - kept.length);
   const parts = [

@@ -3,15 +3,15 @@ import * as z from "zod";
 import type { ContextBlock } from "../../analysis/context/context.ts";
 import { labelOf } from "../../analysis/tokens/estimate.ts";
 import { BLOCK_KINDS, ROLES } from "../../formats/types.ts";
-import { amount, captured, count, own } from "../support/results.ts";
+import { amount, capturedText, count, serviceText } from "../support/results.ts";
 import { passageOf, passageSchema } from "./passages.ts";
 
 export const blockViewSchema = z.object({
-  path: own,
+  path: serviceText,
   role: z.enum(ROLES),
   kind: z.enum(BLOCK_KINDS),
-  label: own,
-  tool: captured.optional(),
+  label: serviceText,
+  tool: capturedText.optional(),
   tokens: amount,
   cache_marker: z.boolean(),
   text: passageSchema,

@@ -1,12 +1,12 @@
 // How a step differs from the one that it continues, in the order of the request.
 import * as z from "zod";
 import type { ContextBlock } from "../../analysis/context/context.ts";
-import { CHANGES, diffRequests, type Side, type Texts, textOf } from "../../analysis/diff/request-diff.ts";
+import { CHANGES, diffRequests, type Side, textOf, type Texts } from "../../analysis/diff/request-diff.ts";
 import { asText } from "../../formats/json.ts";
 import { withoutMedia } from "../../formats/media.ts";
 import { ROLES } from "../../formats/types.ts";
-import { messagePath } from "../steps/get-step-context.ts";
-import { captured, count, own } from "../support/results.ts";
+import { messagePath, paramOf } from "../steps/request-parts.ts";
+import { capturedText, count, serviceText } from "../support/results.ts";
 import { diffPassage, passageOf, passageSchema } from "./passages.ts";
 
 const LISTED = 60;
@@ -17,10 +17,10 @@ const LENGTH = 2000;
 const changeSchema = z.object({
   change: z.enum(CHANGES),
   part: z.enum(["parameter", "tool", "message"]),
-  name: captured.optional(),
+  name: capturedText.optional(),
   /** For what was removed, in the earlier step. */
-  path: own.optional(),
-  moved_from: own.optional(),
+  path: serviceText.optional(),
+  moved_from: serviceText.optional(),
   role: z.enum(ROLES).optional(),
   text: passageSchema,
 });
@@ -34,16 +34,16 @@ export function changesOf(a: Side, b: Side, replyKeys: string[]): z.output<typeo
     texts ? diffPassage(...texts(), LENGTH) : passageOf(whole(), LENGTH);
   const message = (change: Change["change"], side: Side, at: number, texts?: Texts): Change => {
     const blocks = side.blocks.filter((block) => block.message === at);
-    const lead: ContextBlock | undefined = blocks.find(({ role }) => role === "tool") ?? blocks[0];
-    const head = { change, part: "message" as const, path: messagePath(side.request, at), role: lead?.role };
+    const main: ContextBlock | undefined = blocks.find(({ role }) => role === "tool") ?? blocks[0];
+    const head = { change, part: "message" as const, path: messagePath(side.request, at), role: main?.role };
     // Some formats put the results of several tools into one message.
     const tools = new Set(blocks.flatMap(({ role, name }) => (role === "tool" && name) || []));
     const name = [...tools].join(", ") || undefined;
     return { ...head, name, text: change === "moved" ? [] : shown(texts, () => textOf(blocks)) };
   };
-  const valueOf = ({ request }: Side, name: string): string =>
-    asText(withoutMedia(new Map(Object.entries({ ...request.body, ...request.otherParams })).get(name)));
+  const valueOf = ({ request }: Side, name: string): string => asText(withoutMedia(paramOf(request, name)));
 
+  // Each item is a function, so that no text is compared for those that are left out.
   const items: (() => Change)[] = [
     ...params.map(({ change, name, texts }) => (): Change => ({
       change,

@@ -1,8 +1,9 @@
 // Each tool result that entered a step, as returned beside as inserted, and those that no request took.
 import * as z from "zod";
 import { asText } from "../../formats/json.ts";
-import { toolCallSchema } from "../steps/step-tool-calls.ts";
 import type { Section } from "../paging/pager.ts";
+import { fullest } from "../paging/renderings.ts";
+import { toolCallSchema } from "../steps/step-tool-calls.ts";
 import { count } from "../support/results.ts";
 import { cutPassage, type Passage, passageOf, passageSchema } from "./passages.ts";
 
@@ -28,10 +29,10 @@ export async function toolsOf(
   const items: z.output<typeof toolViewSchema>[] = [];
   let at = 0;
   for (; at < section.length && items.length < LISTED; at++) {
-    const call = (await section.forms(at))![0]!();
+    const call = fullest((await section.renderings(at))!);
     const { id, tool_name, comparison, inserted_path, result_omitted } = call;
     const { result_as_returned: returned, result_as_inserted: inserted } = call;
-    // It is shown at the step that it entered.
+    // A result that a later step took is shown on that step's page.
     if (call.phase === "requested" && comparison !== "not_inserted") continue;
     const cut = comparison === "cut" && cutPassage(asText(returned), asText(inserted), length);
     items.push({

@@ -1,22 +1,25 @@
-// What the viewer shows of a trace beside get_trace: its findings by harm, and its context over time.
+// What the viewer shows of a trace: the outline of get_trace, its findings by harm, and its context over time.
 import * as z from "zod";
 import { byHarm, type Finding, marksSteps } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
+import { isHarmful } from "../../analysis/findings/severity.ts";
 import { estimatedInput, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import type { TraceAnalysis } from "../../analysis/summary/trace-summary.ts";
 import { attribute } from "../../analysis/tokens/attribution.ts";
-import { currentAnalysis } from "../../jobs/update-analysis.ts";
-import { blindSpots, findingForms, findingSchema } from "../findings/finding-items.ts";
-import { traceId } from "../support/arguments.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
+import { notChecked } from "../findings/not-checked.ts";
+import { fullest } from "../paging/renderings.ts";
 import { defineView } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { count, own, wordsSchema } from "../support/results.ts";
+import { count, serviceText, wordsSchema } from "../support/results.ts";
+import { getTraceQuery, outlinePage, outlineSchema } from "../traces/get-trace.ts";
 
 const LISTED_FINDINGS = 100;
 const MOST_COLUMNS = 120;
 
 /** A step's input tokens by label. */
-export const sharesSchema = z.array(z.object({ label: own, tokens: count }));
+export const sharesSchema = z.array(z.object({ label: serviceText, tokens: count }));
 
 export const sharesOf = (step: StepSummary): z.output<typeof sharesSchema> =>
   attribute([step], "label")
@@ -40,38 +43,49 @@ const traceViewSchema = z.object({
   not_checked: z.array(wordsSchema),
   steps_per_column: count,
   /** Each is the largest of its steps. */
-  columns: z.array(z.object({ step_index: count, step_id: own, window: count.optional(), shares: sharesSchema })),
+  columns: z.array(
+    z.object({ step_index: count, step_id: serviceText, window: count.optional(), shares: sharesSchema }),
+  ),
 });
 export type TraceView = z.output<typeof traceViewSchema>;
 
 const sizeOf = (step: StepSummary): number => step.usage.prompt ?? estimatedInput(step);
 
+function columnsOf(summaries: StepSummary[], stepsPerColumn: number): TraceView["columns"] {
+  const groups = Map.groupBy(summaries.keys(), (index) => Math.floor(index / stepsPerColumn));
+  return [...groups.values()].map((group) => {
+    const largest = group.reduce((a, b) => (sizeOf(summaries[b]!) > sizeOf(summaries[a]!) ? b : a));
+    const step = summaries[largest]!;
+    return { step_index: largest, step_id: step.id, window: step.window, shares: sharesOf(step) };
+  });
+}
+
+export function traceViewOf(analysis: Analysis): TraceView {
+  const { summaries, pending } = analysis;
+  const findings = byHarm(findingsOf(analysis));
+  const stepsPerColumn = Math.ceil(summaries.length / MOST_COLUMNS);
+  return {
+    is_pending: pending,
+    analysed_steps: summaries.filter(({ unparsed }) => unparsed === undefined).length,
+    cause_count: findings.filter(isHarmful).length,
+    finding_count: findings.length,
+    findings: findings.slice(0, LISTED_FINDINGS).map((finding) => fullest(findingRenderings(finding, summaries))),
+    not_checked: notChecked(analysis),
+    steps_per_column: stepsPerColumn,
+    columns: columnsOf(summaries, stepsPerColumn),
+  };
+}
+
 export const viewTraceQuery = defineView({
-  input: z.object({ trace_id: traceId }),
-  output: traceViewSchema,
+  input: getTraceQuery.input.omit({ cursor: true }),
+  output: z.object({ outline: outlineSchema, view: traceViewSchema }),
 
   redacted: (args) => args,
 
   async run(context, args) {
-    const trace = await new Locator(context).trace(args.trace_id);
-    const analysis = await currentAnalysis(context.store, trace, context.budget);
-    const { summaries, pending } = analysis;
-    const findings = byHarm(findingsOf(analysis));
-    const width = Math.ceil(summaries.length / MOST_COLUMNS);
-    const groups = Map.groupBy(summaries.keys(), (at) => Math.floor(at / width));
-    return {
-      is_pending: pending,
-      analysed_steps: summaries.filter(({ unparsed }) => unparsed === undefined).length,
-      cause_count: findings.filter(({ severity }) => severity !== "info").length,
-      finding_count: findings.length,
-      findings: findings.slice(0, LISTED_FINDINGS).map((finding) => findingForms(finding, summaries)[0]!()),
-      not_checked: blindSpots(analysis),
-      steps_per_column: width,
-      columns: [...groups.values()].map((group) => {
-        const step_index = group.reduce((a, b) => (sizeOf(summaries[b]!) > sizeOf(summaries[a]!) ? b : a));
-        const step = summaries[step_index]!;
-        return { step_index, step_id: step.id, window: step.window, shares: sharesOf(step) };
-      }),
-    };
+    const locate = new Locator(context, args);
+    const analysis = await locate.analysis(args.trace_id);
+    const outline = await outlinePage(context, locate.pager("get_trace"), analysis, args.from_step);
+    return { outline, view: traceViewOf(analysis) };
   },
 });

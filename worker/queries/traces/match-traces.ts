@@ -1,0 +1,69 @@
+// Finds the traces that the filters of list_traces ask for.
+import { ServiceError } from "../../errors.ts";
+import { asText, type JsonObject } from "../../formats/json.ts";
+import { LIMITS } from "../../limits.ts";
+import { argument, phrase } from "../../phrase.ts";
+import { healthLabel, type Label } from "../../store/labels.ts";
+import { type ListedTrace, type ListFilter, type ListPosition, listTraces, searchTraces } from "../../store/listing.ts";
+import type { Store } from "../../store/store.ts";
+import { clip } from "../../text.ts";
+
+const MAX_FILTER_KEYS = 10;
+/** How many traces one call looks through for part of an id or value. */
+export const SEARCHED_TRACES = 2000;
+
+/** How a query is matched against ids and values. These are numbers because a cursor's position holds them. */
+export const MATCHING = { whole: 0, inPart: 1 };
+
+interface LabelFilters {
+  metadata?: JsonObject;
+  tags?: JsonObject;
+  agent_name?: string;
+  has_anomalies?: boolean;
+}
+
+/** The labels that a trace must have. Those that are likely to be rare come first, since a search walks by the first. */
+export function labelsFor(filters: LabelFilters): Label[] {
+  const metadata = [...Object.entries(filters.metadata ?? {}), ...Object.entries(filters.tags ?? {})];
+  if (metadata.length > MAX_FILTER_KEYS) {
+    throw new ServiceError(
+      "invalid_argument",
+      phrase`${argument("metadata")} can have at most ${MAX_FILTER_KEYS} keys. Use fewer.`,
+    );
+  }
+  const labels = metadata.map(([key, value]): Label => ({
+    kind: "metadata",
+    key: clip(key, LIMITS.idLength),
+    value: clip(asText(value), LIMITS.metadataValueLength),
+  }));
+  if (filters.has_anomalies) labels.push(healthLabel(true));
+  if (filters.agent_name !== undefined) labels.push({ kind: "agent", key: filters.agent_name, value: "" });
+  if (filters.has_anomalies === false) labels.push(healthLabel(false));
+  return labels;
+}
+
+interface Search {
+  filter: ListFilter;
+  query: string | undefined;
+  limit: number;
+  /** How the earlier pages matched, which this one keeps to. Undefined on the first. */
+  matching: number | undefined;
+}
+
+export interface Matches {
+  found: ListedTrace[];
+  matching: number;
+  /** Where a search for part of a value stopped, if it left traces unsearched. */
+  next?: ListPosition;
+}
+
+/** Whole values come first, from the index. Only when there is none are traces searched for part of one. */
+export async function matchTraces(store: Store, { filter, query, limit, matching }: Search): Promise<Matches> {
+  if (query === undefined) return { found: await listTraces(store, filter, limit), matching: MATCHING.whole };
+  if (matching !== MATCHING.inPart) {
+    const labels: Label[] = [{ kind: "id", key: "", value: query }, ...filter.labels];
+    const found = await listTraces(store, { ...filter, labels }, limit);
+    if (found.length > 0 || matching === MATCHING.whole) return { found, matching: MATCHING.whole };
+  }
+  return { ...(await searchTraces(store, filter, query, SEARCHED_TRACES)), matching: MATCHING.inPart };
+}

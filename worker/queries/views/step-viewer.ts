@@ -1,0 +1,207 @@
+// All that the viewer shows of one step, from the parts that the queries are made of.
+import * as z from "zod";
+import type { ContextBlock } from "../../analysis/context/context.ts";
+import type { Tags } from "../../analysis/context/tags.ts";
+import type { Side } from "../../analysis/diff/request-diff.ts";
+import { type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
+import { SEVERITIES } from "../../analysis/findings/severity.ts";
+import { extendsHeldHistory, sharesHistory } from "../../analysis/lineage/relation.ts";
+import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
+import { openLens } from "../../analysis/quality/open-lens.ts";
+import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { ServiceError } from "../../errors.ts";
+import { asText } from "../../formats/json.ts";
+import type { Analysis } from "../../jobs/update-analysis.ts";
+import { LIMITS } from "../../limits.ts";
+import { StepReader } from "../../reading/step-reader.ts";
+import { loadTags } from "../../reading/trace-events.ts";
+import type { NumberedStep, StepRow } from "../../store/steps.ts";
+import type { Store } from "../../store/store.ts";
+import { formatNumber } from "../../text.ts";
+import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
+import { fullest } from "../paging/renderings.ts";
+import { sideOf } from "../steps/request-parts.ts";
+import {
+  callDetails,
+  callDetailsSchema,
+  readStep,
+  type ReadStep,
+  stepDetails,
+  stepDetailsSchema,
+} from "../steps/step-details.ts";
+import { providerNotes } from "../steps/step-notes.ts";
+import { toolCallSection } from "../steps/step-tool-calls.ts";
+import { count, serviceText } from "../support/results.ts";
+import { passageOf, passageSchema } from "./passages.ts";
+import { blockView, type BlockView, blockViewSchema, foldedBlocks } from "./step-blocks.ts";
+import { cacheViewOf, cacheViewSchema } from "./step-cache.ts";
+import { changesOf, changesSchema } from "./step-changes.ts";
+import { qualityViewOf, qualityViewSchema } from "./step-quality.ts";
+import { toolsOf, toolsSchema } from "./step-tools.ts";
+import { findingsByStep, sharesOf, sharesSchema } from "./view-trace.ts";
+
+export const BLOCKS_IN_PAGE = 200;
+const TEXT_LENGTH = 4000;
+const FILE_TEXT_LENGTH = 100_000;
+/** How many steps a page links to on each side of its own. */
+const NEIGHBOURS = 3;
+
+export const stepViewSchema = z.object({
+  trace_id: serviceText,
+  step_index: count,
+  step_count: count,
+  notes: z.array(serviceText),
+  details: stepDetailsSchema,
+  call: callDetailsSchema,
+  has_response: z.boolean(),
+  neighbours: z.array(z.object({ step_index: count, step_id: serviceText, severity: z.enum(SEVERITIES).optional() })),
+  findings: z.array(findingSchema),
+  changes: changesSchema.optional(),
+  tools: toolsSchema,
+  reply: z.array(blockViewSchema),
+  more_reply: count,
+  /** A body that has no blocks. */
+  raw_reply: passageSchema.optional(),
+  shares: sharesSchema,
+  first_block: count,
+  block_count: count,
+  blocks: z.array(blockViewSchema),
+  cache: cacheViewSchema,
+  quality: qualityViewSchema.optional(),
+});
+export type StepView = z.output<typeof stepViewSchema>;
+
+/** What the page that is served and the exported file show differently. */
+interface Layout {
+  /** The most characters of one text. */
+  textLength: number;
+  firstBlock: number;
+  /** The blocks to list, given all of the step's and all of its parent's. */
+  listBlocks(blocks: ContextBlock[], parentBlocks: ContextBlock[]): BlockView[];
+  /** What to say if the step has more blocks than can be reached. */
+  blockNote?(blockCount: number): string | false;
+}
+
+const FILE_BLOCKS_NOTE = `This file lists the step's first ${formatNumber(LIMITS.fileBlocks)} blocks. The request that it downloads has them all.`;
+
+/** Describes steps of one analysed trace. */
+export class StepViewer {
+  readonly reader: StepReader;
+  readonly #store: Store;
+  readonly #analysis: Analysis;
+  readonly #findings: Map<number, Finding[]>;
+  readonly #sideCalls: Set<number>;
+  #tags: Tags | undefined;
+
+  constructor(store: Store, analysis: Analysis) {
+    this.reader = new StepReader(store, analysis.trace);
+    this.#store = store;
+    this.#analysis = analysis;
+    this.#findings = findingsByStep(analysis);
+    this.#sideCalls = sideCallsOf(analysis.summaries);
+  }
+
+  /** For the page that the service serves, with one page of blocks from `firstBlock` on. */
+  forPage(step: NumberedStep, firstBlock: number): Promise<StepView> {
+    return this.#describe(step, {
+      textLength: TEXT_LENGTH,
+      firstBlock,
+      listBlocks: (blocks) =>
+        blocks.slice(firstBlock, firstBlock + BLOCKS_IN_PAGE).map((block) => blockView(block, TEXT_LENGTH)),
+    });
+  }
+
+  /** For an exported file, where the blocks that repeat the parent's are only referred to. */
+  forFile(step: NumberedStep): Promise<StepView> {
+    const parent = this.#analysis.summaries[step.index]?.parent ?? 0;
+    return this.#describe(step, {
+      textLength: FILE_TEXT_LENGTH,
+      firstBlock: 0,
+      listBlocks: (blocks, parentBlocks) =>
+        foldedBlocks(blocks.slice(0, LIMITS.fileBlocks), parentBlocks.slice(0, LIMITS.fileBlocks), parent),
+      blockNote: (blockCount) => blockCount > LIMITS.fileBlocks && FILE_BLOCKS_NOTE,
+    });
+  }
+
+  async #describe(step: NumberedStep, layout: Layout): Promise<StepView> {
+    const { reader } = this;
+    const { trace, summaries } = this.#analysis;
+    const { index } = step;
+    const summary = summaries[index];
+    if (summary?.id !== step.step_id)
+      throw new ServiceError("unavailable", `Analysis has not reached step ${index} yet. Try again to go on.`);
+    const read = await readStep(reader, step, this.#analysis);
+    const side = this.#sideOf(step, read.request);
+    const blocks = side?.blocks ?? [];
+    const parent = await this.#parentOf(summary);
+
+    return {
+      trace_id: trace.trace_id,
+      step_index: index,
+      step_count: trace.step_count,
+      notes: [
+        summary.unparsed !== undefined && `This step is not analysed, because ${summary.unparsed}.`,
+        layout.blockNote?.(blocks.length) ?? false,
+        ...providerNotes(read),
+      ].filter((note) => note !== false),
+      details: stepDetails(read),
+      call: callDetails(read, await this.#store.overrides()),
+      has_response: read.ending?.has_body === true,
+      neighbours: this.#neighboursOf(index),
+      findings: (this.#findings.get(index) ?? []).map((finding) => fullest(findingRenderings(finding, summaries))),
+      changes: parent && side && this.#changesOf(summary, parent, side),
+      tools: await toolsOf(await toolCallSection(this.#store, reader, this.#analysis, index), layout.textLength),
+      ...this.#replyOf(read, layout.textLength),
+      shares: sharesOf(summary),
+      first_block: layout.firstBlock,
+      block_count: blocks.length,
+      blocks: layout.listBlocks(blocks, parent?.blocks ?? []),
+      cache: cacheViewOf(summary, index, this.#sideCalls.has(index)),
+      quality: await this.#qualityOf(summary, index),
+    };
+  }
+
+  #sideOf(step: StepRow, request: ReadStep["request"]): Side | undefined {
+    return "body" in request ? sideOf(request, this.reader.keep(step, request).blocks) : undefined;
+  }
+
+  async #parentOf({ parent }: StepSummary): Promise<Side | undefined> {
+    const id = this.#analysis.summaries[parent ?? -1]?.id;
+    const row = id === undefined ? undefined : await this.reader.content.row(id);
+    return row && this.#sideOf(row, await this.reader.request(row));
+  }
+
+  /** Undefined unless the request itself holds history of the parent's. */
+  #changesOf(step: StepSummary, parent: Side, side: Side): StepView["changes"] {
+    if (!sharesHistory(step) || extendsHeldHistory(step)) return undefined;
+    return changesOf(parent, side, this.#analysis.summaries[step.parent!]?.replyKeys ?? []);
+  }
+
+  /** The step and those around it. Near an end of the trace, there are more on the other side. */
+  #neighboursOf(index: number): StepView["neighbours"] {
+    const { summaries } = this.#analysis;
+    const width = 2 * NEIGHBOURS + 1;
+    const from = Math.max(0, Math.min(index - NEIGHBOURS, summaries.length - width));
+    return summaries.slice(from, from + width).map(({ id }, offset) => {
+      const at = from + offset;
+      const startingHere = this.#findings.get(at)?.find((finding) => firstStepOf(finding) === at);
+      return { step_index: at, step_id: id, severity: startingHere?.severity };
+    });
+  }
+
+  #replyOf({ reply, summary }: ReadStep, textLength: number): Pick<StepView, "reply" | "more_reply" | "raw_reply"> {
+    const blocks = this.reader.contexts.measure(reply?.blocks ?? [], summary?.model ?? null);
+    return {
+      reply: blocks.slice(0, BLOCKS_IN_PAGE).map((block) => blockView(block, textLength)),
+      more_reply: Math.max(0, blocks.length - BLOCKS_IN_PAGE),
+      raw_reply: reply && blocks.length === 0 ? passageOf(asText(reply.body), textLength) : undefined,
+    };
+  }
+
+  async #qualityOf(step: StepSummary, index: number): Promise<StepView["quality"]> {
+    const { trace, summaries } = this.#analysis;
+    this.#tags ??= await loadTags(this.#store, trace, this.reader.content.packs);
+    const opened = await openLens(this.reader, summaries, index, this.#tags);
+    return opened && qualityViewOf(opened, step);
+  }
+}

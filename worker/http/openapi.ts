@@ -4,9 +4,11 @@ import { keySchema, memberSchema } from "../auth/credentials.ts";
 import { projectSchema } from "../auth/projects.ts";
 import { STATUS } from "../errors.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../ingest/records.ts";
+import { PHRASES_HEADER } from "../phrase.ts";
 import { findingSchema } from "../queries/findings/finding-items.ts";
 import { KEY_ROLES } from "../roles.ts";
 import { SCHEMA_VERSION } from "../schema-version.ts";
+import { phrasesField, placedPhraseSchema } from "./json-reply.ts";
 import { fieldsOf, NamedSchemas } from "./openapi-schemas.ts";
 import { type Content, isInPath, json, type Reply, type Route } from "./routes/route.ts";
 import { rejectionSchema } from "./routes/sending.ts";
@@ -23,6 +25,12 @@ const PROJECT = "The project, if the key is the owner's. Any other key belongs t
 const COMMON_PARAMETERS = {
   ProjectHeader: { name: "Ctxtrail-Project", in: "header", description: PROJECT, schema: { type: "string" } },
   ProjectQuery: { name: "project", in: "query", description: "The same as the header.", schema: { type: "string" } },
+  PhrasesHeader: {
+    name: PHRASES_HEADER,
+    in: "header",
+    description: "Adds `phrases` to an answer or an error, for a client with its own names for tools and arguments.",
+    schema: { type: "string", enum: ["true"] },
+  },
 };
 
 const mapValues = <From, To>(from: Record<string, From>, map: (value: From, key: string) => To): Record<string, To> =>
@@ -38,7 +46,7 @@ function errorReply(): Reply {
   });
   return {
     description: "An error.",
-    content: json(z.object({ error })),
+    content: json(z.object({ error, ...phrasesField })),
     headers: { "Retry-After": "The seconds to wait, when trying again will help." },
   };
 }
@@ -89,6 +97,7 @@ export function describeApi(api: Table, open: Table): object {
     bodies: new NamedSchemas("input", { Step: stepSchema, ToolCall: toolCallSchema, Tag: tagSchema, Gap: gapSchema }),
     replies: new NamedSchemas("output", {
       Finding: findingSchema,
+      Phrase: placedPhraseSchema,
       Rejection: rejectionSchema,
       Project: projectSchema,
       Key: keySchema,
@@ -100,7 +109,8 @@ export function describeApi(api: Table, open: Table): object {
     for (const [tag, routes] of Object.entries(table)) {
       for (const route of routes) {
         const path = (table === open ? "" : "/v1") + route.path.replaceAll(/:(\w+)/g, "{$1}");
-        (paths[path] ??= {})[route.method] = describeOperation(route, tag, table === open, schemas);
+        paths[path] ??= {};
+        paths[path][route.method] = describeOperation(route, tag, table === open, schemas);
       }
     }
   }

@@ -15,6 +15,7 @@ import { validate } from "../../validation.ts";
 import { FILE_WRITER } from "../../viewer/trace-file.tsx";
 import { attachment } from "../attachment.ts";
 import { parseBody, readBody } from "../body.ts";
+import { phrasesField } from "../json-reply.ts";
 import { type Api, contextOf, isInPath, json, jsonRoute, pathValue, type Route } from "./route.ts";
 
 function argumentsOf(c: Context<Api>): object {
@@ -23,9 +24,10 @@ function argumentsOf(c: Context<Api>): object {
 }
 
 function queryRoutes(query: Query): Route[] {
-  const { name, title, route: path, input, output: reply } = query;
+  const { name, title, route: path, input } = query;
+  const reply = query.output.extend(phrasesField);
   const description = query.description.join(" ");
-  const run = (c: Context<Api>, body?: object): Promise<z.output<typeof reply>> =>
+  const run = (c: Context<Api>, body?: object): Promise<z.output<typeof query.output>> =>
     runQuery(query, contextOf(c), { ...argumentsOf(c), ...body, ...c.req.param() });
   const get = jsonRoute({ method: "get", path, name, summary: title, description, parameters: input, reply, run });
   if (!query.takesBody) return [get];

@@ -21,13 +21,18 @@ const TAGS = ["type", "role"];
 const isEmpty = (value: unknown): boolean =>
   value == null || value === "" || (Array.isArray(value) && value.length === 0);
 
-/** Whether `value` went into one of `blocks`. A number or a boolean could be found in any text by chance. */
+function holds(block: Block, text: string): boolean {
+  if (text === block.name || text === block.callId) return true;
+  // A description of media, and the JSON of an unknown part, quote several fields on one line.
+  if (block.kind === "media" || block.kind === "other") return block.text.includes(text);
+  // Other blocks join their parts with line breaks. A match within a line is chance, such as a cited title.
+  return `\n${block.text}\n`.includes(`\n${text}\n`);
+}
+
+/** Whether `value` went into one of `blocks`. */
 function isHeld(value: unknown, blocks: Block[]): boolean {
   const text = asText(value);
-  const canBePart = typeof value === "string" || typeof value === "object";
-  return blocks.some(
-    (block) => [block.name, block.callId, block.text].includes(text) || (canBePart && block.text.includes(text)),
-  );
+  return blocks.some((block) => holds(block, text));
 }
 
 function isPartlyHeld(value: unknown, blocks: Block[]): boolean {
@@ -69,10 +74,12 @@ export function passageOf(value: unknown, path: string, blocks: Block[]): Passag
   function visit(field: Located, candidates: Passage["blocks"]): void {
     const inside = candidates.filter((block) => isWithin(block.path, field.path));
     const owner = inside.find((block) => block.path === field.path);
+    // The whole passage, or an item of one of its lists, has no name of its own to be listed under.
+    const isUnnamed = typeof field.value === "object" && (field.path === path || field.path.endsWith("]"));
     if (owner) {
       if (!isHeld(field.value, inside))
         owner.extraFields = childrenOf(field).flatMap((child) => leftOut(child, inside));
-    } else if (inside.length > 0 || (field.path === path && typeof field.value === "object")) {
+    } else if (inside.length > 0 || isUnnamed) {
       for (const child of childrenOf(field)) visit(child, inside);
     } else {
       // Beside the blocks, only a tool's name and its call's id are held by them.

@@ -9,9 +9,13 @@ import { asText } from "./values.ts";
 /** A signature or encrypted reasoning. Only the provider can read it, and it is often longer than the text beside it. */
 const OPAQUE = /^[\w+/=-]{100,}$/;
 
+const withoutOpaque = (value: unknown): unknown =>
+  typeof value === "string" && OPAQUE.test(value) ? `[${plural(value.length, "character")}]` : value;
+
 function fieldLines({ name, value }: ExtraField): string[] {
-  const text = asText(value);
-  return `${name}: ${OPAQUE.test(text) ? `[${plural(text.length, "character")}]` : text}`.split("\n");
+  const text =
+    typeof value === "string" ? withoutOpaque(value) : JSON.stringify(value, (_, each) => withoutOpaque(each));
+  return `${name}: ${asText(text)}`.split("\n");
 }
 
 /** The provider's summary of earlier history. Its block is JSON, which holds long text or is encrypted. */

@@ -93,6 +93,16 @@ tool message 3
 `);
 });
 
+test("a citation stays whole, even if the text happens to hold some of it", async () => {
+  const annotations = [{ type: "url_citation", title: "Leeds", url: "https://example.com/" }];
+  const content = [{ type: "output_text", text: "It is in Leeds.", annotations }];
+  const request = { input: [assistant(content)] };
+  const out = await shown(
+    new Run(newId()).step([], undefined, { url: "https://api.openai.com/v1/responses", request }),
+  );
+  expect(out).toContain(`\n  It is in Leeds.\n  annotations: ${JSON.stringify(annotations)}\n`);
+});
+
 test("an encrypted compaction is given as its length", async () => {
   const request = { input: [{ type: "compaction", encrypted_content: SEAL }] };
   const out = await shown(

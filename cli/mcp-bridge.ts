@@ -18,7 +18,7 @@ export async function bridge(api: Api): Promise<void> {
         throw api.unreachable(error);
       });
       if (!REFUSALS.includes(response.status) && response.status < 500) return response;
-      throw await api.failure(response, new Uint8Array(await response.arrayBuffer()));
+      throw api.failure(response, new Uint8Array(await response.arrayBuffer()));
     },
   });
 

@@ -3,15 +3,14 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, write
 import { join } from "node:path";
 import { build } from "esbuild";
 import { buildSdk } from "./build-sdk.mjs";
+import { precompute } from "./precompute.mjs";
 import { root } from "./toolchain.mjs";
 
 const cli = join(root, "dist", "cli.js");
-const sources = ["cli", "sdk/src", "worker"].flatMap((folder) =>
+const sources = ["cli", "scripts", "sdk/src", "worker"].flatMap((folder) =>
   readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).map((file) => join(root, folder, file)),
 );
-const settings = ["package.json", "sdk/internal-names.json", "scripts/build-sdk.mjs", "scripts/shorten-names.mjs"].map(
-  (file) => join(root, file),
-);
+const settings = ["package.json", "sdk/internal-names.json"].map((file) => join(root, file));
 const changedAt = Math.max(...[...sources, ...settings].map((file) => statSync(file).mtimeMs));
 
 if (!existsSync(cli) || !existsSync(join(root, "sdk", "dist")) || statSync(cli).mtimeMs < changedAt) {
@@ -27,6 +26,7 @@ if (!existsSync(cli) || !existsSync(join(root, "sdk", "dist")) || statSync(cli).
     packages: "external",
     platform: "node",
     format: "esm",
+    plugins: [precompute(/query-facts\.ts$/)],
   });
   mkdirSync(join(root, "dist"), { recursive: true });
   // Renamed into place, the entry last, so that a service starting beside this build never reads half of it.

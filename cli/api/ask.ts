@@ -1,11 +1,11 @@
 // Asks one of the service's queries by name. Its definition gives the route, the method and the lists to join.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ArgumentName, QueryName, ResultOf } from "../../worker/queries/registry.ts";
-import type { Query } from "../../worker/queries/support/define-query.ts";
 import { UserError } from "../terminal.ts";
 import { type Api, type Arguments, pathSegment } from "./client.ts";
 import { appendList, holdsStub } from "./pages.ts";
-import { loadRegistry } from "./registry.ts";
+import type { QueryFacts } from "./query-facts.ts";
+import { queryNamed } from "./registry.ts";
 
 const PAGE_BYTES = 4 * 2 ** 20;
 /** Each call does a share of the analysis. The longest trace takes far fewer. */
@@ -22,8 +22,7 @@ interface Page {
   continuation_cursor?: string | null;
 }
 
-async function definitionOf(name: QueryName): Promise<Query> {
-  const { queryNamed } = await loadRegistry();
+function definitionOf(name: QueryName): QueryFacts {
   const query = queryNamed(name);
   if (!query) throw new Error(`The registry has no query ${name}.`);
   return query;
@@ -35,7 +34,7 @@ export async function askOnce<Name extends QueryName>(
   name: Name,
   args: ArgumentsOf<Name>,
 ): Promise<ResultOf<Name>> {
-  const { route, takesBody } = await definitionOf(name);
+  const { route, takesBody } = definitionOf(name);
   const others: Arguments = { ...args };
   let path = route;
   for (const [placeholder] of route.matchAll(/:\w+/g)) {
@@ -67,7 +66,7 @@ export async function ask<Name extends QueryName>(
   name: Name,
   args: ArgumentsOf<Name>,
 ): Promise<ResultOf<Name>> {
-  const { pagedLists } = await definitionOf(name);
+  const { pagedLists } = definitionOf(name);
   const result = await askForPage(api, name, args);
   const joined = result as Page;
   const cursorField = "continuation_cursor" in joined ? "continuation_cursor" : "next_cursor";

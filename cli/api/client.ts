@@ -76,12 +76,12 @@ export class Api {
       const { response, body } = await this.#send(path, call);
       const { ok, status, headers } = response;
       if (ok) return { body, headers };
-      const error = await errorIn(body);
+      const error = errorIn(body);
       // A post whose records were all rejected has this status, and a reply like any other.
       if (status === 422 && !error) return { body, headers };
       const isTemporary = status === 503 && error?.code !== "not_configured";
       const canRetry = status === 429 || (isTemporary && isRepeatable);
-      if (attempt === ATTEMPTS || !canRetry) throw await this.failure(response, body);
+      if (attempt === ATTEMPTS || !canRetry) throw this.failure(response, body);
       const retryAfter = Number.parseInt(headers.get("retry-after") ?? "");
       const seconds = Math.min(retryAfter >= 0 ? retryAfter : attempt, LONGEST_WAIT_S);
       if (seconds > 2) console.error(`The service is busy. Trying again in ${seconds} seconds.`);
@@ -91,7 +91,7 @@ export class Api {
 
   async json<Reply>(path: string, call?: Call): Promise<Reply> {
     const { body } = await this.bytes(path, call);
-    const reply = await readJson(body);
+    const reply = readJson(body);
     if (reply === undefined) throw new UserError(`${this.url} did not answer with JSON. Is it a ctxtrail service?`);
     return reply as Reply;
   }
@@ -102,8 +102,8 @@ export class Api {
     return new UserError(`Cannot reach ${this.url} (${reason}). Is the service running, and is that its address?`);
   }
 
-  async failure({ status, headers }: Response, body: Uint8Array): Promise<UserError> {
-    const error = await errorIn(body);
+  failure({ status, headers }: Response, body: Uint8Array): UserError {
+    const error = errorIn(body);
     if (error) {
       const Failure = status === 400 ? UsageError : UserError;
       return new Failure(error.message, { cause: error.code });
@@ -139,7 +139,7 @@ export class Api {
 }
 
 /** Undefined if the body is not JSON. */
-async function readJson(body: Uint8Array): Promise<unknown> {
+function readJson(body: Uint8Array): unknown {
   let reply: unknown;
   try {
     reply = JSON.parse(new TextDecoder().decode(body));
@@ -149,8 +149,8 @@ async function readJson(body: Uint8Array): Promise<unknown> {
   return withPhrasesInPlace(reply);
 }
 
-async function errorIn(body: Uint8Array): Promise<{ code: string; message: string } | undefined> {
-  const reply = (await readJson(body)) as { error?: Arguments } | undefined;
+function errorIn(body: Uint8Array): { code: string; message: string } | undefined {
+  const reply = readJson(body) as { error?: Arguments } | undefined;
   const { code, message } = reply?.error ?? {};
   const hasMessage = typeof message === "string" || message instanceof Phrase;
   return typeof code === "string" && hasMessage ? { code, message: forTerminal(message) } : undefined;

@@ -51,16 +51,15 @@ function ownChild(parent: unknown, key: string | number): unknown {
 }
 
 /** `reply` without its field `phrases`, and with each of those in place. Release 0.1.0 of the service sends none. */
-export async function withPhrasesInPlace(reply: unknown): Promise<unknown> {
+export function withPhrasesInPlace(reply: unknown): unknown {
   if (!isObject(reply) || !Array.isArray(reply.phrases)) return reply;
   const { phrases, ...body } = reply;
-  const vocabulary = await terminalVocabulary();
   for (const { path, parts } of phrases as PlacedPhrase[]) {
     const parent = path.slice(0, -1).reduce<unknown>(ownChild, body);
     const key = path.at(-1) ?? "";
     const apiText = ownChild(parent, key);
     if (typeof apiText !== "string") continue;
-    (parent as Container)[key] = new ReceivedPhrase(parts, apiText, wordFor(new Phrase(parts), vocabulary));
+    (parent as Container)[key] = new ReceivedPhrase(parts, apiText, wordFor(new Phrase(parts), terminalVocabulary));
   }
   return body;
 }

@@ -1,7 +1,4 @@
-import type * as Registry from "../../worker/queries/registry.ts";
+import { QUERY_FACTS, type QueryFacts } from "./query-facts.ts";
 
-/**
- * The definitions of the service's queries. They bring their schemas and all of the analysis with them, so they are
- * loaded only when a command needs one. Import nothing but types from that module anywhere else.
- */
-export const loadRegistry = (): Promise<typeof Registry> => import("../../worker/queries/registry.ts");
+/** Undefined for a name that only a newer service knows. */
+export const queryNamed = (name: string): QueryFacts | undefined => QUERY_FACTS.find((query) => query.name === name);

@@ -1,7 +1,7 @@
 // What the service's tools, routes and arguments are called at a terminal.
 import type { Command } from "commander";
 import type { Vocabulary } from "../../worker/phrase.ts";
-import { loadRegistry } from "./registry.ts";
+import { queryNamed } from "./registry.ts";
 
 /** The arguments whose option or operand is not simply their own name with dashes. */
 const RENAMED = new Map([
@@ -43,15 +43,12 @@ function routeName(route: string): string | undefined {
   return command && `\`ctxtrail ${command.name()}\``;
 }
 
-export async function terminalVocabulary(): Promise<Vocabulary> {
-  const { queryNamed } = await loadRegistry();
-  return (reference) => {
-    if ("argument" in reference) return argumentName(reference.argument, reference.value);
-    if ("route" in reference) return routeName(reference.route);
-    // The fields of a result have no names at a terminal, which shows it as prose and tables.
-    if (!("tool" in reference)) return undefined;
-    const command = queryNamed(reference.tool)?.command;
-    const view = reference.view ? ` --${reference.view}` : "";
-    return command && `\`ctxtrail ${command}${view}\``;
-  };
-}
+export const terminalVocabulary: Vocabulary = (reference) => {
+  if ("argument" in reference) return argumentName(reference.argument, reference.value);
+  if ("route" in reference) return routeName(reference.route);
+  // The fields of a result have no names at a terminal, which shows it as prose and tables.
+  if (!("tool" in reference)) return undefined;
+  const command = queryNamed(reference.tool)?.command;
+  const view = reference.view ? ` --${reference.view}` : "";
+  return command && `\`ctxtrail ${command}${view}\``;
+};

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { money, plural, whole } from "../../worker/numbers.ts";
 import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
-import { loadRegistry } from "../api/registry.ts";
+import { queryNamed } from "../api/registry.ts";
 import { findTraceId } from "../api/trace-name.ts";
 import { beforeAndAfter } from "../output/evidence.ts";
 import { bold, dim, facts, hanging, indented, type Lines } from "../output/layout.ts";
@@ -63,7 +63,6 @@ function render(result: Explanation, nextCommands: string[]): Lines {
 async function explain(name: string, step: string | undefined, options: QueryOptions): Promise<void> {
   const api = new Api(options);
   const result = await ask(api, "explain_trace", { trace_id: await findTraceId(api, name), step_index: step });
-  const { queryNamed } = await loadRegistry();
   present(options, result, (shown) => {
     const nextCommands = shown.next_calls.map((call) => {
       // No command reads one block. `show` prints it with the rest of its step.

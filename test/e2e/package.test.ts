@@ -1,8 +1,10 @@
 // The package ctxtrail, as it is once installed.
 import { existsSync, globSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { startWrangler } from "../../cli/wrangler.ts";
+import { QUERIES } from "../../worker/queries/registry.ts";
 import { usePacked } from "../support/packed.ts";
 
 const { manifest, project, installed, node, write, lint } = usePacked(".");
@@ -24,6 +26,14 @@ test("the command imports only packages that are declared, in the parts that loa
     .match(/(?<=^(?:import |import .* from |\} from )"|\bimport\(")(?!node:|\.)(@[\w.-]+\/)?[\w.-]+/gm);
   expect(imported).toContain("commander");
   expect(imported.filter((name) => !(name in manifest.dependencies))).toEqual([]);
+});
+
+test("the command has each query's route, and not the registry that the routes come from", () => {
+  const code = globSync("dist/*.js", { cwd: installed })
+    .map((file) => readFileSync(join(installed, file), "utf8"))
+    .join("\n");
+  expect(QUERIES.filter(({ route }) => !code.includes(`"${route}"`))).toEqual([]);
+  expect(code.match(/defineQuery|from "@pydantic\/genai-prices"/g)).toBeNull();
 });
 
 test("serve --once runs the sample, and writes nothing into the package", async () => {
@@ -68,6 +78,29 @@ describe("started by Node 20", () => {
     const failed = await start("broken", `${INSTALL}; exit 1`);
     expect(failed).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("micromamba failed") });
     expect(readdirSync(join(project, "broken", "cache", "ctxtrail"))).toEqual([]);
+  });
+
+  // A git install builds with the user's Node, before there is a newer one. The build loads the query registry.
+  test("the build needs none of the functions that came later", async () => {
+    write(
+      "build-as-20.mjs",
+      `const iterator = Iterator.prototype;
+      const setMethods = /^(union|intersection|difference|symmetricDifference|is\\w+)$/;
+      for (const name of Object.getOwnPropertyNames(Set.prototype)) if (setMethods.test(name)) delete Set.prototype[name];
+      for (const name of Object.getOwnPropertyNames(iterator)) delete iterator[name];
+      delete globalThis.Iterator;
+      delete Map.groupBy;
+      delete Object.groupBy;
+      delete Array.fromAsync;
+      delete Promise.withResolvers;
+      delete Promise.try;
+      delete RegExp.escape;
+      const { exportsOf } = await import(${JSON.stringify(pathToFileURL("scripts/precompute.mjs"))});
+      const { QUERY_FACTS } = await exportsOf(${JSON.stringify(resolve("cli/api/query-facts.ts"))});
+      console.log(QUERY_FACTS.map(({ name }) => name).join());`,
+    );
+    const names = QUERIES.map(({ name }) => name).join();
+    expect(await node([...AS_20, "build-as-20.mjs"])).toEqual({ code: 0, stdout: `${names}\n`, stderr: "" });
   });
 
   test("without micromamba it says which Node to install", async () => {

@@ -3,7 +3,7 @@ import { canonicalJson, isObject, parseJson } from "../../formats/json.ts";
 import { withoutMedia } from "../../formats/media.ts";
 import { fieldNames } from "../../formats/registry.ts";
 
-const FORM_ONLY = fieldNames("ids").union(fieldNames("cacheMarkers"));
+const FORM_ONLY = new Set([...fieldNames("ids"), ...fieldNames("cacheMarkers")]);
 const MARKER_HOLDERS = fieldNames("markerHolders");
 const TOOL_DATA = fieldNames("toolData");
 const TOOL_ARGUMENTS = fieldNames("toolArguments");

@@ -34,26 +34,23 @@ const NO_CONTENT: RequestContent = { prompts: [], messages: [] };
 /** Room for a step's details, and little of its outline. */
 const DETAILS_BYTES = 32_000;
 
-/** The start of a block's path that leads to one of several answers, as in `choices[1].message`. */
-const CHOICE_PATH = /^(?:choices|candidates)\[(?<number>\d+)\]\.\w+/;
-
 const topField = ({ path }: Block): string => path.split(/[.[]/)[0] ?? path;
 
 function promptsOf({ body, blocks }: ParsedRequest): RequestContent["prompts"] {
   const outsideMessages = blocks.filter(({ message, kind }) => message === undefined && kind !== "tool_schema");
   const byField = Map.groupBy(outsideMessages, topField);
-  return [...byField].map(([name, own]) => ({ name, ...passageOf(body[name], name, own) }));
+  return [...byField].map(([name, promptBlocks]) => ({ name, ...passageOf(body[name], name, promptBlocks) }));
 }
 
 function messagesOf({ body, messagesKey, blocks }: ParsedRequest): Message[] {
   const byMessage = Map.groupBy(blocks, (block) => block.message);
   const conversation = body[messagesKey] ?? [];
   return [conversation].flat().map((message: unknown, index) => {
-    const own = byMessage.get(index) ?? [];
+    const messageBlocks = byMessage.get(index) ?? [];
     const path = Array.isArray(conversation) ? `${messagesKey}[${index}]` : messagesKey;
     // The role as it was sent tells more than a block's, to which `developer` is `system`.
-    const role = string(object(message).role) ?? own[0]?.role ?? "";
-    return { role, ...passageOf(message, path, own) };
+    const role = string(object(message).role) ?? messageBlocks[0]?.role ?? "";
+    return { role, ...passageOf(message, path, messageBlocks) };
   });
 }
 
@@ -73,11 +70,11 @@ function valueAt(body: unknown, path: string): unknown {
 
 function choicesOf(bytes: Uint8Array, status: number | undefined): Choice[] {
   const { body, blocks } = parseReply(bytes, status);
-  const byAnswer = Map.groupBy(blocks, (block) => CHOICE_PATH.exec(block.path)?.[0] ?? topField(block));
-  return [...byAnswer].map(([path, own]) => {
-    const number = CHOICE_PATH.exec(path)?.groups?.number;
-    return { number: number === undefined ? undefined : Number(number), ...passageOf(valueAt(body, path), path, own) };
-  });
+  const byAnswer = Map.groupBy(blocks, (block) => block.choice?.path ?? topField(block));
+  return [...byAnswer].map(([path, answerBlocks]) => ({
+    number: answerBlocks[0]?.choice?.index,
+    ...passageOf(valueAt(body, path), path, answerBlocks),
+  }));
 }
 
 /** A step whose request the service could not parse, or has not stored, has no messages. */

@@ -45,6 +45,12 @@ test("several choices stay apart, and empty lists are left out", async () => {
   expect(out).toContain("\n  choice 0:\n    Yes\n  choice 1:\n    No\n");
 });
 
+test("so do Gemini's candidates", async () => {
+  const candidates = ["Yes", "No"].map((text) => ({ content: { role: "model", parts: [{ text }] } }));
+  const out = await shown(new Run(newId()).step([user("Well?")], undefined, { response: { candidates } }));
+  expect(out).toContain("\n  choice 0:\n    Yes\n  choice 1:\n    No\n");
+});
+
 test("what a tool threw, and a result that no request took, are shown", async () => {
   const [ask, call] = [user("Look"), calls(["c", "find", {}])];
   const run = new Run(newId())

@@ -141,3 +141,14 @@ test.each([
 ])("a Chat response is read right when a gateway gives it %s", (_, usage, expected) => {
   expect(read({ choices: [], usage }).usage).toMatchObject(expected);
 });
+
+test("a reply's blocks say which choice they are in, by its place in the body", () => {
+  const said = (body) => read(body).blocks.map(({ text, choice }) => ({ text, choice }));
+  expect(said({ choices: [null, { message: { content: "No" } }] })).toEqual([
+    { text: "No", choice: { index: 1, path: "choices[1].message" } },
+  ]);
+  expect(said({ candidates: [null, { content: { parts: [{ text: "No" }] } }] })).toEqual([
+    { text: "No", choice: { index: 1, path: "candidates[1].content" } },
+  ]);
+  expect(said({ type: "message", content: [{ type: "text", text: "No" }] })).toEqual([{ text: "No" }]);
+});

@@ -1,7 +1,7 @@
 // Turns the content parts that several formats share into blocks.
 import { array, asText, isObject, type JsonObject, object, omit, string } from "./json.ts";
 import { describeMedia, mediaOf, withoutMedia } from "./media.ts";
-import type { Block, Media, Place, Role } from "./types.ts";
+import type { Block, Choice, Media, Place, Role } from "./types.ts";
 
 const MARKER_KEYS = ["cache_control", "prompt_cache_breakpoint"];
 const TEXT_PARTS = new Set(["text", "input_text", "output_text", "refusal"]);
@@ -16,6 +16,8 @@ export function roleOf(role: unknown): Role {
 }
 
 export const inside = (place: Place, step: string): Place => ({ ...place, path: place.path + step });
+
+export const inChoice = (choice: Choice, blocks: Block[]): Block[] => blocks.map((block) => ({ ...block, choice }));
 
 /** Notes `owner`'s cache marker, if it has one, on the last of the blocks made from it. */
 export function marked(blocks: Block[], owner: JsonObject): Block[] {

@@ -23,12 +23,21 @@ export interface Media {
   detail?: string;
 }
 
+/** One of the answers in a reply. */
+export interface Choice {
+  index: number;
+  /** Where its message is in the body, such as `choices[1].message`. */
+  path: string;
+}
+
 /** One piece of what a model read or wrote, in terms common to all providers. */
 export interface Block {
   /** Where it is in the body, such as `messages[3].content[1]`. */
   path: string;
   /** Its message's index. Tools, and a system prompt outside the messages, have none. */
   message?: number;
+  /** In a reply whose format can give several answers: the one that it is part of. */
+  choice?: Choice;
   /** Who speaks. A tool's result is `tool` whatever message carries it, and `developer` is `system`. */
   role: Role;
   kind: BlockKind;

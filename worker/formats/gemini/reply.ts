@@ -1,5 +1,7 @@
+import { inChoice } from "../blocks.ts";
 import type { ReplyContent } from "../format.ts";
 import { array, isObject, type JsonObject, object, objects, string } from "../json.ts";
+import type { Block } from "../types.ts";
 import { turnBlocks } from "./blocks.ts";
 import { field } from "./fields.ts";
 
@@ -17,6 +19,12 @@ function finishReason(candidate: JsonObject, body: JsonObject): string | undefin
   return (field(body, "createTime") ? VERTEX_REASONS : GEMINI_REASONS)[reason] ?? (reason ? `${reason}` : undefined);
 }
 
+function candidateBlocks(candidate: unknown, index: number): Block[] {
+  const path = `candidates[${index}].content`;
+  const content = object(object(candidate).content);
+  return inChoice({ index, path }, turnBlocks(content, { path, role: "assistant" }));
+}
+
 export const ownsReply = (body: JsonObject): boolean =>
   Array.isArray(body.candidates) || isObject(field(body, "usageMetadata") ?? field(body, "promptFeedback"));
 
@@ -26,9 +34,7 @@ export function readReply(body: JsonObject): ReplyContent {
   return {
     id: string(field(body, "responseId")),
     model: string(field(body, "modelVersion")),
-    blocks: array(body.candidates).flatMap((candidate, at) =>
-      turnBlocks(object(object(candidate).content), { path: `candidates[${at}].content`, role: "assistant" }),
-    ),
+    blocks: array(body.candidates).flatMap(candidateBlocks),
     stopReason: reasons[0] ?? (blocked ? (string(blocked) ?? "BLOCKED") : undefined),
     cutOff: reasons.includes("MAX_TOKENS"),
     refused: Boolean(blocked) || reasons.some((reason) => REFUSAL.test(reason ?? "")),

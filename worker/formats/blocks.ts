@@ -62,15 +62,15 @@ function commonPart(part: JsonObject, place: Place): Block {
 
 type PartReader = (part: JsonObject, place: Place) => Block[] | undefined;
 
-/** The blocks of a `content` field. `ownPart` reads the parts that are particular to one format. */
-export function contentBlocks(content: unknown, place: Place, ownPart?: PartReader): Block[] {
+/** The blocks of a `content` field. `readPart` reads the parts that are particular to one format. */
+export function contentBlocks(content: unknown, place: Place, readPart?: PartReader): Block[] {
   if (content == null || content === "") return [];
   if (typeof content === "string") return [{ ...place, kind: "text", text: content }];
   if (Array.isArray(content)) {
-    return content.flatMap((part, index) => contentBlocks(part, inside(place, `[${index}]`), ownPart));
+    return content.flatMap((part, index) => contentBlocks(part, inside(place, `[${index}]`), readPart));
   }
   if (!isObject(content)) return [otherBlock(place, content)];
-  return marked(ownPart?.(content, place) ?? [commonPart(content, place)], content);
+  return marked(readPart?.(content, place) ?? [commonPart(content, place)], content);
 }
 
 /** One block for a tool's result, however many text parts hold it, then one for each image or file in it. */

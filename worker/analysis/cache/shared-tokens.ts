@@ -59,7 +59,7 @@ export class SharedTokens {
   }
 
   /** The tokens that a change would cost if it were the only one. */
-  costOf(change: PrefixChange): number {
+  lostTo(change: PrefixChange): number {
     const block = this.#blocks[change.at]!;
     const characters = this.#unaffectedCharacters(change, block);
     const unaffected = (this.scale * (block.tokens ?? 0) * characters) / (block.text.length || 1);

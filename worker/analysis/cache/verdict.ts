@@ -159,7 +159,7 @@ export function judgeCache(
   if (!allChanges) return undefined;
 
   const tokens = new SharedTokens({ parent, context, usage, pairs, markers: rules.markers });
-  const changes = allChanges.slice(0, MAX_CHANGES).map((change) => ({ ...change, tokens: tokens.costOf(change) }));
+  const changes = allChanges.slice(0, MAX_CHANGES).map((change) => ({ ...change, tokens: tokens.lostTo(change) }));
   const [firstChange] = changes;
   const comparison: Comparison = {
     rules,

@@ -61,11 +61,11 @@ const lengthOf = (span: Span | undefined): number => (span ? span[1] - span[0] :
 
 /** The start and the end of `original` within `shown`. The longer is placed first, since text can repeat itself. */
 function findEnds(original: string, shown: string): [head: Span | undefined, tail: Span | undefined] {
-  const [head, tail] = [findHead(original, shown), findTail(original, shown)];
+  const head = findHead(original, shown);
+  const tail = findTail(original, shown);
   if (tail && lengthOf(tail) > lengthOf(head)) {
-    return [findHead(original.slice(0, -lengthOf(tail)), shown.slice(0, tail[0])), tail].map((span) =>
-      lengthOf(span) >= PROBE || span === tail ? span : undefined,
-    ) as [Span | undefined, Span];
+    const headBefore = findHead(original.slice(0, -lengthOf(tail)), shown.slice(0, tail[0]));
+    return [lengthOf(headBefore) >= PROBE ? headBefore : undefined, tail];
   }
   if (!head) return [undefined, undefined];
   const rest = findTail(original.slice(lengthOf(head)), shown.slice(head[1]));

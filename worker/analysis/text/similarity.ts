@@ -28,7 +28,8 @@ export function related(a: string, b: string): boolean {
   const shorter = Math.min(a.length, b.length);
   if (shorter > 0 && commonPrefix(a, b) + commonSuffix(a, b) >= Math.max(shorter / 2, Math.min(shorter, 8)))
     return true;
-  const [first, second] = [wordPairs(a), wordPairs(b)];
+  const first = wordPairs(a);
+  const second = wordPairs(b);
   const shared = first.intersection(second).size;
   return shared >= 2 && shared >= Math.min(first.size, second.size) / 2;
 }

@@ -3,7 +3,7 @@ import { contentBlocks, reasoningBlock, resultBlocks } from "../blocks.ts";
 import { asText, type JsonObject, string } from "../json.ts";
 import type { Block, Place } from "../types.ts";
 
-function ownPart(part: JsonObject, place: Place): Block[] | undefined {
+function readPart(part: JsonObject, place: Place): Block[] | undefined {
   switch (part.type) {
     case "tool_use":
       return [
@@ -22,4 +22,4 @@ function ownPart(part: JsonObject, place: Place): Block[] | undefined {
   }
 }
 
-export const messageContent = (content: unknown, place: Place): Block[] => contentBlocks(content, place, ownPart);
+export const messageContent = (content: unknown, place: Place): Block[] => contentBlocks(content, place, readPart);

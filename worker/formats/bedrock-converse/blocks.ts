@@ -18,10 +18,10 @@ function fileBlock(file: JsonObject, kind: string, place: Place): Block {
 
 function resultBlocks(result: JsonObject, place: Place): Block[] {
   const parts = array(result.content).flatMap((part, at): Block[] => {
-    const own = inside(place, `.toolResult.content[${at}]`);
+    const partPlace = inside(place, `.toolResult.content[${at}]`);
     return isObject(part) && "json" in part
-      ? [{ ...own, kind: "text", text: asText(part.json) }]
-      : partBlocks(part, own);
+      ? [{ ...partPlace, kind: "text", text: asText(part.json) }]
+      : partBlocks(part, partPlace);
   });
   const text = parts.flatMap((part) => (part.kind === "media" ? [] : part.text)).join("\n");
   return [

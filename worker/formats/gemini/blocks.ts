@@ -34,11 +34,11 @@ function partBlocks(part: unknown, place: Place, resolution: unknown): Block[] {
     return [{ ...place, kind: "tool_call", name: string(call.name), callId: string(call.id), text: asText(call.args) }];
   }
   if (isObject(result)) {
-    const own: Place = { ...place, role: "tool" };
+    const asTool: Place = { ...place, role: "tool" };
     const files = repeated(result.parts, `${place.path}.${keyOf(part, "functionResponse")}.parts`);
     return [
-      resultBlock(result, own),
-      ...files.flatMap(({ item, path }) => partBlocks(item, { ...own, path }, resolution)),
+      resultBlock(result, asTool),
+      ...files.flatMap(({ item, path }) => partBlocks(item, { ...asTool, path }, resolution)),
     ];
   }
   const data = field(part, "inlineData") ?? field(part, "fileData");

@@ -1,20 +1,14 @@
 // Every route, tool and resource that the app has, tried by everyone. One that is added is covered with no change here.
 import { createHash } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
-import { bundle } from "../support/bundle.ts";
 import { assistant, calls, prose, result, Run, schema, START, system, user } from "../support/chat.ts";
 import { PNG } from "../support/fidelity-agent.ts";
-import { config, OWNER_KEY, useService } from "../support/service.ts";
+import { withRouteList } from "../support/route-list.ts";
+import { OWNER_KEY, useService } from "../support/service.ts";
 import { signIn } from "../support/viewer.ts";
 
 const MARKER = "zqmarkerzq";
-const service = useService(async () => {
-  const { script } = await bundle({
-    entryPoints: ["test/support/registry-worker.ts"],
-    external: ["node:*", "cloudflare:*"],
-  });
-  return { workers: [{ name: "registry", modules: true, script, compatibilityDate: config.compatibility_date }] };
-});
+const service = useService(withRouteList);
 
 function markedRun() {
   const text = (place) => `${MARKER} ${place} ${prose(place)}`;

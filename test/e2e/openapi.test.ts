@@ -2,17 +2,11 @@ import { compileErrors, dereference, validate } from "@readme/openapi-parser";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { beforeAll, expect, test } from "vitest";
-import { bundle } from "../support/bundle.ts";
 import { assistant, calls, prose, result, Run, schema, START, system, user } from "../support/chat.ts";
-import { config, useService } from "../support/service.ts";
+import { withRouteList } from "../support/route-list.ts";
+import { useService } from "../support/service.ts";
 
-const service = useService(async () => {
-  const { script } = await bundle({
-    entryPoints: ["test/support/registry-worker.ts"],
-    external: ["node:*", "cloudflare:*"],
-  });
-  return { workers: [{ name: "registry", modules: true, script, compatibilityDate: config.compatibility_date }] };
-});
+const service = useService(withRouteList);
 
 const ajv = addFormats(new Ajv2020({ allowUnionTypes: true, strictTuples: false }));
 let [document, operations] = [];

@@ -198,11 +198,13 @@ test("a run that really rewrites its history has few findings, each at a step wh
       (at) => at > 0 && text(calls[at - 1].messages).some((line, index) => line !== text(calls[at].messages)[index]),
     );
     expect(findings.length, id).toBeLessThanOrEqual(4);
-    expect(rewrites, id).toEqual(expect.arrayContaining(findings.map((finding) => finding.step_index)));
+    // An altered reply is a fault of a request that extends the last one all the same.
+    const ofHistory = findings.filter(({ type }) => type !== "altered_message");
+    expect(rewrites, id).toEqual(expect.arrayContaining(ofHistory.map((finding) => finding.step_index)));
   }
 });
 
-test("recorded conversations raise an alarm only where a call failed, met a limit or was compacted", async () => {
+test("recorded conversations raise an alarm only where a call failed, met a limit, was compacted or has a known fault", async () => {
   const raised = [];
   for (const { id, exchanges, features } of conversations()) {
     const trace_id = newId();
@@ -224,5 +226,6 @@ test("recorded conversations raise an alarm only where a call failed, met a limi
     );
     raised.push(...findings.map((finding) => `${id}: ${brief(finding)}`));
   }
-  expect(raised).toEqual([]);
+  // Each of these was read, and is true of its recording.
+  expect(raised).toEqual([expect.stringMatching(/image-as-last-content.*The system prompt is in the request twice/)]);
 });

@@ -1,16 +1,23 @@
 // Analyses the steps of one trace in order. It reads through `TraceSource`, so it runs with or without storage.
-import { analyseStep, type StepInput } from "./analyse-step.ts";
+import { accountFor, EMPTY_ACCOUNT } from "./account/account.ts";
+import { analyseStep, type Surroundings } from "./analyse-step.ts";
+import type { Context } from "./context/context.ts";
+import { effectiveContext } from "./context/effective.ts";
 import { Tags } from "./context/tags.ts";
+import { abandonedCalls } from "./findings/detectors/abandoned-calls.ts";
 import { toolFailures } from "./findings/detectors/tool-failures.ts";
-import { type ContextSource, findCacheSource, findParent } from "./lineage/find-parent.ts";
+import { followTask } from "./harm/follow-task.ts";
+import { type ContextSource, ParentFinder } from "./lineage/find-parent.ts";
 import { History } from "./lineage/history.ts";
+import { advancesConversation } from "./lineage/relation.ts";
+import type { StepInput } from "./summary/describe-step.ts";
 import type { StepSummary } from "./summary/step-summary.ts";
 import type { TraceSummary } from "./summary/trace-summary.ts";
 import type { ModelOverrides } from "./tokens/pricing.ts";
 import { type Period, RecordedCalls } from "./tools/recorded-calls.ts";
 
 /** Raise this when a change alters what analysis keeps or says of a stored step. Every trace is then analysed again. */
-export const ANALYSIS_VERSION = "2";
+export const ANALYSIS_VERSION = "3";
 
 /** What a trace holds beside its steps. */
 export interface TraceEvents {
@@ -29,11 +36,13 @@ export interface TraceSource extends TraceEvents {
 export class TraceAnalyser {
   readonly #source: TraceSource;
   readonly #history: History;
+  readonly #parents: ParentFinder;
 
   /** `earlier` are the summaries of the first steps, where an earlier analysis of them still holds. */
   constructor(source: TraceSource, earlier: StepSummary[] = []) {
     this.#source = source;
     this.#history = new History(earlier);
+    this.#parents = new ParentFinder(source.steps, this.#history);
   }
 
   get summaries(): StepSummary[] {
@@ -41,21 +50,52 @@ export class TraceAnalyser {
   }
 
   /** Analyses the next step. */
-  async add(step: StepInput): Promise<StepSummary> {
+  async add(input: StepInput): Promise<StepSummary> {
+    // A partly captured step has blocks to read and search, but what is missing from it was not lost by the agent.
+    const step = input.unparsed ? { ...input, context: undefined } : input;
+    const surroundings = step.context ? await this.#surroundingsOf(step, step.context) : this.#noSurroundings();
+    const summary = analyseStep(step, surroundings);
+    this.#history.add(summary);
+    return summary;
+  }
+
+  /** Reads all that a step is compared with, and accounts for its blocks. */
+  async #surroundingsOf({ at, agent, keepsHistory = false }: StepInput, sent: Context): Promise<Surroundings> {
     const { steps, toolCalls, tags, gaps, overrides } = this.#source;
     const history = this.#history;
-    // A partly captured step has blocks to read and search, but what is missing from it was not lost by the agent.
-    const context = step.unparsed ? undefined : step.context;
-    const parent = context && (await findParent(steps, history, step.agent, context));
-    const cacheSource = parent && (await findCacheSource(steps, history, context, parent));
-    const period = { from: parent?.summary.at ?? 0, until: step.at };
-    const records = context ? await toolCalls.around(context, period, history.deliveredResults) : [];
-    const afterGap = gaps.some((gap) => gap.from <= period.until && gap.until >= period.from);
+    const parents = this.#parents;
+    const context = effectiveContext(sent, history);
+    const later = { context, at, agent, keepsHistory };
+    const parent = await parents.parentOf(later);
+    const cacheSource = parent && (await parents.cacheSourceOf(later, parent));
 
-    const surroundings = { history, parent, cacheSource, records, afterGap, tags, overrides };
-    const summary = analyseStep({ ...step, context }, surroundings);
-    history.add(summary);
-    return summary;
+    const period = { from: parent?.summary.at ?? 0, until: at };
+    const records = await toolCalls.around(context, period, history.deliveredResults);
+    const hasGap = gaps.some((gap) => gap.from <= period.until && gap.until >= period.from);
+    const afterGap = hasGap || (parent !== undefined && history.hasUnparsedSince(agent, parent.index));
+
+    const parentReply = parent && advancesConversation(parent) ? await steps.replyById(parent.summary.id) : [];
+    const account = accountFor({ context, at, parent, parentReply, afterGap, history });
+    const task = await followTask({ context, parent, account, history, read: (index) => parents.read(index) });
+    return { context, parent, parentReply, cacheSource, records, afterGap, account, task, history, tags, overrides };
+  }
+
+  /** A step whose request cannot be read is compared with nothing. */
+  #noSurroundings(): Surroundings {
+    const { tags, overrides } = this.#source;
+    return {
+      context: undefined,
+      parent: undefined,
+      parentReply: [],
+      cacheSource: undefined,
+      records: [],
+      afterGap: false,
+      account: EMPTY_ACCOUNT,
+      task: { state: undefined },
+      history: this.#history,
+      tags,
+      overrides,
+    };
   }
 
   /** What is true of the whole trace. Call it once the last step has been added. */
@@ -63,8 +103,11 @@ export class TraceAnalyser {
     const { summaries, deliveredResults } = this.#history;
     const lastStep = summaries.at(-1);
     if (!lastStep) return {};
-    const { toolCalls } = this.#source;
-    const observations = await toolFailures(toolCalls, summaries);
+    const { toolCalls, steps } = this.#source;
+    const observations = [
+      ...(await toolFailures(toolCalls, summaries)),
+      ...(await abandonedCalls(this.#history, steps, toolCalls)),
+    ];
     const undelivered = toolCalls.rows.filter(
       (row) => !row.failed && !deliveredResults.has(row.id) && (row.started_at ?? 0) < lastStep.at,
     );

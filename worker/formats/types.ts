@@ -56,14 +56,24 @@ export interface Block {
   isBuiltIn?: true;
   /** Set on the schema of a tool that the model is not shown until it searches for it. */
   isDeferred?: true;
+  /** Set if the provider passes over the block, as it does over history that a later summary replaces. */
+  isUnseen?: true;
+  /** Set if the block carries a signature or encrypted state, which the provider wants back during a tool loop. */
+  isSigned?: true;
+  /** In a reply: the id by which a later request can refer to the block. */
+  itemId?: string;
+  /** In a request: the `itemId` of the earlier block that this one stands for. */
+  refersTo?: string;
 }
 
 export type Place = Pick<Block, "path" | "message" | "role">;
 
 /** History that the provider adds to a request by reference. */
 export interface HeldContext {
-  kind: "previous_response" | "conversation" | "prompt" | "cached_content";
+  kind: "previous_response" | "conversation" | "thread" | "item" | "prompt" | "cached_content";
   id: string;
+  /** Set if the provider holds the instructions and tools too, so that they need not be sent again. */
+  keepsInstructions?: true;
 }
 
 /** What a request says about caching, apart from the markers on its blocks. */
@@ -131,4 +141,6 @@ export interface Reply {
   finished: boolean;
   usage: Usage;
   error: ProviderError | undefined;
+  /** What the provider says that it took out of the request. */
+  cleared?: { toolResults: number; thinkingTurns: number; tokens: number };
 }

@@ -129,6 +129,7 @@ export function incomingStep(step: Step): IncomingStep {
       fidelity: step.fidelity ?? (typeof step.request === "object" ? "reserialized" : "wire"),
       omitted,
       partial: step.partial,
+      keeps_history: step.keeps_history || undefined,
     },
     request,
     response: ended

@@ -82,6 +82,7 @@ export const stepSchema = z
     request_delta: optional(delta),
     request_omitted: optional(omitted),
     partial: optional(z.string().transform((text) => clip(text, 300) || undefined)),
+    keeps_history: optional(z.boolean()),
     status: optional(z.int().min(0).max(999)),
     content_type: optional(name),
     request_id: optional(name),

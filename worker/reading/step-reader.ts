@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { StepInput } from "../analysis/analyse-step.ts";
-import { type Context, ContextReader } from "../analysis/context/context.ts";
+import { type Context, type ContextBlock, ContextReader, sumBytes } from "../analysis/context/context.ts";
 import type { ContextSource } from "../analysis/lineage/find-parent.ts";
+import type { StepInput } from "../analysis/summary/describe-step.ts";
 import { parseReply, parseRequest, type Unparsed } from "../formats/parse.ts";
 import type { ParsedRequest, Reply } from "../formats/types.ts";
 import { LIMITS } from "../limits.ts";
@@ -27,6 +27,8 @@ export class StepReader implements ContextSource {
   readonly contexts = new ContextReader();
   /** By step id. There is room for two of the largest requests: a step and its parent. */
   readonly #recentContexts = new LRUCache<string, Context>({ max: 32, maxSize: 2 * (LIMITS.analysedBytes + 1) });
+
+  readonly #recentReplies = new LRUCache<string, ContextBlock[]>({ max: 32, maxSize: 2 ** 21 });
 
   constructor(store: Store, trace: TraceRow) {
     this.content = new TraceContent(store, trace);
@@ -70,23 +72,40 @@ export class StepReader implements ContextSource {
     return context && "blocks" in context ? context : undefined;
   }
 
+  async replyById(stepId: string): Promise<ContextBlock[]> {
+    const known = this.#recentReplies.get(stepId);
+    if (known) return known;
+    const step = await this.content.row(stepId);
+    const response = step && (await this.response(step).catch(skipDamage));
+    return step ? this.#keepReply(step, response?.reply, null) : [];
+  }
+
+  #keepReply(step: StepRow, reply: Reply | undefined, model: string | null): ContextBlock[] {
+    const blocks = this.contexts.measure(reply?.blocks ?? [], model);
+    this.#recentReplies.set(step.step_id, blocks, { size: sumBytes(blocks) + 1 });
+    return blocks;
+  }
+
   /** All that analysis takes of a step. */
   async input(step: StepRow): Promise<StepInput> {
-    const { url, mark, fidelity, partial } = await this.content.requestHeader(step);
+    const { url, mark, fidelity, partial, parent_agent, keeps_history } = await this.content.requestHeader(step);
     const read = await this.context(step);
     const context = "reason" in read ? undefined : read;
     const { ending, reply } = await this.response(step);
+    const replyBlocks = this.#keepReply(step, reply, context?.model ?? null);
     return {
       ...rowFields(step),
       url,
       mark,
+      parentAgent: parent_agent,
+      keepsHistory: keeps_history,
       redacted: fidelity === "redacted" || undefined,
       context,
       unparsed: "reason" in read ? read.reason : partial && PARTLY_CAPTURED,
       ending,
       endedAt: ending?.ended_at,
       reply,
-      replyBlocks: this.contexts.measure(reply?.blocks ?? [], context?.model ?? null),
+      replyBlocks,
     };
   }
 

@@ -14,6 +14,7 @@ export interface RequestHeader {
   fidelity: Fidelity;
   omitted?: Omitted;
   partial?: string;
+  keeps_history?: boolean;
   /** Absent when the body is the whole request. */
   ops?: StoredOp[];
 }

@@ -69,6 +69,8 @@ export interface StepRecord {
   request_omitted?: Omitted | null;
   /** Why the bodies are only part of the call. The step is then readable, and is compared with no other. */
   partial?: string | null;
+  /** This agent's calls are one conversation, so a request that starts empty has lost its history. */
+  keeps_history?: boolean | null;
   status?: number | null;
   content_type?: string | null;
   request_id?: string | null;

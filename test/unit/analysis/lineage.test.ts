@@ -40,7 +40,7 @@ describe("relations", () => {
       new Run().step([rules, task, ask(1)], answer(1)).step([rules, task, ask(2)]),
       "branch of 0",
     ],
-    ["a hand-over to other instructions", begun().step([system(prose("other", 600)), task, answer(0)]), "branch of 0"],
+    ["a hand-over to other instructions", begun().step([system(prose("other", 600)), task, answer(0)]), "handoff of 0"],
     ["another question under the same instructions", begun().step([rules, ask("other")]), "sibling of 0"],
     ["a call with nothing in common", begun().step([system(prose("other", 600)), ask("other")]), "none"],
     [
@@ -78,9 +78,9 @@ describe("relations", () => {
 
 describe("predicates", () => {
   test.each([
-    ["sharesHistory", ["continuation", "held", "retry", "branch"], relation.sharesHistory],
-    ["isSameConversation", ["continuation", "held", "retry"], relation.isSameConversation],
-    ["advancesConversation", ["continuation", "held"], relation.advancesConversation],
+    ["sharesHistory", ["continuation", "held", "retry", "branch", "handoff"], relation.sharesHistory],
+    ["isSameConversation", ["continuation", "held", "retry", "handoff"], relation.isSameConversation],
+    ["advancesConversation", ["continuation", "held", "handoff"], relation.advancesConversation],
     ["resendsConversation", ["continuation", "retry"], relation.resendsConversation],
     ["startsOwnConversation", ["branch", "sibling"], relation.startsOwnConversation],
     ["extendsRequest", ["continuation"], relation.extendsRequest],

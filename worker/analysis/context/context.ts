@@ -1,7 +1,7 @@
 // What a model read in one call, as blocks that can be compared with another call's.
 import { LRUCache } from "lru-cache";
 import { canonicalJson, parseJson } from "../../formats/json.ts";
-import type { Block, ParsedRequest } from "../../formats/types.ts";
+import type { Block, HeldContext, ParsedRequest } from "../../formats/types.ts";
 import { byteLength, sha256 } from "../../text.ts";
 import { estimateTokens } from "../tokens/estimate.ts";
 import { mediaTokens } from "../tokens/media-tokens.ts";
@@ -13,6 +13,8 @@ export interface ContextBlock extends LinkedBlock {
   bytes: number;
   /** An estimate. Null for media whose cost cannot be worked out. */
   tokens: number | null;
+  /** In an effective context: its index in the request as that was sent. */
+  sentIndex?: number;
 }
 
 export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOutputTokens" | "held" | "cache"> {
@@ -26,6 +28,9 @@ const isMissingValue = (text: string): boolean => text.length < 40 && MISSING_VA
 export const isInstruction = (block: Block): boolean =>
   block.role === "system" && block.kind !== "tool_schema" && !isMissingValue(block.text);
 export const isConversation = (block: Block): boolean => block.role !== "system";
+/** The id by which a request names the whole of its history, if it does. */
+export const heldHistoryOf = ({ held }: Context): HeldContext | undefined =>
+  held.find(({ kind }) => kind === "previous_response" || kind === "conversation" || kind === "thread");
 export const sumBytes = (blocks: ContextBlock[]): number => blocks.reduce((sum, block) => sum + block.bytes, 0);
 export const sumTokens = (blocks: ContextBlock[]): number =>
   blocks.reduce((sum, block) => sum + (block.tokens ?? 0), 0);

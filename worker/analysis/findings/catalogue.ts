@@ -77,8 +77,48 @@ const CATALOGUE = {
         remedy: "Send the system prompt with every call, and keep it out of the history that is trimmed.",
       },
       lost_history: {
+        remedy: "If the model still needs these turns, keep them out of what is trimmed, or summarise them.",
+      },
+      lost_task: {
         remedy:
-          "Keep the task and other lasting facts out of the history that is trimmed, or summarise what is dropped.",
+          "Keep the user's first message out of the history that is trimmed, or put the task into the system prompt.",
+      },
+      summary_lost_task: {
+        remedy:
+          "Keep the user's first message beside the summary, or have the summary start with the task and the user's rules. Keep the old history if summarising fails.",
+      },
+      summariser_lacked_task: {
+        remedy: "Give the summariser the whole history, or at least its first user message: its own input was trimmed.",
+      },
+      lost_at_handoff: {
+        remedy: "Let the handoff's filter pass the user's messages, or state the task in the handoff.",
+      },
+      filtered_at_handoff: { remedy: "If the next agent needs these turns, let the handoff's filter pass them." },
+      history_reset: {
+        remedy:
+          "Check that the history is saved before the handler ends, and loaded under the same id. If this is a new conversation, give it a trace of its own.",
+      },
+      reply_not_saved: {
+        remedy:
+          "Append each reply to the history, also when it is streamed, and wait for that write before the handler ends.",
+      },
+      lost_reasoning: {
+        remedy:
+          "Send the reply's blocks back exactly as they came, with their reasoning and signatures, until the tool loop ends.",
+      },
+      overwritten_turn: {
+        remedy: "Handle one message of a conversation at a time, or append turns instead of saving the whole history.",
+      },
+      retrieval_not_sent: {
+        remedy: "Check that the prompt is built from the variable that holds the retrieved text.",
+        comparesWithParent: undefined,
+        losesContent: undefined,
+        separateBy: "tool",
+      },
+      cleared_by_provider: {
+        remedy:
+          "If the model still needs these results, raise the trigger of context editing, or exclude the tool from it.",
+        comparesWithParent: undefined,
       },
       result_not_sent: {
         remedy: "Append every call and its result to the history that the next request is built from.",
@@ -197,6 +237,69 @@ const CATALOGUE = {
     isAdvice: true,
     causes: {
       never_called: { remedy: "If other runs do not call them either, remove them or load them on demand." },
+    },
+  },
+  altered_message: {
+    rank: 0.4,
+    persists: true,
+    nextCall: showEvidence,
+    comparesWithParent: true,
+    causes: {
+      altered_reply: {
+        remedy: "Store each reply as the model gave it, in the assistant's role. Add names and times only for display.",
+      },
+      altered_arguments: {
+        remedy: "Store a call's arguments as the model gave them, and give the tool a copy to change.",
+        separateBy: "tool",
+      },
+    },
+  },
+  duplicated_content: {
+    rank: 0.2,
+    persists: true,
+    nextCall: showEvidence,
+    causes: {
+      doubled_turn: {
+        remedy:
+          "Append each message to the history in one place only: the framework may do it too, and so may a retry.",
+      },
+      doubled_instructions: {
+        remedy: "Build the system prompt anew for each request, and keep it out of the stored history.",
+      },
+      accumulated_block: { remedy: "Add this block to the request only, and not to the stored history." },
+      resent_held_history: {
+        remedy: "When the provider holds the history, send only what is new. Or send it all, and no id.",
+      },
+    },
+  },
+  misplaced_message: {
+    rank: 0.6,
+    persists: true,
+    nextCall: showEvidence,
+    comparesWithParent: true,
+    causes: {
+      out_of_order: {
+        remedy: "Read the history oldest first, by a sequence number. If you fetch the newest few, reverse them.",
+      },
+      foreign_history: {
+        remedy:
+          "Check the key that the history is stored under, and any state that requests share. Another user's messages may have been shown.",
+        losesContent: true,
+      },
+    },
+  },
+  unrun_tool_call: {
+    rank: 0.4,
+    persists: true,
+    nextCall: showEvidence,
+    causes: {
+      call_dropped: {
+        remedy: "Run every call of a reply, and append each with its result, or with the reason why it was not run.",
+        comparesWithParent: true,
+      },
+      call_abandoned: {
+        remedy: "Let the sub-agent's loop go on while its reply has calls, and tell its caller if it stops at a limit.",
+      },
     },
   },
 } satisfies Record<string, TypeEntry>;

@@ -12,6 +12,8 @@ export interface Finding extends Observation {
   /** The steps that show it, in order. There is at least one. */
   steps: number[];
   consequences: Finding[];
+  /** Its occurrences after the first, each with the evidence of its own step. */
+  later: Finding[];
   /** A later observation that is graver than the first. */
   worst?: Finding;
 }
@@ -23,6 +25,7 @@ export const toFinding = (observation: Observation, agent: string | undefined, s
   count: observation.count ?? 1,
   steps,
   consequences: [],
+  later: [],
 });
 
 export const firstStepOf = ({ steps }: Finding): number => steps[0]!;

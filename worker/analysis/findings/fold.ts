@@ -1,5 +1,5 @@
 // Folds what each step showed into findings, in the light of the steps that came after it.
-import { isSibling } from "../lineage/relation.ts";
+import { advancesConversation, isSibling } from "../lineage/relation.ts";
 import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis } from "../summary/trace-summary.ts";
@@ -17,6 +17,10 @@ class LaterSteps {
   /** For each recorded tool call: the last step that held its result, whichever agent that was. */
   readonly #lastDelivery = new Map<string | number, number>();
 
+  /** For each conversation, and each step that another starts anew from: the last such step that was answered. */
+  readonly #lastAnswered = new Map<number | undefined, number>();
+  readonly #continued = new Set<number | undefined>();
+
   constructor(summaries: StepSummary[], sideCalls: Set<number>) {
     for (const [index, step] of summaries.entries()) {
       const { agent, tags = [], succeeded = [], links = [] } = step;
@@ -24,7 +28,19 @@ class LaterSteps {
       const isMainLine = !sideCalls.has(index) && !isSibling(step);
       for (const key of [...(isMainLine ? tags : []), ...succeeded]) this.#lastByAgent.set(`${key} ${agent}`, index);
       for (const { record } of links) this.#lastDelivery.set(record, index);
+      if (advancesConversation(step)) this.#continued.add(step.parent);
+      if (step.state !== "ok") continue;
+      this.#lastAnswered.set(step.conversation, index);
+      this.#lastAnswered.set(step.parent, index);
     }
+  }
+
+  continue(step: number | undefined): boolean {
+    return step !== undefined && this.#continued.has(step);
+  }
+
+  recoverFrom({ conversation }: StepSummary, step: number): boolean {
+    return [conversation, step].some((key) => (this.#lastAnswered.get(key) ?? -1) > step);
   }
 
   have(key: string | number | undefined, agent: string | undefined, after: number): boolean {
@@ -46,6 +62,7 @@ function absorb(finding: Finding, occurrence: Finding): void {
     finding.worst = occurrence;
   }
   finding.count += occurrence.count;
+  finding.later.push(occurrence);
   if (finding.steps.at(-1) !== firstStepOf(occurrence)) finding.steps.push(firstStepOf(occurrence));
   finding.rebilled = addRebilled(finding.rebilled, occurrence.rebilled);
 }
@@ -67,11 +84,13 @@ class Folder {
     this.#later = new LaterSteps(summaries, this.#sideCalls);
   }
 
-  addStep({ agent, observations = [] }: StepSummary, step: number): void {
+  addStep(summary: StepSummary, step: number): void {
+    const { agent, observations = [] } = summary;
     const isSideCall = this.#sideCalls.has(step);
     const standing = observations
       .filter(({ cause }) => !(isSideCall && traitsOf(cause).comparesWithParent))
-      .filter(({ withdrawnBy }) => !this.#later.have(withdrawnBy, agent, step));
+      .filter(({ withdrawnBy }) => !this.#later.have(withdrawnBy, agent, step))
+      .filter(({ unlessContinued }) => !this.#later.continue(unlessContinued));
     // Causes go first, so that each consequence finds the finding that it belongs under.
     const inOrder = [...standing.filter(({ causedBy }) => !causedBy), ...standing.filter(({ causedBy }) => causedBy)];
 
@@ -82,6 +101,10 @@ class Folder {
       if (isRetried) {
         occurrence.severity = "info";
         occurrence.harmlessBecause = "A retry succeeded.";
+      }
+      if (observation.ifRecovered && this.#later.recoverFrom(summary, step)) {
+        occurrence.severity = observation.ifRecovered;
+        occurrence.detail += " The agent went on, and a later call was answered.";
       }
       const key = `${causeKey(observation)} ${isRetried} ${agent}`;
       const cause = causesInStep.get(observation.causedBy);

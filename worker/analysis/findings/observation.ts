@@ -30,6 +30,10 @@ export interface Observation {
   retryKey?: string;
   /** It is withdrawn if a later step has this tagged text (a number), or this recorded tool call's result (an id). */
   withdrawnBy?: number | string;
+  /** It is withdrawn if a later step goes on from the step with this index. */
+  unlessContinued?: number;
+  /** Its severity if a later call of the same conversation was answered. */
+  ifRecovered?: Severity;
   rebilled?: Rebilled;
 }
 

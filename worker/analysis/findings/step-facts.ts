@@ -1,7 +1,9 @@
 import type { Reply } from "../../formats/types.ts";
-import type { Context } from "../context/context.ts";
-import type { Tags } from "../context/tags.ts";
-import type { History } from "../lineage/history.ts";
+import type { Account } from "../account/account.ts";
+import type { Context, ContextBlock } from "../context/context.ts";
+import { Tags } from "../context/tags.ts";
+import type { LostTask } from "../harm/follow-task.ts";
+import { History } from "../lineage/history.ts";
 import type { Parent } from "../lineage/parent.ts";
 import type { Ending } from "../summary/step-state.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
@@ -11,15 +13,22 @@ import type { Observation } from "./observation.ts";
 /** All that is known of a step when its faults are looked for. */
 export interface StepFacts {
   summary: StepSummary;
+  /** What the model saw. Undefined if the request could not be read. */
   context: Context | undefined;
+  /** The request as it was sent. It differs from `context` where the provider fills in or leaves out blocks. */
+  sent: Context | undefined;
   ending: Ending | undefined;
   reply: Reply | undefined;
+  replyBlocks: ContextBlock[];
   parent: Parent | undefined;
+  account: Account;
+  /** Set if the parent told the model its task, and this step does not. */
+  lostTask: LostTask | undefined;
   /** Whether steps between the parent and this one may be missing, so that a difference proves nothing. */
   afterGap: boolean;
-  /** The blocks that the parent did not have, and of those the results that answer the latest turn. */
-  entering: number[];
+  /** The indexes of the tool results that answer the latest turn, and that the parent did not have. */
   newResults: number[];
+  /** The recorded tool calls around this step, and the blocks that hold their results. */
   records: ToolRecord[];
   joins: Join[];
   history: History;

@@ -1,176 +1,149 @@
 // Chooses, among earlier steps that have been read, the one that a step continues.
-import { type Context, type ContextBlock, isConversation, isInstruction } from "../context/context.ts";
-import { align, type Alignment, endsInNote } from "../diff/align.ts";
-import { findEndCut } from "../text/cuts.ts";
-import { related } from "../text/similarity.ts";
+//
+// Certain links decide first: the id of a response that the provider holds, and the id of a call that only one reply made.
+// Likeness of content is for when those are missing or reused.
+import { type Context, type ContextBlock, heldHistoryOf } from "../context/context.ts";
+import { isAssistant, isUserText, toolSetOf } from "../context/turns.ts";
+import { findCompaction, type RecentReply } from "./compaction.ts";
+import { History } from "./history.ts";
+import { addsOneTurn, endsInReplyOf, type Overlap, overlapOf } from "./overlap.ts";
 import type { EarlierStep, Parent } from "./parent.ts";
-import { isRetry, type Relation } from "./relation.ts";
+import { relate } from "./relate.ts";
+import { extendsRequest, isRetry, isSameConversation } from "./relation.ts";
+import { asksAboutChat, doSameJob, takesOver } from "./same-job.ts";
 
-/** Less than this, such as "Yes", is shared by chance. */
-export const TELLING_BYTES = 20;
-
-const SUMMARY_CUE =
-  /<summary>|\bsummary of (the |our |this )?(\w+ )?(conversation|chat|session|history|messages|work|progress)|\b(conversation|chat|session|history|context) (summary|so far|was (summari[sz]ed|compacted))|\b(previous|earlier|prior) (conversation|context|messages) (summary|(was|were) summari[sz]ed)|continued from a previous conversation|^\W*summary( so far)?\W*:/i;
-
-const isSummary = (block: ContextBlock): boolean =>
-  block.kind === "text" ? SUMMARY_CUE.test(block.text.slice(0, 400)) : block.isCompaction === true;
-
-const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
-const turnsIn = ({ blocks }: Context): number =>
-  blocks.filter((block, at) => block.role === "assistant" && blocks[at - 1]?.role !== "assistant").length;
-const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
-
-const ABOUT_CHAT =
-  /\b(this|the|our)( above| preceding| whole)? (conversation|chat|transcript|dialogue)\b|\ba (\w+ )?title\b/i;
-
-/** A call that quotes a conversation to title or judge it differs from one that lost its prompt only in its words. */
-const asksAboutChat = ({ blocks }: Context): boolean =>
-  blocks.at(-1)?.role === "user" && blocks.at(-1)!.text.length < 1000 && ABOUT_CHAT.test(blocks.at(-1)!.text);
-
-/** Whether two calls do the same job. One that has other instructions is a side call, whatever history it quotes. */
-function doSameJob(a: Context, b: Context): boolean {
-  const [first, second] = [firstInstruction(a), firstInstruction(b)];
-  if (first === second) return true;
-  if (first === undefined || second === undefined)
-    return a.model === b.model && hasTools(a) === hasTools(b) && !asksAboutChat(a) && !asksAboutChat(b);
-  const keys = new Set(a.blocks.filter(isInstruction).map((block) => block.key));
-  return b.blocks.some((block) => keys.has(block.key)) || related(first, second);
+/** The step whose parent is wanted. */
+export interface LaterStep {
+  context: Context;
+  at: number;
+  agent: string | undefined;
+  /** The sender says that this agent's calls are one conversation. */
+  keepsHistory: boolean;
 }
 
-interface Overlap extends EarlierStep {
-  shared: number;
-  lost: number;
-  /** Whether the current context holds the earlier step's reply, or else its last block. */
-  hasReply: boolean;
-  hasEnd: boolean;
+export interface Clues {
+  history: History;
+  /** The latest replies that are long enough to be a summary, the newest first. */
+  replies: RecentReply[];
 }
 
-function overlap(earlier: EarlierStep, { blocks }: Context): Overlap {
-  const unmatched = Map.groupBy(blocks.filter(isConversation), (block) => block.key);
-  const take = (key: string): ContextBlock | undefined => unmatched.get(key)?.pop();
-  const result = { ...earlier, shared: 0, lost: 0, hasReply: false, hasEnd: false };
-  const history = earlier.context.blocks.filter(isConversation);
-  for (const block of history) {
-    const hasGrown = (now: ContextBlock): boolean => now.role === block.role && now.text.startsWith(block.text);
-    result.hasEnd =
-      take(block.key) !== undefined ||
-      (block === history.at(-1) && block.bytes >= TELLING_BYTES && blocks.some(hasGrown));
-    result[result.hasEnd ? "shared" : "lost"] += block.bytes + 1;
-  }
-  for (const block of (earlier.summary.replyKeys ?? []).map(take)) {
-    if (!block) continue;
-    result.shared += block.bytes + 1;
-    result.hasReply ||= block.kind === "tool_call" || block.bytes >= TELLING_BYTES;
-  }
-  return result;
+/** `candidate` as the parent, if the request is exactly its next turn. No other step need then be read. */
+export function plainParent({ context }: LaterStep, candidate: EarlierStep): Parent | undefined {
+  if (context.held.length > 0 || !endsInReplyOf(candidate, context)) return undefined;
+  const overlap = overlapOf(candidate, context);
+  const isPlain = overlap.hasReply && addsOneTurn(overlap, context) && doSameJob(candidate.context, context);
+  return isPlain ? relate(overlap, context, []) : undefined;
 }
 
-/** Whatever its instructions, a call with the same tools, the whole history and the reply is the next of its run. */
-function takesOver({ context: before, hasReply, lost }: Overlap, context: Context): boolean {
-  const tools = ({ blocks }: Context): string =>
-    blocks
-      .flatMap((block) => (block.kind === "tool_schema" ? block.key : []))
-      .sort()
-      .join();
-  return hasReply && lost === 0 && hasTools(context) && tools(before) === tools(context) && !endsInNote(context.blocks);
+/** Of steps that do the same job, the latest first: the one whose conversation the request holds. */
+function closestOf(peers: Overlap[], context: Context, history: History): Overlap {
+  const [latest] = peers;
+  const caller = history.stepThatMadeLastCall(context);
+  // The sort is stable, so the latest wins a tie.
+  const mostShared = peers.toSorted((a, b) => b.shared - a.shared || a.lost - b.lost)[0]!;
+  const start = peers.find(({ index }) => index === caller) ?? mostShared;
+
+  // The conversation may have gone on from there with no turn to show for it: the call failed, its reply was not saved,
+  // or it lost history for one call and so shares less than its own parent does.
+  const isLaterAttempt = (each: Overlap): boolean =>
+    each.index > start.index &&
+    (each.hasReply || each.hasEnd) &&
+    history.descends(each.index, start.index) &&
+    // Of several answers to one request, the conversation goes on from the one that it kept.
+    !(start.hasReply && isRetry(each.summary));
+  const closest = peers.find(isLaterAttempt) ?? start;
+  if (closest.lost === 0 || closest.index === caller) return closest;
+
+  // A run that starts again can repeat an old call and get another result. It goes on from the new start, though the old
+  // run has more in common with it. So does one of several workers that begin alike.
+  return peers.find((each) => (each.hasReply || each === latest) && addsOneTurn(each, context)) ?? closest;
 }
 
-/** Whether the conversation went on from the end of the earlier step, as opposed to going another way before it. */
-function goesOn(
-  { context: { blocks: before }, hasReply, shared }: Overlap,
-  after: ContextBlock[],
-  alignment: Alignment,
-): boolean {
-  if (hasReply) return true;
-  const last = before.length - 1;
-  const { kept, moved, changed, added } = alignment;
-  const edit = changed.find(([a]) => a === last);
-  const [was, now] = [before[last], after[edit?.[1] ?? -1]];
-  const isStillThere =
-    was && now && (was.kind === "tool_result" || now.text.startsWith(was.text) || findEndCut(was.text, now.text));
-  const end = isStillThere ? edit : [...kept, ...moved].find(([a]) => a === last);
-  const newTurns = added.filter((at) => isConversation(after[at]!));
-  const answered = newTurns.some((at) => after[at]!.role === "assistant");
-  if (!end) return answered && endsInNote(before) && kept.some(([a]) => a === last - 1);
-  if (shared < TELLING_BYTES && alignment.removed.some((at) => isConversation(before[at]!))) return false;
-  return newTurns.length === 0 || answered || newTurns.every((at) => at > end[1]);
+/** After a compaction little or nothing is shared. What tells is a summary that the conversation did not have before. */
+function isCompactionOf(latest: Overlap, closest: Overlap, { blocks }: Context, { history, replies }: Clues): boolean {
+  const isOwnLine = closest.shared === 0 || history.descends(latest.index, closest.index);
+  const hadDialogue = latest.context.blocks.some(isAssistant) || latest.context.held.length > 0;
+  if (!isOwnLine || latest.lost === 0 || !hadDialogue) return false;
+  const known = new Set([...closest.context.blocks, ...latest.context.blocks].map((block) => block.key));
+  const fresh = blocks.filter((block) => !known.has(block.key));
+  return findCompaction(fresh, latest, replies) !== undefined;
 }
 
-function relate(earlier: Overlap, context: Context, relation?: Relation): Parent {
-  const { index, summary, context: before } = earlier;
-  const alignment = align(before.blocks, context.blocks, summary.replyKeys);
-  const { kept, added, removed } = alignment;
-  const isRepeat = kept.length === before.blocks.length && kept.length === context.blocks.length;
-  const compacted =
-    removed.length > 1 &&
-    [...added, ...alignment.changed.map(([, b]) => b)].some((at) => isSummary(context.blocks[at]!));
-  relation ??= isRepeat ? "retry" : compacted || goesOn(earlier, context.blocks, alignment) ? "continuation" : "branch";
-  return { index, summary, context: before, relation, alignment, compacted };
+/**
+ * Whether a request that holds none of the conversation's turns should have gone on from `latest`. Otherwise it is one of
+ * many separate calls under the same instructions, such as a classifier's or a worker's.
+ */
+function forgets(latest: Overlap, { context, at, keepsHistory }: LaterStep, history: History): boolean {
+  const { summary, context: before } = latest;
+  const knownKeys = new Set(before.blocks.map((block) => block.key));
+  const question = context.blocks.findLast(isUserText);
+  const isNewQuestion = question !== undefined && !knownKeys.has(question.key);
+  const hasOwnTurn = context.blocks.some((block) => history.wasReply(block) || block.isCompaction);
+  const hadEnded = summary.state === "ok" && (summary.endedAt ?? summary.at) <= at;
+  if (!isNewQuestion || hasOwnTurn || !hadEnded || context.held.length > 0) return false;
+  if (keepsHistory) return true;
+
+  // A call that is made while tools are running, or with other tools, is a sub-agent's.
+  if (summary.called || toolSetOf(before) !== toolSetOf(context)) return false;
+  if (history.makesSeparateCalls(summary.agent)) return false;
+  if (summary.carriesHistory) return true;
+  // Turns that no call of this trace produced stand where the agent's own should be. If the earlier request had such
+  // turns too, they are examples, or the conversations are being judged.
+  const isStranger = (block: ContextBlock): boolean => isAssistant(block) && !history.wasReply(block);
+  const hasNewStrangers = context.blocks.some((block) => isStranger(block) && !knownKeys.has(block.key));
+  return latest.shared === 0 && hasNewStrangers && !before.blocks.some(isStranger);
 }
 
-/** `latest` as the parent, if `context` has all its conversation and its reply as the last. No other step need then be read. */
-export function plainParent(context: Context, latest: EarlierStep): Parent | undefined {
-  const found = overlap(latest, context);
-  const lastSaid = context.blocks.findLast((block) => block.role === "assistant")?.key ?? "";
-  const isPlain =
-    latest.summary.replyKeys?.includes(lastSaid) &&
-    found.hasReply &&
-    found.lost === 0 &&
-    context.held.length === 0 &&
-    doSameJob(latest.context, context);
-  return isPlain ? relate(found, context) : undefined;
-}
-
-/** `candidates` are earlier steps of the same agent. `descends` says whether one step leads back to another. */
-export function chooseParent(
-  context: Context,
-  candidates: EarlierStep[],
-  descends: (step: number, from: number) => boolean,
-): Parent | undefined {
-  const overlaps = candidates.map((each) => overlap(each, context)).sort((a, b) => b.index - a.index);
-  const heldId = context.held.find((each) => each.kind === "previous_response" || each.kind === "conversation")?.id;
+/** `candidates` are earlier steps of the same agent. Undefined if none does the same job, or holds the history. */
+export function chooseParent(step: LaterStep, candidates: EarlierStep[], clues: Clues): Parent | undefined {
+  const { context } = step;
+  const { history, replies } = clues;
+  const overlaps = candidates.map((each) => overlapOf(each, context)).sort((a, b) => b.index - a.index);
+  const heldId = heldHistoryOf(context)?.id;
   if (heldId !== undefined) {
-    const source = overlaps.find((each) => each.summary.heldAs?.includes(heldId));
-    return source && relate(source, context, "held");
+    const holder = overlaps.find((each) => each.summary.heldAs?.includes(heldId));
+    return holder && relate(holder, context, [], "held");
   }
 
   const peers = overlaps.filter((each) => doSameJob(each.context, context) || takesOver(each, context));
   const [latest] = peers;
-  if (!latest) {
-    // A hand-over to other instructions, or a side call. Either takes what it wants of the history.
-    const source = overlaps.find((each) => each.hasReply);
-    return source && relate(source, context, "branch");
-  }
-  // The sort is stable, so the latest wins a tie.
-  let best = peers.toSorted((a, b) => b.shared - a.shared || a.lost - b.lost)[0]!;
-  // A step that lost history for one call shares less than its parent does, and is still the one continued.
-  const from = best;
-  best =
-    peers.find(
-      (each) =>
-        each.index > from.index &&
-        (each.hasReply || each.hasEnd) &&
-        each.shared > 0 &&
-        descends(each.index, from.index) &&
-        !(from.hasReply && isRetry(each.summary)),
-    ) ?? best;
+  if (!latest) return undefined;
+  const closest = closestOf(peers, context, history);
+  if (isCompactionOf(latest, closest, context, clues)) return relate(latest, context, replies);
 
-  // A run that starts again can repeat an old call and get another result. It goes on from the new start.
-  // So does one of several workers that begin alike.
-  const isExtended = (each: Overlap): boolean =>
-    each.lost === 0 &&
-    each.shared > 0 &&
-    (each.hasReply || each === latest) &&
-    turnsIn(context) === turnsIn(each.context) + 1;
-  if (best.lost > 0) best = peers.find(isExtended) ?? best;
+  const parent = closest.shared > 0 ? relate(closest, context, replies) : relate(latest, context, replies, "sibling");
+  // The conversation has gone on from that step already. Going on from it again, without its reply, is a fork.
+  const isFork = extendsRequest(parent) && !closest.hasReply && !parent.compaction && history.isContinued(parent.index);
+  if (isFork) parent.relation = "branch";
+  if (isSameConversation(parent) || !forgets(latest, step, history)) return parent;
+  return { ...relate(latest, context, [], "continuation"), isForgotten: true };
+}
 
-  // After a compaction little or nothing is shared, and what tells is the summary.
-  if (!best.hasReply || best !== latest) {
-    const known = new Set([best, latest].flatMap((each) => each.context.blocks.map((block) => block.key)));
-    const isNewSummary = (block: ContextBlock): boolean => !known.has(block.key) && isSummary(block);
-    const hadDialogue = latest.context.blocks.some((block) => block.role === "assistant" && latest.lost > 0);
-    const isOwnLine = best.shared === 0 || best === latest || descends(latest.index, best.index);
-    if (hadDialogue && isOwnLine && context.blocks.some(isNewSummary)) return relate(latest, context);
-  }
-  return best.shared > 0 ? relate(best, context) : relate(latest, context, "sibling");
+/** Whether a request with other instructions takes the conversation over from the step whose reply it holds. */
+function isHandoffFrom(source: Overlap, { context, agent }: LaterStep, history: History): boolean {
+  if (history.isContinued(source.index) || !endsInReplyOf(source, context)) return false;
+  // A side call ends in a question of its own. An agent that is handed the work just goes on from where it stands.
+  if (!isUserText(context.blocks.at(-1))) return true;
+  // A chat whose instructions are written anew for each turn keeps all else.
+  const { context: before, summary } = source;
+  const isSameCaller =
+    summary.agent === agent && before.model === context.model && toolSetOf(before) === toolSetOf(context);
+  return isSameCaller && addsOneTurn(source, context) && !asksAboutChat(context);
+}
+
+/** For a step that does another job than any of `candidates`: the step whose reply it holds, if there is one. */
+export function chooseSource(
+  step: LaterStep,
+  candidates: EarlierStep[],
+  { history, replies }: Clues,
+): Parent | undefined {
+  const { context, agent } = step;
+  const sources = candidates
+    .map((each) => overlapOf(each, context))
+    .filter(({ hasReply }) => hasReply)
+    .sort((a, b) => b.index - a.index);
+  const handedOver = sources.find((source) => isHandoffFrom(source, step, history));
+  if (handedOver) return relate(handedOver, context, replies, "handoff");
+  const quoted = sources.find(({ summary }) => summary.agent === agent);
+  return quoted && relate(quoted, context, [], "branch");
 }

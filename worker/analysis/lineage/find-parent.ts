@@ -1,51 +1,80 @@
 // Reads the earlier steps that a step may continue, as few as will do, and picks its parent among them.
-import type { Context } from "../context/context.ts";
+import { type Context, type ContextBlock, heldHistoryOf } from "../context/context.ts";
+import { effectiveContext } from "../context/effective.ts";
+import { proseOf } from "../context/turns.ts";
 import { hasFailed } from "../summary/step-state.ts";
-import { chooseParent, plainParent } from "./choose-parent.ts";
+import { chooseParent, chooseSource, type LaterStep, plainParent } from "./choose-parent.ts";
+import { type RecentReply, SHORTEST_SUMMARY } from "./compaction.ts";
 import { History } from "./history.ts";
 import type { EarlierStep, Parent } from "./parent.ts";
-import { lineOf } from "./relation.ts";
+import { isHandoff, isSameConversation, lineOf } from "./relation.ts";
 
-/** Gives an earlier step's context again. Undefined if the step has no blocks, or is damaged. */
+/** Gives earlier steps again. */
 export interface ContextSource {
+  /** The request as it was sent. Undefined if the step has no blocks, or is damaged. */
   contextById(stepId: string): Promise<Context | undefined>;
+  /** Empty if no reply is stored, or it is damaged. */
+  replyById(stepId: string): Promise<ContextBlock[]>;
 }
 
-async function earlierStep(source: ContextSource, history: History, index: number): Promise<EarlierStep | undefined> {
-  const summary = history.summaries[index]!;
-  const context = await source.contextById(summary.id);
-  return context && { index, summary, context };
-}
+/** How many steps back the call that wrote a summary is looked for. */
+const RECENT_REPLIES = 6;
 
-export async function findParent(
-  source: ContextSource,
-  history: History,
-  agent: string | undefined,
-  context: Context,
-): Promise<Parent | undefined> {
-  const candidates: EarlierStep[] = [];
-  for (const index of history.candidates(agent, context)) {
-    const candidate = await earlierStep(source, history, index);
-    if (!candidate) continue;
-    // Most steps plainly continue the likeliest candidate, and then the others need not be read and parsed.
-    const plain = candidates.length === 0 ? plainParent(context, candidate) : undefined;
-    if (plain) return plain;
-    candidates.push(candidate);
+export class ParentFinder {
+  readonly #source: ContextSource;
+  readonly #history: History;
+
+  constructor(source: ContextSource, history: History) {
+    this.#source = source;
+    this.#history = history;
   }
-  return chooseParent(context, candidates, history.descends);
-}
 
-/** The step whose cache entry a step could read. That is its parent, unless the parent failed and so left none. */
-export async function findCacheSource(
-  source: ContextSource,
-  history: History,
-  context: Context,
-  parent: Parent,
-): Promise<Parent | undefined> {
-  const ancestors = lineOf(history.summaries, parent.index, () => true);
-  const index = ancestors.find((each) => !hasFailed(history.summaries[each]!));
-  if (index === undefined) return undefined;
-  if (index === parent.index) return parent;
-  const candidate = await earlierStep(source, history, index);
-  return candidate && chooseParent(context, [candidate], history.descends);
+  async parentOf(step: LaterStep): Promise<Parent | undefined> {
+    const history = this.#history;
+    const candidates: EarlierStep[] = [];
+    for (const index of history.candidates(step.agent, step.context)) {
+      const candidate = await this.read(index);
+      if (!candidate) continue;
+      // Most steps plainly continue the likeliest candidate, and then the others need not be read and parsed.
+      const plain = candidates.length === 0 ? plainParent(step, candidate) : undefined;
+      if (plain) return plain;
+      candidates.push(candidate);
+    }
+    const clues = { history, replies: await this.#recentReplies() };
+    const parent = chooseParent(step, candidates, clues);
+    if (isSameConversation(parent) || heldHistoryOf(step.context)) return parent;
+
+    // Another agent, or the same one under other instructions, may have handed the conversation over.
+    const lastSpeaker = await this.read(history.stepThatSpokeLast(step.context));
+    const source = chooseSource(step, lastSpeaker ? [lastSpeaker, ...candidates] : candidates, clues);
+    return isHandoff(source) ? source : (parent ?? source);
+  }
+
+  /** The step whose cache entry a step could read. That is its parent, unless the parent failed and so left none. */
+  async cacheSourceOf(step: LaterStep, parent: Parent): Promise<Parent | undefined> {
+    const history = this.#history;
+    const ancestors = lineOf(history.summaries, parent.index, () => true);
+    const index = ancestors.find((each) => !hasFailed(history.summaries[each]!));
+    if (index === parent.index) return parent;
+    const candidate = await this.read(index);
+    return candidate && chooseParent(step, [candidate], { history, replies: [] });
+  }
+
+  async read(index: number | undefined): Promise<EarlierStep | undefined> {
+    const summary = this.#history.summaries[index ?? -1];
+    if (index === undefined || !summary || summary.unparsed) return undefined;
+    const sent = await this.#source.contextById(summary.id);
+    return sent && { index, summary, context: effectiveContext(sent, this.#history) };
+  }
+
+  async #recentReplies(): Promise<RecentReply[]> {
+    const { summaries } = this.#history;
+    const replies: RecentReply[] = [];
+    for (let step = summaries.length - 1; step >= Math.max(0, summaries.length - RECENT_REPLIES); step--) {
+      const { id, replyText = "", called } = summaries[step]!;
+      if (called || replyText.length < SHORTEST_SUMMARY) continue;
+      replies.push({ step, text: proseOf(await this.#source.replyById(id)) });
+    }
+    return replies.filter(({ text }) => text !== "");
+  }
 }

@@ -1,7 +1,11 @@
 // What the steps analysed so far tell about the next one. All of it is rebuilt from their summaries.
-import { type Context, isConversation } from "../context/context.ts";
+import { type Context, type ContextBlock, isConversation } from "../context/context.ts";
+import type { HeldItem, HeldItems } from "../context/effective.ts";
+import { isAssistant } from "../context/turns.ts";
+import type { Task } from "../harm/task.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
-import { isSameConversation, lineOf } from "./relation.ts";
+import { shortName } from "../text/short-name.ts";
+import { advancesConversation, isSameConversation, isSibling, lineOf } from "./relation.ts";
 
 /** How many of an agent's latest steps are candidates for a parent, whatever they hold. */
 const RECENT_CANDIDATES = 4;
@@ -14,7 +18,7 @@ const MAX_GENERATIONS = 64;
 
 type Agent = string | undefined;
 
-export class History {
+export class History implements HeldItems {
   readonly summaries: StepSummary[] = [];
   /** The ids of the recorded tool calls whose results have reached the model. */
   readonly deliveredResults = new Set<string>();
@@ -25,6 +29,16 @@ export class History {
   readonly #lastUnparsedStep = new Map<Agent, number>();
   /** For each tool, how often its result came back in an ordinary message. */
   readonly #resultsInMessages = new Map<string, number>();
+
+  /** For the key of each block of a reply, whichever agent made it: the latest such step. */
+  readonly #stepThatSaid = new Map<string, number>();
+  /** For a call's id: the step that made it. Null if several did, as with programs that number their calls from 0. */
+  readonly #stepThatCalled = new Map<string, number | null>();
+  readonly #timesSaid = new Map<string, number>();
+  readonly #calledTools = new Set<string>();
+  readonly #itemBlocks = new Map<string | undefined, HeldItem[]>();
+  readonly #agentsWithSiblings = new Set<Agent>();
+  readonly #continuedSteps = new Set<number | undefined>();
 
   constructor(summaries: StepSummary[]) {
     for (const summary of summaries) this.add(summary);
@@ -38,6 +52,9 @@ export class History {
       this.deliveredResults.add(record);
       if (inMessage) this.#resultsInMessages.set(tool, (this.#resultsInMessages.get(tool) ?? 0) + 1);
     }
+    this.#addReply(summary, index);
+    if (isSibling(summary)) this.#agentsWithSiblings.add(agent);
+    if (advancesConversation(summary)) this.#continuedSteps.add(summary.parent);
     if (summary.unparsed !== undefined) {
       this.#lastUnparsedStep.set(agent, index);
       return;
@@ -49,6 +66,64 @@ export class History {
     for (const id of summary.heldAs ?? []) this.#stepEndingIn.set(id, index);
   }
 
+  #addReply({ replyKeys = [], callIds = [], called = [], heldItems = [] }: StepSummary, index: number): void {
+    for (const key of replyKeys) {
+      this.#stepThatSaid.set(key, index);
+      this.#timesSaid.set(key, (this.#timesSaid.get(key) ?? 0) + 1);
+    }
+    for (const id of callIds) this.#stepThatCalled.set(id, this.#stepThatCalled.has(id) ? null : index);
+    for (const name of called) this.#calledTools.add(name);
+    for (const [id, blocks] of Map.groupBy(heldItems, (item) => item.itemId)) this.#itemBlocks.set(id, blocks);
+  }
+
+  /** Whether a stored step replied with this block. */
+  wasReply(block: ContextBlock): boolean {
+    return this.#stepThatSaid.has(block.key);
+  }
+
+  /** How many stored replies hold this block. A model in a loop says the same thing many times. */
+  timesSaid(block: ContextBlock): number {
+    return this.#timesSaid.get(block.key) ?? 0;
+  }
+
+  /** Whether the agent has made calls that start afresh under the same instructions, as workers and classifiers do. */
+  makesSeparateCalls(agent: Agent): boolean {
+    return this.#agentsWithSiblings.has(agent);
+  }
+
+  /** Whether any reply so far has called this tool. */
+  hasCalled(tool: string): boolean {
+    return this.#calledTools.has(shortName(tool) ?? "");
+  }
+
+  /** Whether a later step is the next turn after this one. */
+  isContinued(step: number): boolean {
+    return this.#continuedSteps.has(step);
+  }
+
+  itemBlocks(id: string): HeldItem[] {
+    return this.#itemBlocks.get(id) ?? [];
+  }
+
+  /** The task of a step's conversation, where the step that stated it has been added. */
+  taskOf({ task }: Pick<StepSummary, "task">): Task | undefined {
+    return this.summaries[task?.statedAt ?? -1]?.statedTask;
+  }
+
+  /** The one step whose reply made the call that the assistant's last turn ends in, known by its id and its content. */
+  stepThatMadeLastCall({ blocks }: Context): number | undefined {
+    const call = blocks.findLast(isAssistant);
+    const step = this.#stepThatCalled.get(call?.callId ?? "") ?? -1;
+    return call && this.summaries[step]?.replyKeys?.includes(call.key) ? step : undefined;
+  }
+
+  /** The latest step, of any agent, whose reply the assistant's last turn ends in. */
+  stepThatSpokeLast(context: Context): number | undefined {
+    return (
+      this.stepThatMadeLastCall(context) ?? this.#stepThatSaid.get(context.blocks.findLast(isAssistant)?.key ?? "")
+    );
+  }
+
   /** The steps that `context` may continue, likeliest first: those that end in something it holds, then the latest. */
   candidates(agent: Agent, context: Context): number[] {
     const found = new Set(context.held.flatMap(({ id }) => this.#stepEndingIn.get(id) ?? []));
@@ -58,6 +133,8 @@ export class History {
       found.add(step);
       if (found.size >= CONTENT_CANDIDATES) break;
     }
+    const caller = this.stepThatMadeLastCall(context);
+    if (caller !== undefined && this.summaries[caller]?.agent === agent) found.add(caller);
     for (const step of this.#recentSteps.get(agent) ?? []) found.add(step);
 
     const fitting: number[] = [];

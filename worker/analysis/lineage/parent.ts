@@ -1,4 +1,4 @@
-import type { Context } from "../context/context.ts";
+import type { Context, ContextBlock } from "../context/context.ts";
 import type { Alignment } from "../diff/align.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { Relation } from "./relation.ts";
@@ -6,7 +6,16 @@ import type { Relation } from "./relation.ts";
 export interface EarlierStep {
   index: number;
   summary: StepSummary;
+  /** Its effective context. */
   context: Context;
+}
+
+/** A summary that stands in for history. */
+export interface Compaction {
+  /** The block of the later request that holds it. */
+  summary: ContextBlock;
+  /** The step whose reply it is, if that call was captured. */
+  writtenAt?: number;
 }
 
 /** The earlier step that a step is compared with. Only against that step does missing content mean anything. */
@@ -15,6 +24,8 @@ export interface Parent extends EarlierStep {
   relation: Relation;
   /** This step's blocks, lined up with the later step's. */
   alignment: Alignment;
-  /** Whether the later step has a summary in place of this one's history. */
-  compacted: boolean;
+  /** Set if the later step has a summary in place of this one's history. */
+  compaction?: Compaction;
+  /** Set if the later step should go on from this one, and has none of its turns. */
+  isForgotten?: true;
 }

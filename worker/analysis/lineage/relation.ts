@@ -3,18 +3,20 @@
 //                  sharesHistory   isSameConversation   advancesConversation   resendsConversation
 //   continuation        yes               yes                   yes                    yes
 //   held                yes               yes                   yes
-//   retry               yes               yes                                          yes
+//   handoff             yes               yes                   yes
+//   retry                 yes               yes                                          yes
 //   branch              yes
 //   sibling
 
 /**
  * - `continuation` sends the parent's conversation again, and adds to it.
  * - `held` adds to it too, but names it by an id, because the provider holds the history.
+ * - `handoff` goes on from the parent's reply under other instructions, as the next agent of a run does.
  * - `retry` sends the same request again.
- * - `branch` takes some of the history and goes another way, as a hand-over or an edited question does.
+ * - `branch` takes some of the history and goes another way, as a side call or an edited question does.
  * - `sibling` has only the instructions in common.
  */
-export const RELATIONS = ["continuation", "held", "retry", "branch", "sibling"] as const;
+export const RELATIONS = ["continuation", "held", "retry", "branch", "sibling", "handoff"] as const;
 export type Relation = (typeof RELATIONS)[number];
 
 /** A step's summary, or a parent as it was chosen. Every question is answered with no for a step that has no parent. */
@@ -29,13 +31,13 @@ const isOneOf =
  * Whether content of the parent's conversation can be in this step, so that a fault in that content bears on it too.
  * This holds for a branch, which `isSameConversation` does not: a branch inherits a cut result, but may drop any turn.
  */
-export const sharesHistory = isOneOf("continuation", "held", "retry", "branch");
+export const sharesHistory = isOneOf("continuation", "held", "handoff", "retry", "branch");
 
 /** Whether the step and its parent are one conversation, so that its task and its losses carry over. */
-export const isSameConversation = isOneOf("continuation", "held", "retry");
+export const isSameConversation = isOneOf("continuation", "held", "handoff", "retry");
 
 /** Whether the step is the next turn after its parent. */
-export const advancesConversation = isOneOf("continuation", "held");
+export const advancesConversation = isOneOf("continuation", "held", "handoff");
 
 /** Whether the request itself should hold the whole of the parent's conversation. */
 export const resendsConversation = isOneOf("continuation", "retry");
@@ -46,6 +48,7 @@ export const startsOwnConversation = isOneOf("branch", "sibling");
 /** Whether the request is the parent's with more turns at its end. */
 export const extendsRequest = isOneOf("continuation");
 export const extendsHeldHistory = isOneOf("held");
+export const isHandoff = isOneOf("handoff");
 export const isRetry = isOneOf("retry");
 export const isBranch = isOneOf("branch");
 export const isSibling = isOneOf("sibling");

@@ -1,7 +1,7 @@
 // Side calls: steps that took part of a conversation's history along for another purpose, such as to write a title.
 import { type Cause, traitsOf } from "../findings/catalogue.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
-import { extendsRequest, sharesHistory } from "./relation.ts";
+import { extendsRequest, isHandoff, sharesHistory } from "./relation.ts";
 
 const comparisonsIn = ({ observations = [] }: StepSummary): Cause[] =>
   observations.map(({ cause }) => cause).filter((cause) => traitsOf(cause).comparesWithParent);
@@ -16,13 +16,15 @@ const comparisonsIn = ({ observations = [] }: StepSummary): Cause[] =>
 export function sideCallsOf(summaries: StepSummary[]): Set<number> {
   const lastChildOf = new Map<number | undefined, number>();
   for (const [index, step] of summaries.entries()) {
-    if (sharesHistory(step)) lastChildOf.set(step.parent, index);
+    if (sharesHistory(step) && !step.isForgotten) lastChildOf.set(step.parent, index);
   }
 
   const sideCalls = new Set<number>();
   const knownPatterns = new Set<string>();
   for (const [index, step] of summaries.entries()) {
-    if (lastChildOf.has(index) || !extendsRequest(step)) continue;
+    // A call that starts empty can be the first of a worker's many, so it is a side call whether or not it goes on.
+    const isDeadEnd = !lastChildOf.has(index) || step.isForgotten;
+    if (!isDeadEnd || !(extendsRequest(step) || isHandoff(step))) continue;
     const lastSibling = lastChildOf.get(step.parent) ?? index;
     const isBypassed = lastSibling > index && extendsRequest(summaries[lastSibling]);
     const comparisons = comparisonsIn(step);

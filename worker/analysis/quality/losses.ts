@@ -11,11 +11,11 @@ import {
 import { featuresOf } from "../../../sdk/src/core/lens/features.ts";
 import { type Context, type ContextBlock, isInstruction, sumBytes } from "../context/context.ts";
 import type { Tags } from "../context/tags.ts";
+import { TELLING_BYTES } from "../context/turns.ts";
 import { traitsOf } from "../findings/catalogue.ts";
 import type { Observation } from "../findings/observation.ts";
 import { isHarmful } from "../findings/severity.ts";
 import type { StepFacts } from "../findings/step-facts.ts";
-import { TELLING_BYTES } from "../lineage/choose-parent.ts";
 import type { Parent } from "../lineage/parent.ts";
 import { extendsHeldHistory, isSameConversation } from "../lineage/relation.ts";
 import type { Losses, MissedBlock } from "./loss-record.ts";
@@ -122,7 +122,7 @@ function lostBlocks(parent: Parent, context: Context, tags: Tags): LostBlock[] {
       cost: lossShareOf(weighed, worthLeft) * fraction,
       isWhole: fraction === 1,
       // A summary is taken to keep what is important.
-      isLasting: !parent.compacted && isLasting(weighed),
+      isLasting: !parent.compaction && isLasting(weighed),
     });
     worthLeft -= worthOf(weighed) * fraction;
   }
@@ -147,7 +147,7 @@ function weightAfterSummary(summary: ContextBlock | undefined, lost: LostBlock[]
 
 /** Undefined if the step's conversation lacks nothing. Content counts as lost only if an observation says so. */
 export function lossesOf(
-  { parent, context, tags, entering }: StepFacts,
+  { parent, context, tags, account: { entering } }: StepFacts,
   observations: Observation[],
 ): Losses | undefined {
   if (!parent || !context || !isSameConversation(parent)) return undefined;
@@ -156,7 +156,7 @@ export function lossesOf(
   const newBlocks = entering.map((index) => context.blocks[index]!);
 
   // A summary is the first of the new blocks.
-  const weight = parent.compacted ? weightAfterSummary(newBlocks[0], lost) : 1;
+  const weight = parent.compaction ? weightAfterSummary(newBlocks[0], lost) : 1;
   const shareOf = (blocks: LostBlock[]): number => weight * combined(blocks.map(({ cost }) => cost));
   const newLasting = shareOf(lost.filter((each) => each.isLasting));
   const newFading = shareOf(lost.filter((each) => !each.isLasting));
@@ -164,7 +164,7 @@ export function lossesOf(
 
   const lasting = storedShare(combined([inherited.lasting, newLasting]));
   const fading = storedShare(combined([faded(inherited.fading, newMessages), newFading]));
-  const recent = parent.compacted ? 0 : storedShare(combined([newLasting, newFading]));
+  const recent = parent.compaction ? 0 : storedShare(combined([newLasting, newFading]));
   if (lasting === 0 && fading === 0 && recent === 0) return undefined;
   return { lasting, fading, recent, missed: withNewlyMissed(inherited.missed, lost) };
 }

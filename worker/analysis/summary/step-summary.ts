@@ -1,7 +1,9 @@
 // What analysis keeps of a step: enough to list it, count it and find what continues it, without its content.
 import type { FormatName, Role, Usage } from "../../formats/types.ts";
 import type { CacheVerdict } from "../cache/types.ts";
+import type { HeldItem } from "../context/effective.ts";
 import type { Observation } from "../findings/observation.ts";
+import type { Task } from "../harm/task.ts";
 import type { Relation } from "../lineage/relation.ts";
 import type { Losses } from "../quality/loss-record.ts";
 import type { Price } from "../tokens/pricing.ts";
@@ -27,6 +29,15 @@ export interface Link {
   inMessage?: true;
 }
 
+/** What has become of a conversation's task. */
+export interface TaskState {
+  /** The index of the step whose `statedTask` it is. */
+  statedAt: number;
+  /** The key of the summary that keeps it, once its own message is gone. */
+  keptBy?: string;
+  isLost?: true;
+}
+
 export interface StepSummary extends Price {
   id: string;
   at: number;
@@ -34,6 +45,7 @@ export interface StepSummary extends Price {
   /** Of the request, in bytes. */
   size: number;
   agent?: string;
+  parentAgent?: string;
   mark?: string;
   provider?: string;
   model?: string;
@@ -62,15 +74,31 @@ export interface StepSummary extends Price {
   /** The start of its first call's arguments. */
   calledWith?: string;
 
+  /** The same for steps with the same tools and instructions. */
+  setupKey?: string;
+  /** The keys of the last block of its conversation, and of its reply's blocks apart from reasoning. */
   lastKey?: string;
   replyKeys?: string[];
+  /** The blocks of its reply that a later request can refer to by id. */
+  heldItems?: HeldItem[];
   /** The ids by which a later request can name this step's history: its reply's, and its conversation's. */
   heldAs?: string[];
-  /** The ids of its reply's calls, if a later request may answer them without repeating them. */
+  /** The ids of its reply's calls. */
   callIds?: string[];
   /** The parent's index. A late step renumbers only steps after it, and those are analysed again. */
   parent?: number;
   relation?: Relation;
+  /** The index of the first step of its conversation. */
+  conversation: number;
+  /** Set if it should go on from its parent, and has none of the conversation's turns. */
+  isForgotten?: true;
+  /** Set once its conversation has carried an answer across to the user's next message. */
+  carriesHistory?: true;
+  /** How many turns of the assistant's it adds that no stored step produced. Their calls were probably not captured. */
+  uncapturedTurns?: number;
+  task?: TaskState;
+  /** The task itself, on the first step that held it. */
+  statedTask?: Task;
   /** Set if records are missing between the parent and this step. */
   afterGap?: true;
   /** The tool result blocks that the parent did not have. */

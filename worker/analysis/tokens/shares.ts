@@ -1,16 +1,12 @@
 // Divides a request's estimated tokens among roles, labels and tools.
-import { clip } from "../../text.ts";
 import type { ContextBlock } from "../context/context.ts";
 import type { Tags } from "../context/tags.ts";
 import type { Share } from "../summary/step-summary.ts";
+import { shortName } from "../text/short-name.ts";
 import { labelOf } from "./estimate.ts";
 
-const NAME_LENGTH = 100;
 /** A step's summary stays small whatever its request holds. */
 const MAX_SHARES = 512;
-
-export const shortName = (name: string | null | undefined): string | undefined =>
-  name ? clip(name, NAME_LENGTH) : undefined;
 
 /** The tool that a block's tokens are counted under. */
 function toolOf(block: ContextBlock): string | null {
@@ -35,16 +31,19 @@ function splitByLabel(block: ContextBlock, tags: Tags): Pick<Share, "label" | "t
   return parts;
 }
 
-export function sharesOf(blocks: ContextBlock[], tags: Tags): Share[] {
-  const shares = new Map<string, Share>();
+const keyOf = ({ role, label, tool }: Omit<Share, "tokens">): string => `${role} ${label} ${tool}`;
+
+/** `inherited` are shares to start from, for history that the provider holds. */
+export function sharesOf(blocks: ContextBlock[], tags: Tags, inherited: Share[] = []): Share[] {
+  const shares = new Map(inherited.map((share) => [keyOf(share), { ...share }]));
   for (const block of blocks) {
     const { role } = block;
     const name = toolOf(block);
     for (const { label, tokens } of splitByLabel(block, tags)) {
       // Once there are too many shares, further tools are counted together, under no name.
-      const hasRoom = shares.size < MAX_SHARES || shares.has(`${role} ${label} ${name}`);
+      const hasRoom = shares.size < MAX_SHARES || shares.has(keyOf({ role, label, tool: name }));
       const tool = hasRoom ? name : null;
-      const key = `${role} ${label} ${tool}`;
+      const key = keyOf({ role, label, tool });
       const share = shares.get(key) ?? { role, label, tool, tokens: 0 };
       share.tokens += tokens;
       shares.set(key, share);

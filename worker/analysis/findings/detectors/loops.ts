@@ -12,7 +12,7 @@ const CYCLE_ROUNDS = 4;
 const LONGEST_CYCLE = 3;
 
 /** Names the latest turns of tool use, oldest first. Anything that a user says starts the list again. */
-export function recentTurns({ context, parent, entering, joins }: Omit<StepFacts, "summary">): string[] {
+export function recentTurns({ context, parent, account, joins }: Omit<StepFacts, "summary">): string[] {
   const blocks = context?.blocks ?? [];
   let turns = parent && isSameConversation(parent) ? [...(parent.summary.turns ?? [])] : [];
   let open: string[] = [];
@@ -22,7 +22,7 @@ export function recentTurns({ context, parent, entering, joins }: Omit<StepFacts
   };
   // Calls that the provider holds are known from the reply that made them.
   const heldCalls = parent?.summary.replyKeys?.filter((key) => key.includes("tool_call")).join() ?? "";
-  for (const at of entering) {
+  for (const at of account.entering) {
     const block = blocks[at]!;
     const record = block.kind === "text" ? joins.find((join) => join.block === at)?.record : undefined;
     if (block.kind === "tool_result") open.push((blocks[block.call ?? -1]?.key ?? heldCalls) + block.key);

@@ -14,7 +14,7 @@ export function overflowOf(reply: Reply | undefined, ending: Ending | undefined)
   return error?.overflow ? error.message : undefined;
 }
 
-export const tokenLimits: Detector = ({ context, reply, ending }) => {
+export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
   const common = { severity: "high", byteDelta: 0 } as const;
   const refusal = overflowOf(reply, ending);
   if (refusal !== undefined) {
@@ -22,7 +22,15 @@ export const tokenLimits: Detector = ({ context, reply, ending }) => {
       tokens: context && sumTokens(context.blocks),
       after: clip(refusal, 2 * SNIPPET_LENGTH),
     };
-    return [{ ...common, cause: "input_limit", detail: "The provider refused the input as too long.", evidence }];
+    return [
+      {
+        ...common,
+        cause: "input_limit",
+        detail: "The provider refused the input as too long.",
+        evidence,
+        ifRecovered: "low",
+      },
+    ];
   }
 
   const limit = context?.maxOutputTokens;
@@ -38,6 +46,7 @@ export const tokenLimits: Detector = ({ context, reply, ending }) => {
     {
       ...common,
       cause: "output_limit",
+      retryKey: summary.lastKey,
       detail: `The output was cut at ${limit === undefined ? "the model's token limit" : `its limit of ${formatNumber(limit)} tokens`}${where}.`,
       evidence: {
         path: "response",

@@ -42,7 +42,8 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
       return [
         {
           cause: "cut_on_entry",
-          severity: severityOfLoss(lost),
+          // With no marker the model takes the part for the whole, so it is misled as well as short of something.
+          severity: !marked && severityOfLoss(lost) === "medium" ? "high" : severityOfLoss(lost),
           detail: `A tool result reached the model shortened: ${HOW_CUT[strategy]}${marked ? "" : ", with nothing to say so"}. ${sizes}.`,
           byteDelta,
           evidence: { ...evidence, strategy, tokens: Math.round(estimateTokens(text) * lost) },
@@ -63,9 +64,9 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
   });
 
 /** Results that never entered the context, where no call is left without its answer to show it. */
-export const unsentResults: Detector = ({ context, parent, afterGap, summary, entering, records, joins, history }) => {
-  if (!context || !parent || parent.compacted || afterGap || !resendsConversation(parent)) return [];
-  const fresh = entering.map((at) => context.blocks[at]!);
+export const unsentResults: Detector = ({ context, parent, afterGap, summary, account, records, joins, history }) => {
+  if (!context || !parent || parent.compaction || afterGap || !resendsConversation(parent)) return [];
+  const fresh = account.entering.map((at) => context.blocks[at]!);
   const hasMessage = fresh.some((block) => block.role !== "assistant" && block.kind === "text");
   const isLeftOut = (name: string): boolean =>
     (parent.summary.called ?? []).filter((each) => each === name).length >

@@ -1,10 +1,7 @@
 // Content that agents send with one request only, by design. Its going is no loss.
-import { type ContextBlock, isConversation, isInstruction } from "../../context/context.ts";
-import type { Parent } from "../../lineage/parent.ts";
-import { commonPrefix } from "../../text/similarity.ts";
-
-export const SINGLE_USE =
-  "It looks like text that is sent with one request only, such as retrieved context or a correction.";
+import { type ContextBlock, isConversation, isInstruction } from "../context/context.ts";
+import type { Parent } from "../lineage/parent.ts";
+import { commonPrefix } from "../text/similarity.ts";
 
 const TEMPLATE_LENGTH = 12;
 

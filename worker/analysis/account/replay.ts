@@ -1,0 +1,83 @@
+// Whether a reply's text and arguments say the same when they are sent back as history. Programs store a reply in a form of
+// their own, so only a change of meaning counts.
+import { asText, isObject, parseJson } from "../../formats/json.ts";
+import type { ContextBlock } from "../context/context.ts";
+import { findEndCut } from "../text/cuts.ts";
+import { wordsOf } from "../text/similarity.ts";
+import { leavesOf, squash } from "../tools/result-match.ts";
+import { stopsMidway } from "./losses.ts";
+import type { ReplayedCall } from "./reply.ts";
+
+/** Reasoning that a model writes into its text, and that programs rightly take out. */
+const INLINE_THINKING = /<(think|thinking|reasoning|thought|scratchpad|analysis)>[^]*?<\/\1>|^[^]*<\/think>/gi;
+
+/** A value that is shorter can be in a text by chance. */
+const TELLING_VALUE = 12;
+
+export type TextChange = "added_to" | "cut" | "rewritten";
+
+const wording = (text: string): string => wordsOf(text.replaceAll(INLINE_THINKING, "")).join(" ");
+
+/** Whether a program would parse the text, and keep or render only parts of it. */
+const isStructured = (text: string): boolean => /^\s*([[{<]|```)/.test(text);
+
+/** Undefined if the text is the same but for form, or is the part of the reply that a program would keep. */
+export function textChangeOf(given: string, replayed: string): TextChange | undefined {
+  if (given === replayed) return undefined;
+  const was = wording(given);
+  const now = wording(replayed);
+  if (was === now || was === "" || squash(given) === squash(replayed)) return undefined;
+  if (now.includes(was)) return isStructured(replayed) ? undefined : "added_to";
+  if (isStructured(given.replaceAll(INLINE_THINKING, ""))) return undefined;
+  const cut = findEndCut(given.trim(), replayed.trim());
+  if (cut?.marked || stopsMidway(given.trim(), replayed.trim())) return "cut";
+  // Whole lines or sentences were taken out, as a stop marker or a made-up observation is.
+  return was.includes(now) ? undefined : "rewritten";
+}
+
+/** Whether two values are one path or name, with and without what it starts from. */
+const isSamePath = (a: string, b: string): boolean => !/\s/.test(a + b) && (a.endsWith(`/${b}`) || b.endsWith(`/${a}`));
+
+/** A value of a call's arguments, as the model gave it and as it is sent back. */
+export interface AlteredValue {
+  was: string;
+  now: string;
+}
+
+/** A program may turn "5" into 5, parse a list that was given as text, and move the model's notes into `text`. */
+function isSameValue(was: unknown, now: unknown, text: string): boolean {
+  const given = asText(was).trim();
+  if (given === "" || given === "null") return true;
+  if (now == null) return given.length >= TELLING_VALUE && text.includes(given);
+  return squash(given) === squash(asText(now)) || isSamePath(given, asText(now));
+}
+
+/** The first value of `was` that `now` does not keep. Values that `now` adds are defaults, and do not count. */
+function findAlteredValue(was: unknown, now: unknown, text: string): AlteredValue | undefined {
+  const whole = { was: asText(was), now: asText(now) };
+  if (Array.isArray(was)) {
+    if (!Array.isArray(now) || now.length !== was.length) return whole;
+    return was.map((each, index) => findAlteredValue(each, now[index], text)).find(Boolean);
+  }
+  if (!isObject(was)) return isSameValue(was, now, text) ? undefined : whole;
+  if (!isObject(now)) return whole;
+  return Object.entries(was)
+    .map(([name, each]) => findAlteredValue(each, now[name], text))
+    .find(Boolean);
+}
+
+/** `text` is the text of the turn that the call is sent back in, if that is not the reply's own. */
+export function alteredArgumentOf({ was, now }: ReplayedCall, text: string): AlteredValue | undefined {
+  if (!now || was.key === now.key) return undefined;
+  const given = parseJson(was.text || "{}");
+  // Arguments that are not JSON have to be repaired or emptied before any provider takes them back.
+  if (given === undefined) return undefined;
+  return findAlteredValue(given, parseJson(now.text || "{}") ?? now.text, text);
+}
+
+/** Whether `text` holds what a call was given. Then the call was a way to return data, and was never meant to run. */
+export function usesArguments(call: ContextBlock, text: string): boolean {
+  const squashed = squash(text);
+  const values = leavesOf(parseJson(call.text) ?? call.text).map((leaf) => squash(asText(leaf)));
+  return [squash(call.text), ...values].some((value) => value.length >= TELLING_VALUE && squashed.includes(value));
+}

@@ -1,0 +1,125 @@
+// Turns that the parent step had, and this step lacks. How grave that is depends on what the model still needs, and not on
+// how much went.
+import { formatNumber, plural } from "../../../numbers.ts";
+import { unproducedTurns } from "../../account/account.ts";
+import { isSingleUse } from "../../account/single-use.ts";
+import { type ContextBlock, isConversation } from "../../context/context.ts";
+import { isTelling, isUserText } from "../../context/turns.ts";
+import type { LostTask } from "../../harm/follow-task.ts";
+import type { Compaction, Parent } from "../../lineage/parent.ts";
+import { isHandoff } from "../../lineage/relation.ts";
+import type { Observation } from "../observation.ts";
+import type { Detector, StepFacts } from "../step-facts.ts";
+import { AS_SINGLE_USE, describeLoss, snippetOf } from "./describe-loss.ts";
+
+type Verdict = Pick<Observation, "cause" | "severity" | "detail"> & Partial<Observation>;
+
+/** The conversation has none of its own turns. Either it starts empty, or it has someone else's. */
+function forgotten({ context, account }: StepFacts, what: string): Verdict {
+  const blocks = context?.blocks ?? [];
+  const [strangeTurn] = unproducedTurns(account, blocks);
+  const stranger = blocks[strangeTurn?.[0] ?? -1];
+  if (!stranger) {
+    return {
+      cause: "history_reset",
+      severity: "high",
+      detail: `The request starts empty: it lacks ${what}, and the reply.`,
+    };
+  }
+  return {
+    cause: "foreign_history",
+    severity: "high",
+    detail: `Turns that no call of this trace produced stand in place of ${what}.`,
+    evidence: { path: stranger.path, after: snippetOf(stranger) },
+  };
+}
+
+function summariserSentence({ summariserSawIt }: LostTask, { writtenAt }: Compaction): string {
+  if (writtenAt === undefined) return "The call that wrote it was not captured, so whether it saw the task is unknown.";
+  return summariserSawIt
+    ? `The call that wrote it, step ${writtenAt}, saw the task and left it out.`
+    : `The call that wrote it, step ${writtenAt}, was never shown the task.`;
+}
+
+function taskLoss(task: LostTask, parent: Parent, what: string): Verdict {
+  const common = { severity: "high", evidence: { before: task.quote } } as const;
+  const { compaction } = parent;
+  if (isHandoff(parent)) {
+    return {
+      ...common,
+      cause: "lost_at_handoff",
+      detail: `The agent that takes over is not told the user's task. It lacks ${what}.`,
+    };
+  }
+  if (!compaction)
+    return { ...common, cause: "lost_task", detail: `The user's task is gone: the context lost ${what}.` };
+  return {
+    ...common,
+    cause: task.summariserSawIt === false ? "summariser_lacked_task" : "summary_lost_task",
+    detail: `The user's task is gone: a summary that does not keep it replaced ${what}. ${summariserSentence(task, compaction)}`,
+    evidence: { ...common.evidence, after: snippetOf(compaction.summary) },
+  };
+}
+
+/** Whether the message that the model is still working on went, with no newer one from the user. */
+function lostCurrentRequest({ context, account }: StepFacts, parent: Parent): boolean {
+  const current = parent.context.blocks.findLast(isUserText);
+  const hasNewer = account.entering.some((index) => isUserText(context?.blocks[index]));
+  // A message that goes as soon as it is answered is a correction or a nudge.
+  if (!current || hasNewer || current === parent.context.blocks.at(-1)) return false;
+  return isTelling(current) && account.lost.includes(current);
+}
+
+function judgeLoss(facts: StepFacts, parent: Parent, lost: ContextBlock[], what: string): Verdict {
+  const { lostTask, summary } = facts;
+  if (parent.isForgotten) return forgotten(facts, what);
+  if (lostTask) return taskLoss(lostTask, parent, what);
+  const taskStays = summary.task && !summary.task.isLost ? " The task is still there." : "";
+  if (parent.compaction)
+    return { cause: "compacted", severity: "low", detail: `A summary replaced ${what}.${taskStays}` };
+  if (isHandoff(parent)) {
+    return {
+      cause: "filtered_at_handoff",
+      severity: "low",
+      detail: `The agent that takes over is not given ${what}.${taskStays}`,
+    };
+  }
+  const detail = `The context lost ${what}.`;
+  if (isSingleUse(lost, parent)) return { cause: "lost_history", detail, ...AS_SINGLE_USE };
+  // The window that took the task slides on. That is one fault, and not a new one with each step.
+  if (summary.task?.isLost) return { cause: "lost_task", severity: "low", detail };
+  if (lostCurrentRequest(facts, parent)) {
+    return { cause: "lost_history", severity: "medium", detail: `${detail} The user's latest message is among them.` };
+  }
+  return { cause: "lost_history", severity: "low", detail: detail + taskStays };
+}
+
+export const lostHistory: Detector = (facts) => {
+  const { parent, account } = facts;
+  const lost = account.lost.filter(isConversation);
+  if (!parent || lost.length === 0) return [];
+  const { byteDelta, evidence } = describeLoss(lost, parent);
+  const what = `${plural(evidence.messages ?? 0, "message")} of step ${parent.index} (${formatNumber(-byteDelta)} bytes)`;
+  const verdict = judgeLoss(facts, parent, lost, what);
+  const taskPath = lost.find(({ key }) => key === facts.lostTask?.key)?.path;
+  return [{ ...verdict, byteDelta, evidence: { ...evidence, path: taskPath ?? evidence.path, ...verdict.evidence } }];
+};
+
+/** What the provider says that it took out of the request before the model read it. */
+export const clearedByProvider: Detector = ({ reply }) => {
+  const { toolResults = 0, thinkingTurns = 0, tokens = 0 } = reply?.cleared ?? {};
+  if (toolResults + thinkingTurns + tokens === 0) return [];
+  const parts = [
+    toolResults > 0 && plural(toolResults, "old tool result"),
+    thinkingTurns > 0 && `the thinking of ${plural(thinkingTurns, "turn")}`,
+  ].filter(Boolean);
+  return [
+    {
+      cause: "cleared_by_provider",
+      severity: "low",
+      detail: `The provider cleared ${parts.join(" and ") || "old content"} before the model read the request: ${plural(tokens, "token")}.`,
+      byteDelta: 0,
+      evidence: { path: "response", tokens },
+    },
+  ];
+};

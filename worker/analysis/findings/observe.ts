@@ -1,0 +1,59 @@
+// Runs every detector on a step.
+import { attachCauses } from "./consequences.ts";
+import { cacheBreaks } from "./detectors/cache.ts";
+import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
+import { doubledContent } from "./detectors/doubles.ts";
+import { flaggedResults, modelErrors } from "./detectors/errors.ts";
+import { taggedEvictions } from "./detectors/evictions.ts";
+import { laterCuts } from "./detectors/later-cuts.ts";
+import { repeatedCalls } from "./detectors/loops.ts";
+import { clearedByProvider, lostHistory } from "./detectors/lost-history.ts";
+import { lostInstructions } from "./detectors/lost-instructions.ts";
+import { orphanedCalls } from "./detectors/orphans.ts";
+import { replayedReply } from "./detectors/replayed-reply.ts";
+import { unsentRetrieval } from "./detectors/retrieval.ts";
+import { contextPressure, tokenLimits } from "./detectors/token-limits.ts";
+import { toolResultFaults, unsentResults } from "./detectors/tool-results.ts";
+import { causeKey, type Observation } from "./observation.ts";
+import { isAtLeast } from "./severity.ts";
+import type { Detector, StepFacts } from "./step-facts.ts";
+
+const DETECTORS: Detector[] = [
+  // Between a tool and the request.
+  toolResultFaults,
+  unsentResults,
+  unsentRetrieval,
+  // Between the parent step and the request.
+  lostInstructions,
+  lostHistory,
+  laterCuts,
+  replayedReply,
+  outOfOrder,
+  overwrittenTurn,
+  doubledContent,
+  orphanedCalls,
+  taggedEvictions,
+  // In the call and its reply.
+  clearedByProvider,
+  tokenLimits,
+  modelErrors,
+  flaggedResults,
+  repeatedCalls,
+  contextPressure,
+  cacheBreaks,
+];
+
+/** A step's summary stays small whatever its request holds. */
+const MAX_OBSERVATIONS = 64;
+
+/** One observation for each cause: the first of its gravest. Those that can be withdrawn singly stay apart. */
+function merge(observations: Observation[]): Observation[] {
+  const groups = Map.groupBy(observations, (each) => causeKey(each) + each.withdrawnBy);
+  return [...groups.values()].slice(0, MAX_OBSERVATIONS).map((group) => {
+    const gravest = group.reduce((worst, each) => (isAtLeast(worst.severity, each.severity) ? worst : each));
+    return { ...gravest, count: group.length > 1 ? group.length : undefined };
+  });
+}
+
+export const observe = (facts: StepFacts): Observation[] =>
+  attachCauses(merge(DETECTORS.flatMap((detect) => detect(facts))), facts);

@@ -1,0 +1,102 @@
+// The part of a step's summary that comes from the step alone.
+import { formatOf } from "../../formats/registry.ts";
+import type { Reply, Role } from "../../formats/types.ts";
+import { UNKNOWN_USAGE } from "../../formats/usage.ts";
+import { clip, sha256 } from "../../text.ts";
+import { type Context, type ContextBlock, isConversation } from "../context/context.ts";
+import { heldItemsOf } from "../context/effective.ts";
+import { isCall } from "../context/turns.ts";
+import { shortName } from "../text/short-name.ts";
+import { providerOf } from "../tokens/pricing.ts";
+import { type Ending, stateOf } from "./step-state.ts";
+import type { StepSummary } from "./step-summary.ts";
+
+const PREVIEW_LENGTH = 120;
+const ARGUMENTS_PREVIEW_LENGTH = 60;
+/** A step's summary stays small whatever its reply holds. */
+export const MAX_REPLY_BLOCKS = 64;
+const MAX_ID_LENGTH = 300;
+
+/** A step as it is read from storage. */
+export interface StepInput extends Pick<
+  StepSummary,
+  "id" | "at" | "size" | "endedAt" | "agent" | "parentAgent" | "mark" | "unparsed" | "redacted"
+> {
+  url?: string;
+  sha256?: string;
+  keepsHistory?: boolean;
+  /** The request as it was sent. */
+  context?: Context;
+  ending?: Ending;
+  reply?: Reply;
+  replyBlocks: ContextBlock[];
+}
+
+export const previewOf = (block: ContextBlock | undefined): string | undefined =>
+  block && clip(block.text.trim(), PREVIEW_LENGTH);
+
+export const unlessEmpty = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
+
+function messageCounts(blocks: ContextBlock[]): [Role, number][] {
+  const byRole = Map.groupBy(
+    blocks.filter((block) => block.kind !== "tool_schema"),
+    (block) => block.role,
+  );
+  return [...byRole].map(([role, ofRole]) => [role, new Set(ofRole.map((block) => block.message)).size]);
+}
+
+/** The ids by which a later request can name this step's history: its reply's, and its conversation's. */
+function heldIdsOf(context: Context, reply: Reply | undefined): string[] | undefined {
+  if (!formatOf(context).holdsHistory) return undefined;
+  const conversation = context.held.find(({ kind }) => kind === "conversation");
+  return [reply?.id, conversation?.id].flatMap((id) => id?.slice(0, MAX_ID_LENGTH) ?? []);
+}
+
+function describeReply({ reply, replyBlocks }: StepInput): Partial<StepSummary> {
+  const said = replyBlocks.filter((block) => block.kind !== "reasoning").slice(0, MAX_REPLY_BLOCKS);
+  const calls = said.filter(isCall);
+  return {
+    stopReason: shortName(reply?.stopReason),
+    streamed: reply?.streamed || undefined,
+    replyText: previewOf(said.find((block) => block.kind === "text")),
+    called: unlessEmpty(calls.map((block) => shortName(block.name) ?? "")),
+    calledWith: calls[0] && clip(calls[0].text, ARGUMENTS_PREVIEW_LENGTH),
+    replyKeys: said.map((block) => block.key),
+    callIds: unlessEmpty(calls.flatMap(({ callId }) => (callId && callId.length <= MAX_ID_LENGTH ? callId : []))),
+    heldItems: unlessEmpty(heldItemsOf(replyBlocks.slice(0, MAX_REPLY_BLOCKS))),
+  };
+}
+
+/** `context` is the step's effective context. */
+export function describeStep(
+  input: StepInput,
+  context: Context | undefined,
+): Omit<StepSummary, "shares" | "conversation"> {
+  const { id, at, size, endedAt, agent, parentAgent, mark, unparsed, redacted, ending, reply } = input;
+  const blocks = context?.blocks ?? [];
+  const setup = blocks.filter((block) => !isConversation(block)).map((block) => block.key);
+  return {
+    id,
+    at,
+    size,
+    endedAt,
+    agent,
+    parentAgent,
+    mark,
+    unparsed,
+    redacted,
+    provider: providerOf(input.url),
+    model: shortName(context?.model ?? reply?.model),
+    format: context?.format,
+    state: stateOf(ending, reply),
+    status: ending?.status,
+    usage: reply?.usage ?? UNKNOWN_USAGE,
+    unmeasured: blocks.filter((block) => block.tokens === null).length || undefined,
+    messages: messageCounts(blocks),
+    hasHeldContext: Boolean(context?.held.length) || undefined,
+    setupKey: sha256(setup.join()).slice(0, 8),
+    lastKey: blocks.findLast(isConversation)?.key ?? input.sha256?.slice(0, 16),
+    heldAs: context && heldIdsOf(context, reply),
+    ...describeReply(input),
+  };
+}

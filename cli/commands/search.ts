@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { plural } from "../../worker/numbers.ts";
 import type { ResultOf } from "../../worker/queries/registry.ts";
+import { searchLimits } from "../../worker/analysis/text/search-limits.ts";
 import { askForPage } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
 import { findTraceId } from "../api/trace-name.ts";
@@ -14,15 +15,26 @@ type Match = Shown<"search_context">["matches"][number];
 
 async function search(api: Api, query: string, traceId: string | undefined, recent: number): Promise<SearchResult> {
   const matches: SearchResult["matches"] = [];
+  const damaged: string[] = [];
   let searched = 0;
+  let unsearchedSteps = 0;
   let page: SearchResult | undefined;
   do {
     const args = { query, trace_id: traceId, cursor: page?.next_cursor };
     page = await askForPage(api, "search_context", args);
     matches.push(...page.matches);
+    damaged.push(...(page.damaged_traces ?? []));
     searched += page.traces_searched;
+    unsearchedSteps += page.unsearched_steps ?? 0;
   } while (page.next_cursor && (traceId !== undefined || searched < recent));
-  return { ...page, notes: undefined, matches, traces_searched: traceId === undefined ? searched : 1 };
+  return {
+    ...page,
+    notes: undefined,
+    matches,
+    traces_searched: traceId === undefined ? searched : 1,
+    unsearched_steps: unsearchedSteps || undefined,
+    damaged_traces: damaged.length > 0 ? damaged : undefined,
+  };
 }
 
 const occurrence = (label: string, step: number, where: string | undefined, snippet = ""): string =>
@@ -51,7 +63,8 @@ export function addSearch(program: Command): void {
       const result = await search(api, text, traceId, options.recent);
       present(options, result, ({ matches }) => matches.map((match, at) => [at > 0 && "", renderMatch(match)]));
       const searched = plural(result.traces_searched, "trace");
-      if (result.matches.length === 0) note(`No request, reply or tool result holds the text, in ${searched}.`);
+      if (result.matches.length === 0) note(`No stored request, reply or tool result holds the text, in ${searched}.`);
+      for (const limit of searchLimits(result)) note(limit);
       if (result.next_cursor) note(`Only the newest ${searched} were searched. Raise --recent for more.`);
     });
 }

@@ -4,6 +4,7 @@ import type * as z from "zod";
 import { projectPath, tracePath } from "../links.ts";
 import { plural } from "../numbers.ts";
 import type { searchContextQuery } from "../queries/search/search-context.ts";
+import { searchLimits } from "../analysis/text/search-limits.ts";
 import { projectPage, type Site } from "./layout.tsx";
 import { servedLinks, type TraceLinks, withQuery } from "./links.ts";
 import { Empty, Pages } from "./parts.tsx";
@@ -13,10 +14,12 @@ type Found = z.output<typeof searchContextQuery.output>;
 
 function Match({ match, links }: { match: Found["matches"][number]; links: TraceLinks }): JSX.Element {
   const { first_seen: first, last_seen: last, lost_at_step: lost, first_said: written, returned_by: results } = match;
+  const [absent] = match.absent_steps;
   const unseen = results.find(({ reached_model }) => !reached_model);
   const snippet = first?.snippet ?? written?.snippet ?? results[0]?.snippet;
   const places: [string, { step_index: number; step_id?: string } | null | undefined][] = [
     ["First seen", first],
+    ["First absent", absent && { step_index: absent[0] }],
     ["Last seen", last],
     ["Gone", lost === undefined ? undefined : { step_index: lost }],
     ["Written", written],
@@ -69,6 +72,7 @@ export function searchPage(site: Site, filters: Filters, found: Found | undefine
           </p>
         </Empty>
       )}
+      {found && searchLimits(found).map((limit) => <p class="muted">{limit}</p>)}
       <ul class="stack">
         {found?.matches.map((match) => (
           <Match match={match} links={servedLinks(site.project, match.trace_id)} />

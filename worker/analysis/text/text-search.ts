@@ -29,6 +29,12 @@ export class TextSearch {
     this.#pattern = new RegExp(terms.map((term, at) => gap(at) + term.replaceAll(/[^]/gu, spellings)).join(""), "i");
   }
 
+  /** Where the text first starts and ends. */
+  span(text: string): [start: number, end: number] | undefined {
+    const found = this.#pattern.exec(text);
+    return found ? [found.index, found.index + found[0].length] : undefined;
+  }
+
   find(text: string): { offset: number; snippet: string } | undefined {
     const offset = text.search(this.#pattern);
     return offset < 0 ? undefined : { offset, snippet: excerpt(text, offset - LEAD_IN, SNIPPET_LENGTH) };

@@ -17,6 +17,7 @@ export class PageSearch {
   readonly matches: MatchItem[] = [];
   readonly damagedTraces: string[] = [];
   tracesSearched = 0;
+  unsearchedSteps = 0;
   readonly #context: QueryContext;
   readonly #pager: Pager;
   readonly #needle: TextSearch;
@@ -31,13 +32,14 @@ export class PageSearch {
   async add(trace: TraceRow, from: number): Promise<number | undefined> {
     const { store, budget } = this.#context;
     const analysis = await currentAnalysis(store, trace, budget);
-    const { match, next } = await searchTrace(this.#context, analysis, this.#needle, from);
+    const { match, unsearched, next } = await searchTrace(this.#context, analysis, this.#needle, from);
     if (match) {
-      const taken = this.#pager.take(matchRenderings(match));
+      const taken = this.#pager.take(matchRenderings(match, unsearched));
       if (!taken) return from;
       this.matches.push(taken.item);
     }
     this.tracesSearched++;
+    this.unsearchedSteps += unsearched.length;
     return next;
   }
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { LIMITS } from "../../limits.ts";
 import { field, phrase, withNextStep } from "../../phrase.ts";
 import { plural } from "../../text.ts";
 import { pageArguments, text, traceId } from "../support/arguments.ts";
@@ -11,7 +12,7 @@ import { PageSearch, searchOne, searchRecent, TRACES_IN_PAGE } from "./page-sear
 const QUERY_LENGTH = 500;
 
 const noMatchNote = (traces: number): string =>
-  `No request, reply or tool result holds the text, in ${plural(traces, "trace")}.`;
+  `No stored request, reply or tool result holds the text, in ${plural(traces, "trace")}.`;
 
 const UNFINISHED = withNextStep("The search is not finished.", phrase`${field("next_cursor")} goes on.`);
 
@@ -38,6 +39,7 @@ export const searchContextQuery = defineQuery({
   output: z.object({
     ...resultFields,
     traces_searched: count,
+    unsearched_steps: count.optional().describe("Their input is not all stored, and may hold it."),
     matches: z.array(matchItemSchema),
     damaged_traces: z.array(serviceText).optional().describe("Not searched: their stored content fails its checks."),
     next_cursor: serviceText.nullable(),
@@ -51,6 +53,7 @@ export const searchContextQuery = defineQuery({
     pager.reserve({
       ...resultHead(undefined, [noMatchNote(TRACES_IN_PAGE), UNFINISHED]),
       traces_searched: TRACES_IN_PAGE,
+      unsearched_steps: TRACES_IN_PAGE * LIMITS.traceSteps,
       matches: [],
       damaged_traces: only ? undefined : [],
     });
@@ -65,6 +68,7 @@ export const searchContextQuery = defineQuery({
         pager.cursor !== null && UNFINISHED,
       ]),
       traces_searched: tracesSearched,
+      unsearched_steps: search.unsearchedSteps || undefined,
       matches,
       damaged_traces: damagedTraces.length > 0 ? damagedTraces : undefined,
       next_cursor: pager.cursor,

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import type { ContextBlock } from "../../analysis/context/context.ts";
 import { advancesConversation, extendsHeldHistory } from "../../analysis/lineage/relation.ts";
+import { runsOf } from "../../analysis/summary/step-ranges.ts";
 import { firstDeliveries, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import type { TextSearch } from "../../analysis/text/text-search.ts";
 import { asText } from "../../formats/json.ts";
@@ -14,9 +15,12 @@ import { type EventRow, eventsOf } from "../../store/events.ts";
 import type { StepRow } from "../../store/steps.ts";
 import { clip } from "../../text.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { capturedText, count, countBeyond, serviceText } from "../support/results.ts";
+import { capturedText, count, countBeyond, serviceText, stepRunSchema } from "../support/results.ts";
+import { resultWording } from "./result-wording.ts";
 
 const LISTED_RESULTS = 5;
+/** How many results are looked for in later requests at one time, so that the work does not grow with a run's square. */
+const MAX_AWAITED = 64;
 
 const placeSchema = z.object({
   step_index: count,
@@ -34,6 +38,8 @@ export const matchSchema = z.object({
   first_seen: placeSchema.nullable(),
   last_seen: placeSchema.nullable(),
   steps_seen: count,
+  absent_steps: z.array(stepRunSchema).describe("Ranges [first, last] that lacked it, between steps that saw it."),
+  more_absent: count.optional(),
   lost_at_step: count.optional().describe("The step that continues last_seen without the text."),
   first_said: placeSchema.optional().describe("The first reply that holds it."),
   returned_by: z.array(
@@ -61,7 +67,13 @@ async function callsByStep({ store }: QueryContext, { trace, summaries }: Analys
   });
 }
 
-type ToolHit = Omit<Match["returned_by"][number], "reached_model">;
+type ToolHit = Match["returned_by"][number];
+
+/** A result that holds the text, and that no request has been seen to take. */
+interface AwaitedResult {
+  hit: ToolHit;
+  wording: TextSearch[];
+}
 
 /** Gathers the places of a text in one trace. Steps are given in order. */
 class TraceSearch {
@@ -75,6 +87,11 @@ class TraceSearch {
   /** The steps that have the text in a message or their reply, which a provider would keep as history. */
   readonly #inHistory = new Set<number>();
   readonly #toolHits: ToolHit[] = [];
+  #awaited: AwaitedResult[] = [];
+  /** The keys of the blocks that hold the text, of the requests so far. */
+  readonly #knownBlocks = new Set<string>();
+  /** The steps in which the text was not found, and of whose input some is not stored. It may have been there. */
+  readonly unsearched = new Set<number>();
   #firstReply: Place | undefined;
 
   constructor(needle: TextSearch, reader: StepReader, summaries: StepSummary[]) {
@@ -84,9 +101,10 @@ class TraceSearch {
   }
 
   async addStep(step: StepRow, index: number): Promise<void> {
-    const { context, replyBlocks } = await this.#reader.input(step);
+    const { context, replyBlocks, unparsed } = await this.#reader.input(step);
+    const plainText = context ? undefined : await this.#plainText(step);
     const inReply = this.#inBlocks(replyBlocks);
-    const inRequest = context ? this.#inBlocks(context.blocks) : await this.#inBytes(step);
+    const inRequest = context ? this.#inBlocks(context.blocks) : this.#needle.find(plainText ?? "");
     const messageBlocks = context?.blocks.filter((block) => block.message !== undefined);
     const entersHistory = messageBlocks && (inReply ?? (inRequest && this.#inBlocks(messageBlocks)));
     const summary = this.#summaries[index]!;
@@ -96,21 +114,65 @@ class TraceSearch {
     if (inRequest || isInherited) this.#seen.set(index, { ...place, ...inRequest });
     if (entersHistory || isInherited) this.#inHistory.add(index);
     if (inReply && !this.#firstReply) this.#firstReply = { ...place, ...inReply };
+
+    const hasUnseenHistory = extendsHeldHistory(summary)
+      ? this.unsearched.has(summary.parent ?? -1)
+      : summary.hasHeldContext === true;
+    const isWhole = context ? unparsed === undefined && !hasUnseenHistory : plainText !== undefined;
+    if (!isWhole && !this.#seen.has(index)) this.unsearched.add(index);
+    if (inRequest) this.#followResults(summary, context?.blocks ?? [], plainText);
+    this.#settleResults(summary);
   }
 
-  /** Searches the results of the recorded tool calls that were meant for the step at `index`. */
+  /** Searches the results of the recorded tool calls that were meant for the step at `index`. Call it before `addStep`. */
   async addToolCalls(rows: EventRow[], index: number): Promise<void> {
     for (const row of rows) {
       const { header: call } = await this.#reader.content.packs.read<ToolCallHeader>(row);
-      const hit = this.#needle.find(call.error ?? asText(call.result_as_returned));
-      if (!hit) continue;
-      this.#toolHits.push({
+      const output = call.error ?? call.result_as_returned;
+      const found = this.#needle.find(asText(output));
+      if (!found) continue;
+      const hit = {
         tool: clip(call.tool_name, 100),
         tool_call: row.id,
         step_index: index,
-        snippet: hit.snippet,
-      });
+        reached_model: false,
+        snippet: found.snippet,
+      };
+      this.#toolHits.push(hit);
+      this.#awaited.push({ hit, wording: resultWording(output, call.args_raw, this.#needle) });
     }
+  }
+
+  /**
+   * Notes which results brought the text into a request. That the request holds the text is not enough, because the user
+   * may have said it too. It must be in the block that carries the result, or else be new and in the result's own words.
+   */
+  #followResults({ links = [] }: StepSummary, blocks: ContextBlock[], plainText: string | undefined): void {
+    const holders = blocks.filter((block) => this.#inBlocks([block]));
+    const fresh = holders.filter((block) => block.role !== "assistant" && !this.#knownBlocks.has(block.key));
+    const freshTexts = plainText === undefined ? fresh.map((block) => block.text) : [plainText];
+    for (const { key } of holders) this.#knownBlocks.add(key);
+
+    for (const { hit, wording } of this.#awaited) {
+      const isWordedIn = (text: string): boolean => wording.some((passage) => passage.span(text));
+      const link = links.find(({ record }) => record === hit.tool_call);
+      if (!link) {
+        hit.reached_model = freshTexts.some(isWordedIn);
+        continue;
+      }
+      const carrier = blocks[link.block];
+      if (!carrier || !holders.includes(carrier)) continue;
+      // A message that carries part of a result can hold the user's question too.
+      hit.reached_model = !link.inMessage || link.verdict === "same" || isWordedIn(carrier.text);
+    }
+  }
+
+  /** Stops looking for the results that have arrived, or that this step carried without the text. */
+  #settleResults({ links = [] }: StepSummary): void {
+    const carried = new Set(links.map(({ record }) => record));
+    this.#awaited = this.#awaited
+      .filter(({ hit }) => !hit.reached_model && !carried.has(hit.tool_call))
+      .slice(-MAX_AWAITED);
   }
 
   /** What was found in the steps before `end`, or undefined if the text is nowhere. */
@@ -121,7 +183,6 @@ class TraceSearch {
     const results = this.#toolHits
       .map((hit) => ({
         ...hit,
-        reached_model: this.#hasReachedModel(hit, last),
         // A result that came after the last step is listed at that step.
         step_index: Math.max(0, Math.min(hit.step_index, this.#summaries.length - 1)),
       }))
@@ -130,6 +191,7 @@ class TraceSearch {
       first_seen: places[0] ?? null,
       last_seen: last ?? null,
       steps_seen: places.length,
+      absent_steps: runsOf(this.#absentSteps()),
       lost_at_step: last && this.#lastToContinue(last.step_index, end),
       first_said: this.#firstReply,
       returned_by: results.slice(0, LISTED_RESULTS),
@@ -137,11 +199,13 @@ class TraceSearch {
     };
   }
 
-  /** If a step is known to have carried the result, that step decides. Otherwise any step from then on will do. */
-  #hasReachedModel({ step_index: index, tool_call: id }: ToolHit, lastSeen: Place | undefined): boolean {
-    const isCarried = this.#summaries[index]?.links?.some(({ record }) => record === id);
-    if (isCarried) return this.#seen.has(index);
-    return lastSeen !== undefined && lastSeen.step_index >= index;
+  /** The steps that lacked the text, between the first and the last that saw it. */
+  *#absentSteps(): Generator<number> {
+    const seen = [...this.#seen.keys()];
+    const last = seen.at(-1) ?? 0;
+    for (let index = seen[0] ?? 0; index < last; index++) {
+      if (!this.#seen.has(index) && !this.unsearched.has(index)) yield index;
+    }
   }
 
   #lastToContinue(parent: number, end: number): number | undefined {
@@ -161,9 +225,9 @@ class TraceSearch {
   }
 
   /** A request that cannot be parsed is searched as plain text, if its bytes were stored. */
-  async #inBytes(step: StepRow): Promise<Partial<Place> | undefined> {
+  async #plainText(step: StepRow): Promise<string | undefined> {
     if (step.depth === null) return undefined;
-    return this.#needle.find(new TextDecoder().decode(await this.#reader.content.request(step)));
+    return new TextDecoder().decode(await this.#reader.content.request(step));
   }
 }
 
@@ -173,7 +237,7 @@ export async function searchTrace(
   analysis: Analysis,
   needle: TextSearch,
   from: number,
-): Promise<{ match: Match | undefined; next: number | undefined }> {
+): Promise<{ match: Match | undefined; unsearched: number[]; next: number | undefined }> {
   const { store, budget } = context;
   const { trace, summaries } = analysis;
   const reader = new StepReader(store, trace);
@@ -183,8 +247,8 @@ export async function searchTrace(
   let index = from;
   for await (const step of walkSteps(store, trace, reader, from, summaries.length)) {
     if (index > from && budget.isSpent(store)) break;
-    await search.addStep(step, index);
     await search.addToolCalls(calls.get(index) ?? [], index);
+    await search.addStep(step, index);
     budget.spend(step.size ?? 0);
     index++;
   }
@@ -196,6 +260,7 @@ export async function searchTrace(
   const searched_steps = from === 0 && isDone ? undefined : [from, index - 1];
   return {
     match: found && { trace_id: trace.trace_id, ...found, searched_steps },
+    unsearched: [...search.unsearched],
     next: isDone ? undefined : index,
   };
 }

@@ -7,6 +7,7 @@ import { healthLabel, type Label } from "../../store/labels.ts";
 import { type ListedTrace, type ListFilter, type ListPosition, listTraces, searchTraces } from "../../store/listing.ts";
 import type { Store } from "../../store/store.ts";
 import { clip } from "../../text.ts";
+import { LIST_START } from "../support/period.ts";
 
 const MAX_FILTER_KEYS = 10;
 /** How many traces one call looks through for part of an id or value. */
@@ -57,13 +58,20 @@ export interface Matches {
   next?: ListPosition;
 }
 
-/** Whole values come first, from the index. Only when there is none are traces searched for part of one. */
+async function isInUse(store: Store, label: Label): Promise<boolean> {
+  const traces = await listTraces(store, { labels: [label], since: 0, after: LIST_START }, 1);
+  return traces.length > 0;
+}
+
+/** Whole values come first, from the index. Traces are searched for part of one only when the project has none. */
 export async function matchTraces(store: Store, { filter, query, limit, matching }: Search): Promise<Matches> {
   if (query === undefined) return { found: await listTraces(store, filter, limit), matching: MATCHING.whole };
   if (matching !== MATCHING.inPart) {
-    const labels: Label[] = [{ kind: "id", key: "", value: query }, ...filter.labels];
-    const found = await listTraces(store, { ...filter, labels }, limit);
-    if (found.length > 0 || matching === MATCHING.whole) return { found, matching: MATCHING.whole };
+    const whole: Label = { kind: "id", key: "", value: query };
+    const found = await listTraces(store, { ...filter, labels: [whole, ...filter.labels] }, limit);
+    // The other filters may leave out every trace of customer c_5. That is no reason to list those of c_56.
+    const isWhole = found.length > 0 || matching === MATCHING.whole || (await isInUse(store, whole));
+    if (isWhole) return { found, matching: MATCHING.whole };
   }
   return { ...(await searchTraces(store, filter, query, SEARCHED_TRACES)), matching: MATCHING.inPart };
 }

@@ -1,0 +1,14 @@
+// What a search could not look through, in words for a person. The CLI and the viewer both say it.
+import { plural } from "../../numbers.ts";
+
+interface Searched {
+  unsearched_steps?: number;
+  damaged_traces?: string[];
+}
+
+export function searchLimits({ unsearched_steps: steps = 0, damaged_traces: damaged = [] }: Searched): string[] {
+  return [
+    steps > 0 && `The text may also be in ${plural(steps, "step")} whose input is not all stored.`,
+    damaged.length > 0 && `Not searched, because stored content fails its checks: ${damaged.join(", ")}.`,
+  ].filter((sentence) => sentence !== false);
+}

@@ -81,13 +81,18 @@ const alteredResults = ({ tool_calls: calls = [] }: StepContext): Lines =>
       return toolOutput(`${name} returned this, and ${path} holds ${held}:`, result);
     });
 
+const WHEREABOUTS: Record<string, string> = {
+  not_inserted: ", and no request holds it",
+  unknown: ", and it may be in a request that was lost or could not be read",
+};
+
 /** No message shows these: what a tool threw, and a result that no request took. */
 const lostResults = ({ tool_calls: calls = [] }: StepContext): Lines =>
   calls.map(({ tool_name: name = "The tool", phase, comparison, error, result_as_returned: result }) => {
-    const isLost = comparison === "not_inserted";
-    if (!isLost && (phase !== "received" || error == null)) return false;
+    const whereabouts = WHEREABOUTS[comparison];
+    if (!whereabouts && (phase !== "received" || error == null)) return false;
     const verb = error == null ? "returned" : "threw";
-    return toolOutput(`${name} ${verb} this${isLost ? ", and no request holds it" : ""}:`, error ?? result);
+    return toolOutput(`${name} ${verb} this${whereabouts ?? ""}:`, error ?? result);
   });
 
 export const renderOutline = (step: StepContext): Lines => [

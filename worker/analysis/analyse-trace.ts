@@ -15,6 +15,7 @@ import type { StepSummary } from "./summary/step-summary.ts";
 import type { TraceSummary } from "./summary/trace-summary.ts";
 import type { ModelOverrides } from "./tokens/pricing.ts";
 import { type Period, RecordedCalls } from "./tools/recorded-calls.ts";
+import { unplacedResults } from "./tools/unplaced-results.ts";
 
 /** Raise this when a change alters what analysis keeps or says of a stored step. Every trace is then analysed again. */
 export const ANALYSIS_VERSION = "3";
@@ -100,20 +101,18 @@ export class TraceAnalyser {
 
   /** What is true of the whole trace. Call it once the last step has been added. */
   async conclude(): Promise<TraceSummary> {
-    const { summaries, deliveredResults } = this.#history;
-    const lastStep = summaries.at(-1);
-    if (!lastStep) return {};
-    const { toolCalls, steps } = this.#source;
+    const { summaries } = this.#history;
+    if (summaries.length === 0) return {};
+    const { toolCalls, steps, gaps } = this.#source;
     const observations = [
       ...(await toolFailures(toolCalls, summaries)),
       ...(await abandonedCalls(this.#history, steps, toolCalls)),
     ];
-    const undelivered = toolCalls.rows.filter(
-      (row) => !row.failed && !deliveredResults.has(row.id) && (row.started_at ?? 0) < lastStep.at,
-    );
+    const lastGapEnd = gaps.length > 0 ? gaps.reduce((last, gap) => Math.max(last, gap.until), 0) : undefined;
     return {
       observations: observations.length > 0 ? observations : undefined,
-      undeliveredResults: undelivered.length || undefined,
+      lastGapEnd,
+      ...unplacedResults(toolCalls.rows, { summaries, traceSummary: { lastGapEnd } }),
     };
   }
 }

@@ -49,6 +49,12 @@ const COMPARISONS: Record<StepView["tools"]["items"][number]["comparison"], [tex
   not_compared: ["not compared"],
   not_recorded: ["return not recorded"],
   not_inserted: ["in no request"],
+  unknown: ["not followed"],
+};
+
+const WHY_NOT_INSERTED: Partial<Record<keyof typeof COMPARISONS, string>> = {
+  not_inserted: "No later request holds it.",
+  unknown: "It may be in a later request that was lost, or that could not be read.",
 };
 
 const lineOf = (passage: Passage | undefined): string => clip(passage?.[0]?.text.trim() ?? "", 140);
@@ -81,7 +87,7 @@ export function ToolResults({ tools, read }: { tools: StepView["tools"]; read: R
                   ) : (
                     <p class="absent">
                       {result_omitted ??
-                        (id === undefined ? "Wrap the tool in trace.tool() to record this." : "Not shown")}
+                        (id === undefined ? "This trace has no record of the tool's run." : "Not shown")}
                     </p>
                   )}
                 </div>
@@ -90,7 +96,7 @@ export function ToolResults({ tools, read }: { tools: StepView["tools"]; read: R
                   {inserted ? (
                     <Text passage={inserted} more={read(inserted_path)} />
                   ) : (
-                    <p class="absent">{comparison === "not_inserted" ? "No later request holds it." : "Not shown"}</p>
+                    <p class="absent">{WHY_NOT_INSERTED[comparison] ?? "Not shown"}</p>
                   )}
                 </div>
               </div>

@@ -12,6 +12,12 @@ export interface TraceSummary {
   observations?: TraceObservation[];
   /** How many recorded tool results are in no request, though a model call followed them. */
   undeliveredResults?: number;
+  /** How many more may be in a request that was lost, or that could not be read. */
+  unfollowedResults?: number;
+  /** The tools that have recorded calls, none of whose results was found in a request. */
+  unlinkedTools?: string[];
+  /** When the last period ended in which the sender lost records. */
+  lastGapEnd?: number;
   /** The packs that were needed to work this out, and that failed their checks. */
   damagedPacks?: number[];
 }

@@ -154,7 +154,11 @@ export const getStepContextQuery = defineQuery({
 
     if (view === "raw") return resultWith(rawPage(pager, await requestBytes(reader.content, step)));
     if (view === "outline") return resultWith({ blocks: await outlineBlocks(pager, reader, read) });
-    const toolCallList = read.summary ? await toolCallSection(store, reader, analysis, step.index) : NO_TOOL_CALLS;
+    const readToEnd = (): Promise<Analysis> =>
+      currentAnalysis(store, trace, context.budget, { first: Math.max(0, step.index - 1), last: trace.step_count });
+    const toolCallList = read.summary
+      ? await toolCallSection(store, reader, analysis, step.index, readToEnd)
+      : NO_TOOL_CALLS;
     const { toolCalls, firstMessageIndex, ...call } = await messagesPage(pager, trace.trace_id, read, toolCallList);
     return resultWith({
       model_call: { ...fixed.model_call, ...call },

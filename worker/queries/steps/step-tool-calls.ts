@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { ContextBlock } from "../../analysis/context/context.ts";
 import { advancesConversation } from "../../analysis/lineage/relation.ts";
 import { type Link, LINK_VERDICTS, type StepSummary } from "../../analysis/summary/step-summary.ts";
+import { lastUnreadTime, mayBeUnread } from "../../analysis/tools/unplaced-results.ts";
 import { parseJson } from "../../formats/json.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import type { StepReader } from "../../reading/step-reader.ts";
@@ -16,7 +17,7 @@ import { combineRenderings, type Renderings, type ValueRenderings } from "../pag
 import { valueRenderings } from "../paging/stubs.ts";
 import { capturedText, count, serviceText } from "../support/results.ts";
 
-/** How many steps after a reply its tools' results are looked for. */
+/** Nearly every result arrives within this many steps of its call, so a reader of one step loads only these at first. */
 export const FOLLOWING_STEPS = 32;
 
 export const toolCallSchema = z.object({
@@ -28,7 +29,7 @@ export const toolCallSchema = z.object({
   result_as_returned: z.unknown().optional(),
   result_as_inserted: z.unknown().optional(),
   result_omitted: capturedText.optional(),
-  comparison: z.enum([...LINK_VERDICTS, "not_recorded", "not_inserted"]),
+  comparison: z.enum([...LINK_VERDICTS, "not_recorded", "not_inserted", "unknown"]),
   inserted_at_step: count.optional(),
   inserted_path: serviceText.optional(),
   error: z.unknown().optional(),
@@ -54,13 +55,23 @@ function entriesAt(summary: StepSummary, step: number, phase: Entry["phase"]): E
   ].sort((a, b) => a.inserted.block - b.inserted.block);
 }
 
+/** The index of the next turn after the step at `index`, or -1. */
+const nextTurnOf = (summaries: StepSummary[], index: number): number =>
+  summaries.findIndex((step, at) => at > index && step.parent === index && advancesConversation(step));
+
+/** Those of `rows` whose results none of the loaded steps took. */
+function withoutDelivered(rows: EventRow[], summaries: StepSummary[]): EventRow[] {
+  if (rows.length === 0) return rows;
+  const delivered = new Set(summaries.flatMap(({ links = [] }) => links.map((link) => link.record)));
+  return rows.filter((row) => !delivered.has(row.id));
+}
+
 async function listEntries(store: Store, { trace, summaries }: Analysis, index: number): Promise<Entry[]> {
   const summary = summaries[index]!;
-  const later = summaries.slice(index + 1, index + 1 + FOLLOWING_STEPS);
-  const child = later.findIndex((step) => step.parent === index && advancesConversation(step));
+  const nextTurn = nextTurnOf(summaries, index);
   const entries = [
     ...entriesAt(summary, index, "received"),
-    ...(child < 0 ? [] : entriesAt(later[child]!, index + 1 + child, "requested")),
+    ...(nextTurn < 0 ? [] : entriesAt(summaries[nextTurn]!, nextTurn, "requested")),
   ];
   if (trace.event_count === 0) return entries;
 
@@ -70,29 +81,46 @@ async function listEntries(store: Store, { trace, summaries }: Analysis, index: 
     entries.flatMap(({ link }) => link?.record ?? []),
   );
   for (const entry of entries) entry.row = rows.find((row) => row.id === entry.link?.record);
-  const linked = new Set(
-    [summaries[index - 1], summary, ...later].flatMap((each) => each?.links?.map((link) => link.record) ?? []),
-  );
   // A call without a time, or from before the first step, is listed where a reader will look for it.
-  const during = await toolCallsDuring(store, trace, index === 0 ? 0 : summary.at, later[0]?.at);
-  // A call without a time can have been delivered by any step of the trace.
-  if (during.some((row) => row.started_at === null)) {
-    for (const link of summaries.flatMap((each) => each.links ?? [])) linked.add(link.record);
-  }
-  return [
-    ...entries,
-    ...during.filter((row) => !linked.has(row.id)).map((row): Entry => ({ phase: "requested", row })),
-  ];
+  const during = await toolCallsDuring(store, trace, index === 0 ? 0 : summary.at, summaries[index + 1]?.at);
+  const unlisted = during.filter(({ id }) => !rows.some((row) => row.id === id));
+  return [...entries, ...withoutDelivered(unlisted, summaries).map((row): Entry => ({ phase: "requested", row }))];
 }
 
+/**
+ * The step's calls, and the analysis that they were found in. A planner can get its result long after its call, so if any
+ * call is left without its result, the rest of the trace is read.
+ */
+async function followCalls(
+  store: Store,
+  near: Analysis,
+  index: number,
+  readToEnd: (() => Promise<Analysis>) | undefined,
+): Promise<{ analysis: Analysis; entries: Entry[] }> {
+  const { trace, summaries } = near;
+  const entries = await listEntries(store, near, index);
+  const isUnanswered = summaries[index]!.called !== undefined && nextTurnOf(summaries, index) < 0;
+  const isOpen = isUnanswered || entries.some(({ inserted }) => !inserted);
+  if (!isOpen || !readToEnd || summaries.length >= trace.step_count) return { analysis: near, entries };
+  const analysis = await readToEnd();
+  // A step that arrived late has renumbered the rest meanwhile.
+  if (analysis.summaries[index]?.id !== summaries[index]!.id) return { analysis: { ...near, pending: true }, entries };
+  return { analysis, entries: await listEntries(store, analysis, index) };
+}
+
+/** `readToEnd` gives the summaries up to the trace's last step, where `near` has only those around the step. */
 export async function toolCallSection(
   store: Store,
   reader: StepReader,
-  analysis: Analysis,
+  near: Analysis,
   index: number,
+  readToEnd?: () => Promise<Analysis>,
 ): Promise<Section<ToolCall>> {
+  const { analysis, entries } = await followCalls(store, near, index, readToEnd);
   const { trace, summaries } = analysis;
-  const entries = await listEntries(store, analysis, index);
+  const unreadUntil = analysis.pending ? Infinity : lastUnreadTime(analysis);
+  const whereabouts = (row: EventRow): ToolCall["comparison"] =>
+    mayBeUnread(row, unreadUntil) ? "unknown" : "not_inserted";
 
   async function renderings(at: number): Promise<Renderings<ToolCall>> {
     const { phase, link, row, inserted } = entries[at]!;
@@ -123,7 +151,7 @@ export async function toolCallSection(
       result_as_returned: shown.returned,
       result_as_inserted: shown.inserted,
       result_omitted: call?.omitted?.reason,
-      comparison: link?.verdict ?? (row ? "not_inserted" : "not_recorded"),
+      comparison: link?.verdict ?? (row ? whereabouts(row) : "not_recorded"),
       inserted_at_step: inserted?.step,
       inserted_path: block?.path,
       error: shown.error,

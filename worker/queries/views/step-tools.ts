@@ -33,7 +33,7 @@ export async function toolsOf(
     const { id, tool_name, comparison, inserted_path, result_omitted } = call;
     const { result_as_returned: returned, result_as_inserted: inserted } = call;
     // A result that a later step took is shown on that step's page.
-    if (call.phase === "requested" && comparison !== "not_inserted") continue;
+    if (call.phase === "requested" && call.inserted_at_step !== undefined) continue;
     const cut = comparison === "cut" && cutPassage(asText(returned), asText(inserted), length);
     items.push({
       id,

@@ -4,8 +4,17 @@ import type { BatchReply } from "./core/wire.ts";
 
 export type AnyFunction = (...args: never[]) => unknown;
 
-/** `ctxtrail` leads from a recording `fetch` to the one it wraps, so that wrapping a client twice records once. */
-export type RecordingFetch = typeof fetch & { ctxtrail?: typeof fetch };
+export type RecordingFetch = typeof fetch & {
+  /** Leads from a `fetch` of the SDK's to the one it wraps, so that wrapping a client twice records once. */
+  ctxtrail?: RecordingFetch;
+  /** True of the SDK's way to the global `fetch` while it is calling that. */
+  isCalling?: boolean;
+};
+
+/** What `setTimeout` gives: an object in Node and Bun, and a number elsewhere. */
+export interface HostTimer {
+  unref?(): void;
+}
 
 /** A client of `openai` or `@anthropic-ai/sdk`, or an object that has some of their members. */
 export interface ModelClient extends Record<string | symbol, unknown> {
@@ -14,7 +23,6 @@ export interface ModelClient extends Record<string | symbol, unknown> {
   chat?: unknown;
   messages?: unknown;
   responses?: unknown;
-  create?: unknown;
 }
 
 /** The second argument that a framework such as the AI SDK gives to a tool. */
@@ -24,6 +32,7 @@ export interface ToolContext {
 
 export interface HostGlobals {
   process?: { env: Record<string, string | undefined> };
+  Deno?: { unrefTimer(timer: unknown): void };
   /** The snapshot entry's `record` sets this, so that it sees calls to `trace.tool` without a second wrapper. */
   ctxtrail?: (name: string, tool: AnyFunction) => AnyFunction;
 }

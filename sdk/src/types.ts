@@ -11,7 +11,13 @@ export type Where = "request" | "response" | "args_raw" | "result_as_returned" |
 /** Gives the text to upload in place of `text`. */
 export type Redact = (text: string, where: Where) => string;
 
-export interface TraceOptions {
+/** What is said of one agent: the trace's own, or a child. */
+export interface AgentOptions {
+  /** This agent's calls are one conversation, so a request that starts empty has lost its history. A named child does not inherit it. */
+  keepsHistory?: boolean;
+}
+
+export interface TraceOptions extends AgentOptions {
   /** The service's address. Defaults to `CTXTRAIL_URL`. */
   url?: string;
   /** A key that may ingest. Defaults to `CTXTRAIL_KEY`. */
@@ -31,11 +37,11 @@ export interface TraceOptions {
   fetch?: typeof fetch;
   /** Decides which POSTs are recorded. `byDefault` is what the built-in rule says. */
   isModelCall?: (url: URL, byDefault: boolean) => boolean;
-  /** Milliseconds that an upload may take, retries included, and that `flush` waits for a silent call. Default 10,000. */
+  /** Milliseconds that the host and `flush` wait for a failing service, and `flush` for a silent call. Default 10,000. */
   timeout?: number;
   /** Runs on each string value before upload. If it throws, the content is withheld. */
   redact?: Redact;
-  /** Called for each loss. By default the first one is a console warning. */
+  /** Called for each loss, and once in an outage when records are kept for later. By default the first is a console warning. */
   onError?: (error: Error) => void;
 }
 
@@ -52,7 +58,9 @@ export interface RecordedCall {
 
 /** What happened to the records since the last flush. */
 export interface FlushResult {
+  /** Records that the service stored, also ones that an earlier flush counted as failed. */
   sent: number;
+  /** Records that were lost, and records that this flush could not deliver and that are kept for later. */
   failed: number;
   /** Why records failed or lost a body. Absent when none did. */
   errors?: string[];
@@ -71,11 +79,11 @@ export interface Trace {
   /** Records a call that has no `fetch` to wrap. */
   record(this: void, call: RecordedCall): void;
   /** The same trace, for a sub-agent. With no name, for a concurrent branch of this agent with a mark of its own. */
-  child(this: void, agent?: string): Trace;
+  child(this: void, agent?: string, options?: AgentOptions): Trace;
   /** Names content that must stay in the context, for the whole trace. */
   tag(this: void, label: string, texts: string | readonly string[]): void;
   /** Labels this agent's steps from here on. Without a label, ends the mark. */
   mark(this: void, label?: string): void;
-  /** Waits for calls in progress and delivers everything. Never throws. */
+  /** Waits for the calls that are in progress, and delivers what has been recorded up to their end. Never throws. */
   flush(this: void): Promise<FlushResult>;
 }

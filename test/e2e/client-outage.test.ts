@@ -1,11 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import { describe, expect, test, vi } from "vitest";
-import { startTrace } from "../../sdk/src/index.ts";
+import { describe, expect, test } from "vitest";
+import { startTrace } from "../../sdk/dist/index.js";
 import { CLIENTS, stayOnLoopback, untraced } from "../support/clients.ts";
 import { listen, sendJson } from "../support/loopback.ts";
-
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 stayOnLoopback();
 

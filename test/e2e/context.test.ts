@@ -8,9 +8,6 @@ import { listen } from "../support/loopback.ts";
 import { ANSWER, sse, startProvider } from "../support/provider.ts";
 import { OWNER_KEY, useService } from "../support/service.ts";
 
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
-
 const service = useService();
 
 const stored = (trace_id) => service.call("get_trace", { trace_id });

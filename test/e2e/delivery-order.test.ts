@@ -1,10 +1,7 @@
 import * as fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { assistant, calls, prose, result, Run, START, system, user } from "../support/chat.ts";
 import { newId, useService } from "../support/service.ts";
-
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 

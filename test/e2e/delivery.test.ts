@@ -3,15 +3,12 @@ import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { expect, test, vi } from "vitest";
-import { startTrace } from "../../sdk/src/index.ts";
+import { startTrace } from "../../sdk/dist/index.js";
 import { bundle } from "../support/bundle.ts";
 import { assistant, CHAT_URL, completion, prose, user } from "../support/chat.ts";
 import { listen, sendJson } from "../support/loopback.ts";
 import { sse } from "../support/provider.ts";
 import { newId, OWNER_KEY, useService } from "../support/service.ts";
-
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 const chunk = (content, finish_reason = null) => ({ choices: [{ index: 0, delta: { content }, finish_reason }] });
@@ -21,6 +18,9 @@ const answering =
   (reply = () => "Hi") =>
   async () =>
     Response.json(completion(assistant(reply())));
+
+const rejecting = (code) =>
+  Response.json({ accepted: 0, rejected: [{ path: "steps[0]", code, message: code }] }, { status: 422 });
 
 /** A user's Worker in a workerd of its own. It relays the model's answer, or with `flush` reports on it. */
 async function startAgent() {
@@ -53,7 +53,10 @@ test("in workerd, flush tells the truth for 200, 401 and 500, and the model call
   expect(await flush({ id })).toEqual({ answer: "the answer", sent: 1, failed: 0 });
   expect((await service.bytes(id, 0, "response")).toString()).toBe("the answer");
   const lost = (cause) => ({ answer: "the answer", sent: 0, failed: 1, errors: [expect.stringContaining(cause)] });
-  expect([await flush({ key: "wrong" }), await flush({ url: broken.url })]).toEqual([lost("401"), lost("500")]);
+  expect([await flush({ key: "wrong" }), await flush({ url: broken.url, timeout: 2000 })]).toEqual([
+    lost("401"),
+    lost("500"),
+  ]);
 });
 
 test.each([
@@ -79,7 +82,7 @@ test.each([
   if (state === "ok") expect((await service.bytes(id, 0, "response")).toString()).toBe(text);
 });
 
-test("against a collector that never answers, the agent runs on, uploads are aborted, and every loss is counted", async () => {
+test("against a collector that never answers, the agent runs on, uploads are aborted, and every record is counted", async () => {
   using silent = await listen(() => {});
   const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
   const trace = startTrace({ url: silent.url, timeout: 1500, fetch: answering() });
@@ -150,4 +153,53 @@ test("a tool call too large for a post costs only its own content", async () => 
   trace.tool("write", (args) => args)({ text: "x".repeat(6e6) });
   trace.record({ request: "{}" });
   expect(await trace.flush()).toEqual({ sent: 2, failed: 0, errors: [expect.stringContaining("10 MB")] });
+});
+
+test.each([
+  ["is refused", () => new Response("No", { status: 400 }), 1],
+  ["is told that its base is missing", () => rejecting("missing_base"), 0],
+])("a 12 MB context goes on as deltas after a post that %s", async (_name, fail, failed) => {
+  let mustFail = false;
+  const transport = async (url, init) => {
+    if (!mustFail) return fetch(url, init);
+    mustFail = false;
+    return fail();
+  };
+  const trace = service.trace({ transport, onError() {} });
+  let request = "";
+  const results = [];
+  for (const [turn, size] of [6e6, 6e6, 100, 100, 100].entries()) {
+    request += prose(turn, size);
+    mustFail = turn === 2;
+    trace.record({ request });
+    results.push(await trace.flush());
+  }
+  expect(results.map((result) => result.failed)).toEqual([0, 0, failed, 0, 0]);
+  expect(results.flatMap((result) => result.errors ?? [])).toHaveLength(failed);
+  expect((await service.bytes(trace.id, "latest")).equals(Buffer.from(request))).toBe(true);
+});
+
+test("results with many objects take no other record with them, and one with too many is kept as text", async () => {
+  const trace = service.trace();
+  trace.record({ request: '{"messages":[]}' });
+  for (const length of [250_000, 250_000, 250_000, 700_000])
+    trace.tool("rows", () => Array.from({ length }, () => []))();
+  expect(await trace.flush()).toEqual({ sent: 5, failed: 0 });
+});
+
+test("a response under 10 MB that escaping makes too long is not said to be over 10 MB", async () => {
+  const trace = service.trace({ onError() {} });
+  const event = sse([chunk("word")])[0];
+  trace.record({ request: "{}", response: event.repeat(9.3e6 / event.length) });
+  expect((await trace.flush()).errors).toEqual([expect.stringContaining("as JSON it does not fit in a post")]);
+});
+
+test("arguments that are too large for a post leave their size, and the result is kept", async () => {
+  const trace = service.trace({ onError() {} });
+  trace.record({ request: { messages: [user("Save it")] } });
+  trace.tool("write", () => "stored")({ text: "x".repeat(11e6) });
+  expect(await trace.flush()).toEqual({ sent: 2, failed: 0, errors: [expect.stringContaining("10 MB")] });
+  expect((await service.call("get_step_context", { trace_id: trace.id, step_index: 0 })).tool_calls).toMatchObject([
+    { result_as_returned: "stored", args_raw: { args_omitted: { size: 11e6 + 11 } } },
+  ]);
 });

@@ -1,13 +1,10 @@
 import * as fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { createRedactor } from "../../sdk/src/delivery/redactor.ts";
 import { redactSecrets } from "../../sdk/src/secrets.ts";
 import { assistant, calls, CHAT_URL, completion, prose, result, system, user } from "../support/chat.ts";
 import { sse } from "../support/provider.ts";
 import { useService } from "../support/service.ts";
-
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 const SECRET = `sk-${"Ab3".repeat(12)}`;
@@ -212,4 +209,26 @@ test.each([
   `API_KEY="${"Ab3".repeat(4)}"`,
 ])("%j is redacted as plain text", (body) => {
   expect(createRedactor(redactSecrets)(body, "response")).not.toContain("Ab3");
+});
+
+test.each([
+  ["throws", (text) => JSON.parse(text), "[it could not be redacted]"],
+  ["leaves nothing", () => "", "[empty]"],
+])("a tool that failed is stored as failed if the hook %s", async (_name, redactError, error) => {
+  const { trace, ask, uploaded } = redacting((text, where) => (where === "error" ? redactError(text) : text), ["{}"]);
+  await ask([user("Go")]);
+  await expect(trace.tool("fail", () => Promise.reject(new Error(SECRET)))()).rejects.toThrow(SECRET);
+  await trace.flush();
+  expect(uploaded()).not.toMatch(/Ab3Ab3|error_omitted/);
+  const step = await service.call("get_step_context", { trace_id: trace.id, step_index: 0 });
+  expect(step.tool_calls).toMatchObject([{ tool_name: "fail", error }]);
+});
+
+test("arguments that could not be redacted are not stored as no arguments", async () => {
+  const { trace, ask } = redacting((text, where) => (where === "args_raw" ? JSON.parse(text) : text), ["{}"]);
+  await ask([user("Go")]);
+  trace.tool("use", () => "done")(SECRET);
+  await trace.flush();
+  const step = await service.call("get_step_context", { trace_id: trace.id, step_index: 0 });
+  expect(step.tool_calls).toMatchObject([{ args_raw: "[it could not be redacted]", result_as_returned: "done" }]);
 });

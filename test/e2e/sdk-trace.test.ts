@@ -1,10 +1,10 @@
-import { expect, test, vi } from "vitest";
+import { gunzipSync } from "node:zlib";
+import OpenAI from "openai";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { currentTrace, withTrace } from "../../sdk/src/context.ts";
 import { assistant, CHAT_URL, completion, prose, system, user } from "../support/chat.ts";
 import { listen, sendJson } from "../support/loopback.ts";
 import { useService } from "../support/service.ts";
-
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 const exchange = (text) => ({
@@ -58,7 +58,7 @@ test("metadata that JSON cannot hold becomes placeholders, and the call is store
   );
   await trace.flush();
   expect((await service.call("get_trace", { trace_id: trace.id })).metadata).toEqual({
-    big: "[bigint 1]",
+    big: "1",
     broken: "[unreadable]",
     self: "[circular]",
   });
@@ -205,4 +205,78 @@ test("a flush counts a tool that is still running, and gives up on a dead servic
   for (let step = 0; step < 5; step++) trace.record({ request: prose(step, 10).repeat(300_000) });
   expect(await trace.flush()).toMatchObject({ sent: 0, failed: 5, pending: 1 });
   expect(posts).toBe(1);
+});
+
+const DIGITS = "1234567890123456789";
+test.each([
+  ["a bigint", BigInt(DIGITS)],
+  ["raw JSON", JSON.rawJSON(DIGITS)],
+])("a huge integer that is given as %s keeps its digits, and can be listed by", async (_name, order) => {
+  const trace = service.trace({ metadata: { order } });
+  trace.record(exchange("go"));
+  trace.tool("find", () => ({ order, plain: 1e18 }))({ order });
+  await trace.flush();
+  expect((await service.call("get_step_context", { trace_id: trace.id, step_index: 0 })).tool_calls).toMatchObject([
+    { args_raw: { order: DIGITS }, result_as_returned: { order: DIGITS } },
+  ]);
+  const { traces } = await service.call("list_traces", { metadata: { order: DIGITS } });
+  expect(traces.map((each) => each.trace_id)).toContain(trace.id);
+});
+
+test("keepsHistory is said of one agent and its branches, and not of its sub-agents", async () => {
+  const steps = [];
+  const transport = (url, init) => {
+    steps.push(...JSON.parse(gunzipSync(init.body)).steps);
+    return fetch(url, init);
+  };
+  const trace = service.trace({ agent: "lead", keepsHistory: true, transport });
+  const keeping = { keepsHistory: true };
+  const agents = [trace, trace.child(), trace.child("ranker"), trace.child("writer", keeping)];
+  for (const agent of [...agents, currentTrace.child("editor", keeping)])
+    withTrace(trace, () => agent.record(exchange("go")));
+  expect(await trace.flush()).toEqual({ sent: 5, failed: 0 });
+  expect(steps.map((step) => step.keeps_history)).toEqual([true, true, undefined, true, true]);
+});
+
+test("responses.compact() is recorded, read and priced, also from a client with no fetch", async () => {
+  const reply = {
+    id: "cmp_1",
+    object: "response.compaction",
+    output: [{ type: "compaction", id: "item_1", encrypted_content: "abc" }],
+    usage: { input_tokens: 1000, output_tokens: 200, total_tokens: 1200 },
+  };
+  using provider = await listen((_call, response) => sendJson(response, reply));
+  const trace = service.trace();
+  const openai = trace.wrap(new OpenAI({ apiKey: "key", baseURL: `${provider.url}/v1` }));
+  await openai.responses.compact({ model: "gpt-4o", input: [user("A long history")] });
+  await openai.responses.compact({ model: "gpt-4o" });
+  await trace.wrap({ responses: { compact: async () => reply } }).responses.compact({ model: "gpt-4o", input: "Hi" });
+  expect(await trace.flush()).toEqual({ sent: 3, failed: 0 });
+  await service.checkParsed(trace.id);
+  const { traces } = await service.call("list_traces", { query: trace.id });
+  expect(traces).toMatchObject([{ total_tokens: 3600, total_cost_usd: expect.closeTo(3 * 0.0045, 5) }]);
+});
+
+describe("with the global fetch replaced", () => {
+  const post = (url) => fetch(url, { method: "POST", body: "{}" });
+  test.each([
+    ["by trace.fetch", (trace) => trace.fetch, post],
+    ["by a wrapper of trace.fetch", (trace) => (input, init) => trace.fetch(input, init), post],
+    ["by currentTrace.fetch", () => currentTrace.fetch, post],
+    [
+      "under a client that is also wrapped",
+      (trace) => trace.fetch,
+      (url, trace) => trace.wrap(new OpenAI({ apiKey: "key", baseURL: url })).chat.completions.create({}),
+    ],
+  ])("%s, a call is made once and recorded once", async (_name, replacement, call) => {
+    using provider = await listen((_call, response) => sendJson(response, {}));
+    onTestFinished(() => vi.unstubAllGlobals());
+    // The second trace starts with the first one's replacement in place.
+    for (const calls of [1, 2]) {
+      const trace = service.trace();
+      vi.stubGlobal("fetch", replacement(trace));
+      await withTrace(trace, () => call(`${provider.url}/v1/chat/completions`, trace));
+      expect([await trace.flush(), provider.received.length]).toEqual([{ sent: 1, failed: 0 }, calls]);
+    }
+  });
 });

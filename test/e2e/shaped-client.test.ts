@@ -1,10 +1,7 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { assistant, completion, user } from "../support/chat.ts";
 import { anthropic, ANSWER } from "../support/provider.ts";
 import { useService } from "../support/service.ts";
-
-// The build shortens internal names, so these tests run what it makes.
-vi.mock("../../sdk/src/index.ts", () => import("../../sdk/dist/index.js"));
 
 const service = useService();
 const step = (trace, step_index = 0) => service.call("get_step_context", { trace_id: trace.id, step_index });

@@ -2,6 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { dumpBucket, dumpDatabase } from "../support/dump.ts";
 import { seeds } from "../support/random.ts";
 import { readerOf } from "../support/readings.ts";
+import { simulateOutages } from "../support/sdk-simulation.ts";
 import { useService } from "../support/service.ts";
 import { Simulation } from "../support/simulation.ts";
 
@@ -65,4 +66,16 @@ test.each(seeds(1))("nothing acknowledged is lost or doubled while storage fails
   expect((await service.bucket.list()).objects).toHaveLength(named);
   expect(await service.db.prepare("SELECT max(depth) AS n FROM steps").first("n")).toBeGreaterThan(64);
   for (const { id } of kept) await service.send("DELETE", `/v1/traces/${id}`);
+});
+
+test.each(seeds(1))("the SDK loses nothing in outages of a minute while storage fails, with seed %i", async (seed) => {
+  await service.setFaults(0.1, seed);
+  const { conversations, outages, errors } = await simulateOutages(service, seed).finally(() => service.setFaults(0));
+  expect(errors.filter((message) => !message.includes("records are kept"))).toEqual([]);
+  for (const { id, requests } of conversations) {
+    expect((await service.call("get_trace", { trace_id: id })).step_count).toBe(requests.length);
+    for (const [index, request] of requests.entries()) expect(String(await service.bytes(id, index))).toBe(request);
+    await service.send("DELETE", `/v1/traces/${id}`);
+  }
+  expect(outages.filter(({ posts }) => posts === 0)).toEqual([]);
 });

@@ -6,7 +6,8 @@ import { StreamableHTTPClientTransport as Transport2025 } from "@modelcontextpro
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { parse } from "smol-toml";
 import { afterAll, beforeAll, inject } from "vitest";
-import { startTrace } from "../../sdk/src/index.ts";
+// The build shortens internal names, so the tests run what it makes.
+import { startTrace } from "../../sdk/dist/index.js";
 
 export const OWNER_KEY = "owner-key-for-tests-0123456789";
 export const config = parse(readFileSync("wrangler.toml", "utf8"));

@@ -7,6 +7,7 @@ import { createRedactor } from "../delivery/redactor.ts";
 import { createUpload } from "../delivery/upload.ts";
 import { waitAtMost } from "../delivery/wait.ts";
 import type { FlushResult, TraceOptions } from "../types.ts";
+import { plainGlobalFetch } from "./global-fetch.ts";
 import { createWarner, serviceKey, serviceUrl } from "./settings.ts";
 
 /** A model call or a tool that has started and is not yet in the outbox. */
@@ -23,7 +24,7 @@ export interface Recorder {
   openCalls: Set<OpenCall>;
   /** A new record's id, under the name `idField`, and its place in the trace. */
   stampRecord(idField: "id" | "step_id"): { seq: number; started_at: number };
-  /** Queues a record, to leave within `delayMs`. Resolves when it has been stored or given up. */
+  /** Queues a record, to leave within `delayMs`. Resolves when the host has no more reason to wait. */
   deliverEntry(entry: Entry, delayMs?: number): Promise<void>;
   /** Reports a record that could not be made. */
   noteLost(this: void, error: unknown): void;
@@ -38,15 +39,21 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
   const { timeout = DEFAULT_TIMEOUT_MS } = options;
   const url = serviceUrl(options);
   const warn = createWarner(options);
-  const upload = createUpload(url.replace(/\/*$/, "/v1/steps"), serviceKey(options), timeout, options.transport);
+  const transport = options.transport ?? plainGlobalFetch();
+  const upload = createUpload(url.replace(/\/*$/, "/v1/steps"), serviceKey(options), transport);
   const ledger = new Ledger(warn);
-  const outbox = new Outbox(traceId, upload, ledger);
+  const outbox = new Outbox(traceId, upload, ledger, timeout);
   const redactor = options.redact && createRedactor(options.redact);
   const openCalls = new Set<OpenCall>();
   let lastSeq = 0;
   let lastStartedAt = 0;
 
   if (!url) warn("no url or CTXTRAIL_URL is set");
+
+  function noteLost(error: unknown): void {
+    ledger.noteLost(error);
+    void outbox.sendWithin(0);
+  }
 
   async function waitUntilQueuedOrSilent(call: OpenCall): Promise<void> {
     const remainingMs = (): number => call.lastActivityAt + timeout - Date.now();
@@ -64,14 +71,13 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
       return { [idField]: crypto.randomUUID().slice(-12), seq: lastSeq, started_at: lastStartedAt };
     },
 
-    deliverEntry: (entry, delayMs = 0) =>
-      new Promise((resolve) => {
-        if (redactor) redactEntry(entry, redactor);
-        entry.onStoredOrLost = resolve;
-        outbox.enqueueEntry(entry, delayMs);
-      }),
+    deliverEntry(entry, delayMs = 0) {
+      if (redactor) redactEntry(entry, redactor);
+      outbox.enqueueEntry(entry);
+      return outbox.sendWithin(delayMs);
+    },
 
-    noteLost: (error) => ledger.noteLost(error),
+    noteLost,
 
     keepHostAlive(work) {
       try {
@@ -85,7 +91,7 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
       try {
         if (url) return capture();
       } catch (error) {
-        ledger.noteLost(error);
+        noteLost(error);
       }
     },
 

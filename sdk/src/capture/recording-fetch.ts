@@ -10,10 +10,12 @@ export function recordingFetch(
   recorder: Recorder,
   currentLabels: () => Partial<StepRecord>,
   options: TraceOptions,
-  inner: typeof fetch,
+  inner: RecordingFetch,
 ): RecordingFetch {
   const recording: RecordingFetch = (input, init) => {
     const sendAndRecord = recorder.tryCapture(() => {
+      // A global `fetch` that wraps this one has led a call back here, and that call is being recorded already.
+      if (inner.isCalling) return undefined;
       if (!/^post$/i.test(init?.method ?? (input as Request).method)) return undefined;
       // In a browser the URL can be relative.
       const url = new URL((input as Request).url ?? input, "http://localhost");

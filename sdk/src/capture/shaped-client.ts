@@ -45,12 +45,12 @@ async function recordReply(result: Reply, request: string, report: ReportCall): 
   tapStream(reply as AsyncIterable<unknown>, request, report);
 }
 
-/** A view of `client`, or of its member at `path`, in which the `create` methods record. */
+/** A view of `client`, or of its member at `path`, in which the `create` and `compact` methods record. */
 export function wrapShapedClient(client: ModelClient, beginCall: () => ReportCall, path = ""): object {
-  function create(...args: unknown[]): unknown {
+  function callAndRecord(method: Method, args: unknown[]): unknown {
     const request = toJson(args[0]);
     const report = beginCall();
-    const result = (client.create as Method)(...args);
+    const result = method.apply(client, args);
     recordReply(result as Reply, request, report).catch((error?: { status?: number }) => {
       const isAborted = (args[1] as RequestInit | undefined)?.signal?.aborted;
       report({ request, error, status: error?.status }, isAborted ? "aborted" : undefined);
@@ -69,7 +69,9 @@ export function wrapShapedClient(client: ModelClient, beginCall: () => ReportCal
       const pathToValue = path + String(key);
       if (value && PATH_TO_CREATE.test(pathToValue))
         return wrapShapedClient(value as ModelClient, beginCall, pathToValue);
-      if (path && key === "create") return create;
+      if (value && path && (key === "create" || key === "compact")) {
+        return (...args: unknown[]) => callAndRecord(value as Method, args);
+      }
       // A method that reads a private field would fail on the proxy.
       return (value as Method | undefined)?.bind?.(client) ?? value;
     },

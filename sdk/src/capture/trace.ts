@@ -2,6 +2,7 @@ import { jsonCopy } from "../core/json.ts";
 import type { StepRecord } from "../core/wire.ts";
 import type { ModelClient } from "../foreign-types.ts";
 import type { Trace, TraceOptions } from "../types.ts";
+import { followGlobalFetch } from "./global-fetch.ts";
 import { createRecorder } from "./recorder.ts";
 import { recordingFetch } from "./recording-fetch.ts";
 import { beginReportedCall } from "./reported-call.ts";
@@ -22,14 +23,16 @@ export function startTrace(options: TraceOptions = {}): Trace {
   const id = `${options.id ?? crypto.randomUUID()}`;
   const metadata = jsonCopy(options.metadata) as StepRecord["metadata"];
   const recorder = createRecorder(id, options);
+  const innerFetch = options.fetch ?? followGlobalFetch();
 
   /** The trace as one agent uses it. Each has its own mark, and all share the recorder. */
-  function traceFor(agent: string | undefined, parentAgent?: string, mark?: string): Trace {
+  function traceFor(agent: string | undefined, keepsHistory?: boolean, parentAgent?: string, mark?: string): Trace {
     const currentLabels = (): Partial<StepRecord> => ({
       agent_name: agent,
       agent_version: options.version,
       parent_agent: parentAgent,
       mark,
+      keeps_history: keepsHistory || undefined,
       metadata,
     });
 
@@ -46,12 +49,14 @@ export function startTrace(options: TraceOptions = {}): Trace {
 
     return {
       id,
-      // The global `fetch` is looked up at each call, because a test or a framework may replace it later.
-      fetch: recordingFetch(recorder, currentLabels, options, options.fetch ?? ((input, init) => fetch(input, init))),
+      fetch: recordingFetch(recorder, currentLabels, options, innerFetch),
       wrap: (client) => recorder.tryCapture(() => wrapClient(client as ModelClient) as typeof client) ?? client,
       tool: (name, tool) => recordingTool(recorder, agent, name, tool),
       record: (call) => beginReportedCall(recorder, currentLabels())(call),
-      child: (name) => traceFor(name ?? agent, name ? agent : parentAgent, mark),
+      child: (name, agentOptions) =>
+        name
+          ? traceFor(name, agentOptions?.keepsHistory, agent, mark)
+          : traceFor(agent, agentOptions?.keepsHistory ?? keepsHistory, parentAgent, mark),
       tag: (label, texts) =>
         recorder.tryCapture(() =>
           recorder.keepHostAlive(
@@ -65,5 +70,5 @@ export function startTrace(options: TraceOptions = {}): Trace {
     };
   }
 
-  return traceFor(options.agent);
+  return traceFor(options.agent, options.keepsHistory);
 }

@@ -1,11 +1,11 @@
 import { isText } from "./bytes.ts";
 
-/** A copy of `owner[key]` in which whatever JSON cannot hold is a labelled placeholder. */
+/** A copy of `owner[key]` in which whatever JSON cannot hold is a labelled placeholder, and a bigint is its digits. */
 function salvage(owner: object, key: string | number, ancestors: unknown[]): unknown {
   try {
     const given = (owner as Record<string, { toJSON?: () => unknown } | undefined>)[key];
     const value = given?.toJSON?.() ?? given;
-    if (typeof value === "bigint") return `[bigint ${value}]`;
+    if (typeof value === "bigint") return `${value}`;
     if (typeof value !== "object" || !value) return value;
     if (ancestors.includes(value)) return "[circular]";
     const copy = (Array.isArray(value) ? [] : {}) as Record<string, unknown>;
@@ -27,8 +27,17 @@ export function toJson(value: unknown): string {
 
 export const asText = (value: unknown): string => (isText(value) ? value : toJson(value));
 
+/** A number that parsing would round, as one from `JSON.rawJSON` can be, becomes a string of its digits. */
+const keepDigits = (_key: string, value: unknown, context?: { source?: string }): unknown =>
+  typeof value === "number" && context && context.source !== `${value}` ? context.source : value;
+
 /** A copy that later changes to `value` cannot reach. */
-export const jsonCopy = (value: unknown): unknown => (isText(value) ? value : JSON.parse(toJson(value)));
+export function jsonCopy(value: unknown): unknown {
+  if (isText(value)) return value;
+  const json = toJson(value);
+  // A reviver makes parsing several times slower, and an integer of up to 15 digits is exact without it.
+  return JSON.parse(json, /(?<![.\d])\d{16}/.test(json) ? keepDigits : undefined);
+}
 
 export function describeError(error: unknown): string {
   if (!(error instanceof Error)) return asText(error);

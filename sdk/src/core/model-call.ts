@@ -1,10 +1,10 @@
 import { isText } from "./bytes.ts";
 
 const MODEL_PATH =
-  /(\/completions|\/(v1|openai)\/(messages|responses)|(generateContent|rawPredict)|\/model\/.+\/(converse|invoke).*|\/language-model.*)\/?$/i;
+  /(\/completions|\/(v1|openai)\/(messages|responses(\/compact)?)|(generateContent|rawPredict)|\/model\/.+\/(converse|invoke).*|\/language-model.*)\/?$/i;
 
 /** Paths that other APIs use too, so they count only if the body names a model. */
-const SHARED_PATH = /\/(messages|responses|api\/chat)\/?$/;
+const SHARED_PATH = /\/(messages|responses(\/compact)?|api\/chat)\/?$/;
 
 /** The default rule for which POSTs are model calls. */
 export const looksLikeModelCall = ({ pathname }: URL, body: unknown): boolean =>

@@ -1,7 +1,8 @@
+import { toJson } from "../core/json.ts";
+import type { CompactRequest } from "./delta-bases.ts";
 import type { Entry } from "./entry.ts";
 import { MAX_POST_CHARACTERS, RECORD_OVERHEAD_CHARACTERS } from "./limits.ts";
-import type { Queue } from "./queue.ts";
-import { serialise } from "./serialise.ts";
+import { toRecord } from "./serialise.ts";
 
 /** One post to the service. */
 export interface Batch {
@@ -10,27 +11,36 @@ export interface Batch {
   entriesByPath: Map<string, Entry>;
 }
 
-/** Takes as many entries from the front of the queue as fit in one post, and always at least one. */
-export async function takeBatch(queue: Queue, traceId: string): Promise<Batch> {
+/**
+ * A post of as many of the first entries as fit, and of at least one. An entry that cannot be written as JSON is given
+ * to `onBroken` instead. `lastStored` is the latest request that the service has stored.
+ */
+export async function makeBatch(
+  entries: Entry[],
+  traceId: string,
+  lastStored: CompactRequest | undefined,
+  onBroken: (error: unknown, entry: Entry) => void,
+): Promise<Batch> {
   const lists: Record<string, string[]> = {};
   const entriesByPath = new Map<string, Entry>();
   let characters = 0;
 
-  while (queue.waitingEntries[0]) {
-    const entry = queue.waitingEntries[0];
-    entry.wireFields.trace_id = traceId;
-    queue.compactEntry(entry);
-    const json = await serialise(entry);
-    characters += json.length + RECORD_OVERHEAD_CHARACTERS;
-    if (characters > MAX_POST_CHARACTERS && entriesByPath.size) break;
+  for (const entry of entries) {
+    try {
+      const record = await toRecord(entry, lastStored);
+      const json = toJson({ ...record, trace_id: traceId });
+      characters += json.length + RECORD_OVERHEAD_CHARACTERS;
+      if (characters > MAX_POST_CHARACTERS && entriesByPath.size) break;
 
-    queue.waitingEntries.shift();
-    // The service reads a post in order, so a later request in this one can already use this request as its base.
-    if (entry.compactRequest) entry.compactRequest.isOnService = !entry.omissionReason;
-    const list = lists[entry.listName] ?? [];
-    entriesByPath.set(`${entry.listName}[${list.length}]`, entry);
-    list.push(json);
-    lists[entry.listName] = list;
+      // The service reads a post in order, so a later request in this one can already use this request as its base.
+      if (entry.compactRequest) entry.compactRequest.isOnService = !record.request_omitted;
+      const list = lists[entry.listName] ?? [];
+      entriesByPath.set(`${entry.listName}[${list.length}]`, entry);
+      list.push(json);
+      lists[entry.listName] = list;
+    } catch (error) {
+      onBroken(error, entry);
+    }
   }
 
   const members = Object.entries(lists).map(([name, list]) => `"${name}":[${list.join()}]`);

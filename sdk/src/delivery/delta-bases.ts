@@ -2,7 +2,7 @@
 import { bodyField, type Bytes, isText, readAll, sha256, toText } from "../core/bytes.ts";
 import { findPieces, weigh } from "../core/delta.ts";
 import type { DeltaOp } from "../core/wire.ts";
-import { DELTA_OVERHEAD_BYTES, MAX_BASES } from "./limits.ts";
+import { DELTA_OVERHEAD_BYTES, MAX_BASES, MAX_BODY_BYTES } from "./limits.ts";
 
 /** A request that is held whole, as a delta, or both. A long backlog of them costs only what is new in each. */
 export interface CompactRequest {
@@ -14,6 +14,19 @@ export interface CompactRequest {
   heldBytes: number;
   /** Whether the service holds the request, or will get it in the post that is being put together. */
   isOnService?: boolean;
+}
+
+/** Gives a request that is held whole a delta on `baseRequest`, if that leaves less to send than it has so far. */
+function describeByBase(request: CompactRequest, baseRequest: CompactRequest, baseBytes: Bytes): void {
+  const pieces = findPieces(baseBytes, request.wholeBytes!);
+  try {
+    if (weigh(pieces) < request.heldBytes - DELTA_OVERHEAD_BYTES) {
+      request.asDelta = { baseRequest, ops: pieces.map((piece) => (Array.isArray(piece) ? piece : toText(piece))) };
+      request.heldBytes = weigh(pieces);
+    }
+  } catch {
+    // A delta can only insert text, and these new bytes are not UTF-8.
+  }
 }
 
 /** The latest requests of one trace object, which the next request can copy from. */
@@ -29,15 +42,7 @@ export class DeltaBases {
     for (const baseRequest of this.#recent) {
       // A comparison takes time, and a delta that saves three quarters is good enough.
       if (request.heldBytes < size / 4) break;
-      const pieces = findPieces(baseRequest.wholeBytes!, bytes);
-      try {
-        if (weigh(pieces) < request.heldBytes - DELTA_OVERHEAD_BYTES) {
-          request.asDelta = { baseRequest, ops: pieces.map((piece) => (Array.isArray(piece) ? piece : toText(piece))) };
-          request.heldBytes = weigh(pieces);
-        }
-      } catch {
-        // A delta can only insert text, and these new bytes are not UTF-8.
-      }
+      describeByBase(request, baseRequest, baseRequest.wholeBytes!);
     }
 
     this.#recent.unshift(request);
@@ -57,10 +62,24 @@ export async function rebuildRequest({ wholeBytes, asDelta }: CompactRequest): P
   return readAll(new Blob(ops.map((op) => (isText(op) ? op : base.subarray(op[0], op[0] + op[1])))));
 }
 
-/** The request as a field of a step: a delta if the service has its base, and otherwise the whole body. */
-export async function requestField(request: CompactRequest): Promise<object> {
-  const { asDelta, size } = request;
-  if (!asDelta?.baseRequest.isOnService) return bodyField("request", await rebuildRequest(request));
+/**
+ * The request as a field of a step. It is a delta on its own base if the service has that, or else on `spareBase` if
+ * that saves something, or else the whole body.
+ */
+export async function requestField(request: CompactRequest, spareBase: CompactRequest | undefined): Promise<object> {
+  const { size } = request;
+  let { asDelta } = request;
+  if (!asDelta?.baseRequest.isOnService) {
+    const wholeBytes = await rebuildRequest(request);
+    const copy: CompactRequest = { ...request, wholeBytes, asDelta: undefined, heldBytes: size };
+    // A request with no delta has been found unlike the recent ones. The service also says that it lacks a base when one
+    // post has too much to rebuild, so a request that is too large to go whole tries such a base again.
+    if (asDelta && spareBase && (spareBase.isOnService || size > MAX_BODY_BYTES)) {
+      describeByBase(copy, spareBase, await rebuildRequest(spareBase));
+    }
+    asDelta = copy.asDelta;
+    if (!asDelta) return bodyField("request", wholeBytes);
+  }
   return {
     request_delta: { base: await asDelta.baseRequest.sha256, size, sha256: await request.sha256, ops: asDelta.ops },
   };

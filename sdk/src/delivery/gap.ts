@@ -8,7 +8,7 @@ export interface Gap {
   reason: string;
 }
 
-/** The gap with one more lost record. It has a new id, because the service may be storing the old one. */
+/** The gap with one more lost record. */
 export const widenGap = (gap: Gap | undefined, startedAt: number, reason: string): Gap => ({
   id: crypto.randomUUID(),
   started_at: Math.min(startedAt, gap?.started_at ?? startedAt),
@@ -16,7 +16,3 @@ export const widenGap = (gap: Gap | undefined, startedAt: number, reason: string
   count: (gap?.count ?? 0) + 1,
   reason,
 });
-
-/** What is left of `gap` once `delivered` is stored: the records that were lost while that was on its way. */
-export const remainingGap = (gap: Gap, delivered: Gap): Gap | undefined =>
-  gap.count > delivered.count ? { ...gap, count: gap.count - delivered.count } : undefined;

@@ -17,21 +17,38 @@ export const MAX_BASES = 3;
 /** A delta names two hashes and a size, so it must save more than this to be worth sending. */
 export const DELTA_OVERHEAD_BYTES = 200;
 
-/** The service takes posts of 10 MiB. This leaves room for the rest of the record. */
+/** What the bodies of one record may take as JSON. The service takes posts of 10 MiB, which leaves room for the rest. */
 export const MAX_BODY_BYTES = 10_300_000;
+
+/** The service takes 600,000 objects and arrays in a post, and a tool's record has two values that can hold many. */
+export const MAX_VALUE_CONTAINERS = 290_000;
 
 /** A response that is longer than this may not fit in one post with its request. */
 export const LARGE_RESPONSE_BYTES = 100_000;
 
+/** What one trace object may have waiting. */
 export const MAX_QUEUE_BYTES = 32_000_000;
 
-/** A character takes at most three bytes, so a post of this length is within the service's 10 MiB. */
-export const MAX_POST_CHARACTERS = 3_000_000;
+/** What all the trace objects of a process may have waiting. */
+export const MAX_PROCESS_BYTES = 64_000_000;
+
+/** How many trace objects of a process may wait for the service at once. Each costs some memory even if it has only a gap. */
+export const MAX_WAITING_TRACES = 10_000;
+
+/**
+ * An object or an array takes at least two characters, and a character at most three bytes. So a post of this length
+ * is within both the service's 600,000 objects and arrays and its 10 MiB.
+ */
+export const MAX_POST_CHARACTERS = 1_200_000;
 
 /** Each record counts as this much longer than it is, which keeps a post within the service's 2,000 records. */
-export const RECORD_OVERHEAD_CHARACTERS = 2000;
+export const RECORD_OVERHEAD_CHARACTERS = 600;
 
-export const MAX_ATTEMPTS = 4;
+/** A record is given up when it has waited this long and fails again, since the record itself may be the cause. */
+export const MAX_KEEP_MS = 3_600_000;
+
+/** The longest pause between two tries in the background, before chance stretches it by up to as much again. */
+export const MAX_PAUSE_MS = 30_000;
 
 /** How many different reasons one `flush` lists. */
 export const MAX_LISTED_ERRORS = 10;

@@ -6,6 +6,8 @@ import type { Redactor } from "./redactor.ts";
 
 const PARTS: Where[] = ["request", "response", "args_raw", "result_as_returned", "texts", "metadata", "error"];
 
+export const NOT_REDACTED = "it could not be redacted";
+
 /** Redacts an entry in place. A part that cannot be redacted is withheld. */
 export function redactEntry(entry: Entry, redact: Redactor): void {
   const fields: Record<string, unknown> = entry.wireFields;
@@ -21,10 +23,11 @@ export function redactEntry(entry: Entry, redact: Redactor): void {
       owner[part] = isBody ? redacted : (JSON.parse(redacted) as unknown[])[0];
     } catch {
       // What was thrown is not reported, because it can quote the secret.
-      owner[part] = undefined;
-      entry.omissionReason = "it could not be redacted";
-      // The field is named by the part's first word: `result_as_returned` gives `result_omitted`.
-      fields[`${part.split("_")[0]}_omitted`] = { reason: entry.omissionReason };
+      entry.isWithheld = true;
+      // Without its error a failed call would be stored as a success, and without its arguments as a call that had none.
+      owner[part] = part === "error" || part === "args_raw" ? `[${NOT_REDACTED}]` : undefined;
+      // These have a field for the reason, named by the part's first word: `result_as_returned` gives `result_omitted`.
+      if (isBody || part === "result_as_returned") fields[`${part.split("_")[0]}_omitted`] = { reason: NOT_REDACTED };
     }
     fields.fidelity = "redacted";
   }

@@ -1,10 +1,24 @@
 import { type Bytes, readAll, toBytes } from "../core/bytes.ts";
+import { describeError } from "../core/json.ts";
+import type { Rejection } from "../core/wire.ts";
 import type { UploadReply } from "../foreign-types.ts";
 import type { Transport } from "../types.ts";
-import { type PostResult, retryAfterMs, withRetries } from "./retry.ts";
+import { waitAtMost } from "./wait.ts";
 
-/** Posts one batch, with retries. */
-export type Upload = (json: string) => Promise<PostResult>;
+/** What came of a post. It has `rejected` or `failureReason`, or neither if no answer came in time. */
+export interface PostResult {
+  /** The service read the post, and stored every record but these. */
+  rejected?: Rejection[];
+  /** Why the service stored nothing. */
+  failureReason?: string;
+  /** Whether the same post would fail again, as it does with a wrong key. */
+  isRefused?: boolean;
+  /** The least time to wait before another post. */
+  retryAfterMs?: number;
+}
+
+/** Posts one batch, once. Never rejects. */
+export type Upload = (json: string, timeoutMs: number) => Promise<PostResult>;
 
 async function gzip(text: string): Promise<Bytes> {
   const stream = new CompressionStream("gzip");
@@ -19,27 +33,44 @@ async function gzip(text: string): Promise<Bytes> {
 }
 
 async function readReply(response: Response): Promise<PostResult> {
-  const { status } = response;
-  const reply = (await response.json().catch(() => {})) as UploadReply | undefined;
-  // The service answers 422 when it has rejected records. The shape is checked because a wrong URL can answer 200 too.
-  if ((status < 300 || status === 422) && reply?.rejected?.every((each) => each.path)) {
-    return { rejected: reply.rejected };
+  const { status, headers } = response;
+  // A connection that breaks in mid-reply throws here, and is an outage. A whole reply that is not JSON is a refusal.
+  const text = await response.text();
+  let reply: UploadReply | undefined;
+  try {
+    reply = JSON.parse(text) as UploadReply;
+    // The service answers 422 when it has rejected records. The shape is checked because a wrong URL can answer 200 too.
+    if ((status < 300 || status === 422) && reply.rejected?.every((each) => each.path)) {
+      return { rejected: reply.rejected };
+    }
+  } catch {
+    // The reply is not the service's, so its status is all that can be told.
   }
+  // The header holds either a number of seconds or a date.
+  const retryAfter = headers.get("retry-after") ?? "";
   return {
     failureReason: `the service answered ${status}: ${reply?.error?.message ?? "check the url"}`,
-    retryAfterMs: retryAfterMs(response),
+    // Only a server's error, a timeout or a rate limit can pass.
+    isRefused: status < 500 && status !== 408 && status !== 429,
+    retryAfterMs: Number(retryAfter) * 1000 || Date.parse(retryAfter) - Date.now() || 0,
   };
 }
 
-export function createUpload(url: string, key: string, timeoutMs: number, transport: Transport = fetch): Upload {
-  return async (json) => {
-    const body = await gzip(json);
+export function createUpload(url: string, key: string, transport: Transport): Upload {
+  async function post(json: string, signal: AbortSignal): Promise<PostResult> {
     const headers = { authorization: `Bearer ${key}`, "content-encoding": "gzip" };
-    return withRetries(timeoutMs, async (signal) => {
-      const init: RequestInit = { method: "POST", headers, body, signal, redirect: "manual" };
-      // A service binding answers `typeof` with "function" too, so its method is looked for first.
-      const binding = transport as { fetch?: typeof fetch };
-      return readReply(await (binding.fetch?.(url, init) ?? (transport as typeof fetch)(url, init)));
-    });
+    const init: RequestInit = { method: "POST", headers, body: await gzip(json), signal, redirect: "manual" };
+    // A service binding answers `typeof` with "function" too, so its method is looked for first.
+    const binding = transport as { fetch?: typeof fetch };
+    return readReply(await (binding.fetch?.(url, init) ?? (transport as typeof fetch)(url, init)));
+  }
+
+  return async (json, timeoutMs) => {
+    const controller = new AbortController();
+    const result = await waitAtMost(timeoutMs, post(json, controller.signal)).catch((error): PostResult => ({
+      failureReason: `the upload failed: ${describeError(error)}`,
+    }));
+    if (!result) controller.abort();
+    return result ?? {};
   };
 }

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { followGlobalFetch } from "../capture/global-fetch.ts";
 import type { ModelClient, RecordingFetch } from "../foreign-types.ts";
-import type { Trace } from "../types.ts";
+import type { AgentOptions, Trace } from "../types.ts";
 import { fetchThrough } from "./fetch-through.ts";
 
 /** Finds the trace that a call made now belongs to. */
@@ -63,10 +64,10 @@ function routedClient<Client extends object>(find: Lookup, client: Client): Clie
 }
 
 /** Finds the child, named `agent`, of the trace that `find` gives. Each trace gets one such child. */
-function childLookup(find: Lookup, agent: string | undefined): Lookup {
+function childLookup(find: Lookup, agent: string | undefined, options?: AgentOptions): Lookup {
   const children = new WeakSet<Trace>();
   const childOf = perTrace((parent) => {
-    const child = parent.child(agent);
+    const child = parent.child(agent, options);
     children.add(child);
     return child;
   });
@@ -82,22 +83,18 @@ function standIn(find: Lookup): Trace {
     get id() {
       return find()?.id ?? "";
     },
-    fetch: routedFetch(
-      find,
-      (input, init) => fetch(input, init),
-      (found) => found.fetch,
-    ),
+    fetch: routedFetch(find, followGlobalFetch(), (found) => found.fetch),
     wrap: (client) => routedClient(find, client),
     tool: (name, tool) =>
       new Proxy(tool, {
         apply: (_tool, self, args): unknown => Reflect.apply(find()?.tool(name, tool) ?? tool, self, args),
       }),
     record: (call) => find()?.record(call),
-    child(agent) {
+    child(agent, options) {
       // A branch belongs to the trace of this moment. A named sub-agent is looked up at each call instead, because it
       // may be made by a module that happens to load during someone's request.
-      const branch = agent ? undefined : find()?.child();
-      return branch ?? standIn(childLookup(find, agent));
+      const branch = agent ? undefined : find()?.child(agent, options);
+      return branch ?? standIn(childLookup(find, agent, options));
     },
     tag: (label, texts) => find()?.tag(label, texts),
     mark: (label) => find()?.mark(label),

@@ -8,7 +8,7 @@ import { readUsage } from "./usage.ts";
 
 export const openaiResponses: Format = {
   name: "openai-responses",
-  path: /\/responses\/?$/,
+  path: /\/responses(\/compact)?\/?$/,
   ownsRequest,
   readRequest,
   ownsReply,

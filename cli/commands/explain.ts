@@ -23,7 +23,7 @@ const stepRange = ({
   first === last ? `step ${first}` : `steps ${first}–${last}, ${plural(count, "time")}`;
 
 function renderCause(cause: Cause): Lines {
-  const { type, severity, evidence = {}, worst, consequences = [], remedy, rebilled_tokens: rebilled } = cause;
+  const { type, severity, evidence = {}, consequences = [], remedy, rebilled_tokens: rebilled } = cause;
   const cost = cause.rebilled_cost_usd == null ? "" : ` (${money(cause.rebilled_cost_usd)})`;
   return [
     "",
@@ -34,16 +34,15 @@ function renderCause(cause: Cause): Lines {
       evidence.tag && `tag ${evidence.tag}`,
       evidence.path && dim(inert(evidence.path)),
     ),
-    hanging("  ", cause.detail),
+    hanging("  ", cause.shown_step === undefined ? cause.detail : `At step ${cause.shown_step}: ${cause.detail}`),
     beforeAndAfter(evidence),
-    worst && hanging("  ", `It is worst at step ${worst.step_index}: ${worst.detail}`),
     Boolean(rebilled) && `  About ${whole(rebilled)} cached tokens were billed again${cost}.`,
     consequences.map((each) => `  It led to ${each.type} at ${stepRange(each)}.`),
     remedy && hanging(`  ${dim("fix")}  `, remedy),
   ];
 }
 
-/** With causes, the service's summary retells them, and they are printed in full below. */
+/** With causes, the service's summary lists them, and they are printed in full below. */
 function opening({ summary, cause_count: count, step_index: step }: Explanation): string {
   if (count === 0) return summary;
   const scope = step === undefined ? "" : ` that ${count === 1 ? "bears" : "bear"} on step ${step}`;

@@ -34,12 +34,16 @@ const heading = ({
     capacity !== null && `${percent(utilization)} of ${whole(capacity)}`,
   );
 
+const isJudged = (result: Assessment | EvictionPlan, name: string): boolean =>
+  !result.not_judged.some((unjudged) => unjudged === name);
+
 const renderAssessment = (result: Assessment): Lines => [
   heading(result),
   result.task !== undefined && dim(hanging("Task: ", inert(result.task))),
   "",
   Object.entries({ ...result.scores, composite: result.composite }).map(
-    ([name, value]) => `${name.padEnd(10)}  ${score(value)}  ${paint("cyan", bar(value))}`,
+    ([name, value]) =>
+      `${name.padEnd(10)}  ${isJudged(result, name) ? `${score(value)}  ${paint("cyan", bar(value))}` : dim("not judged")}`,
   ),
   result.patterns.map(({ name, severity, explanation, remedies = [] }) => [
     "",
@@ -73,9 +77,9 @@ function renderPlan(plan: EvictionPlan): Lines {
       `strategy ${plan.strategy}`,
     ),
     facts(
-      Object.entries(before).map(
-        ([name, was]) => `${name} ${score(was)} → ${score(after[name as keyof typeof after])}`,
-      ),
+      Object.entries(before)
+        .filter(([name]) => isJudged(plan, name))
+        .map(([name, was]) => `${name} ${score(was)} → ${score(after[name as keyof typeof after])}`),
     ),
     plan.candidates.map(({ recommendation, paths, tokens, compact_to_tokens: left, reason, preview }) => [
       "",

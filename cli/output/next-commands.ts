@@ -15,7 +15,8 @@ export function commandLine(command: string, args: Call["arguments"], connection
   const steps = [args.step_index, args.step_a, args.step_b].filter((step) => step !== undefined);
   const operands = [shellWord(traceId), ...steps];
   const options = [
-    ...(view ? [`--${view}`] : []),
+    // The other views are what a command prints anyway.
+    ...(view === "outline" ? ["--outline"] : []),
     ...(grouping ? [flagFor("group_by"), grouping] : []),
     ...connectionFlags(connection),
   ];

@@ -10,15 +10,23 @@ type Step = Trace["steps"][number];
 /** A row of the table: a step, or a line that goes with one. */
 type Row = { step?: Step; text: string };
 
-function outcome({ state, status, reply, tools, not_analysed: skippedBecause }: Step): string {
+function outcome({ state, status, reply, error, tools, not_analysed: skippedBecause }: Step): string {
   const failure = state !== "ok" && paint("red", `${state.replace("_", " ")}${status ? ` ${status}` : ""}`);
   const calls = tools?.length ? paint("cyan", `→ ${tools.join(", ")}`) : undefined;
-  return [failure, calls, reply, skippedBecause && dim(`(not analysed: ${skippedBecause})`)].filter(Boolean).join(" ");
+  return [failure, error, calls, reply, skippedBecause && dim(`(not analysed: ${skippedBecause})`)]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function resultLine({ tool, text, is_error: isError }: NonNullable<Step["tool_results"]>[number]): string {
+  const line = `← ${tool ?? "result"}: ${text}`;
+  return isError ? paint("red", line) : dim(line);
 }
 
 function rowsOf(step: Step): Row[] {
-  const { user_text: user, findings } = step;
+  const { user_text: user, tool_results: results = [], findings } = step;
   return [
+    ...results.map((result) => ({ text: resultLine(result) })),
     ...(user ? [{ text: bold(`> ${user}`) }] : []),
     { step, text: outcome(step) },
     ...(findings ? [{ text: paint("yellow", `! ${findings.join(", ")}`) }] : []),

@@ -2,7 +2,8 @@
 import { expect, test } from "vitest";
 import { runs } from "../support/corpus.ts";
 import { report, storedBytes } from "../support/measure.ts";
-import { callsOf, FORMS } from "../support/replay.ts";
+import { FORMS } from "../support/forms.ts";
+import { callsOf } from "../support/replay.ts";
 import { Service } from "../support/service.ts";
 
 /** Cloudflare's list prices in dollars, without the monthly allowances. Storage is for one month. */

@@ -4,7 +4,8 @@ import { analyse } from "../support/analyse.ts";
 import { assistant, calls as callMessage, prose, result, system, user } from "../support/chat.ts";
 import { conversations, responseBytes, runs } from "../support/corpus.ts";
 import { FAULTS } from "../support/faults.ts";
-import { batchOf, callsOf, FORMS } from "../support/replay.ts";
+import { FORMS } from "../support/forms.ts";
+import { batchOf, callsOf } from "../support/replay.ts";
 import { newId, useService } from "../support/service.ts";
 
 const service = useService();

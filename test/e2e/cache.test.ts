@@ -1,7 +1,7 @@
 // What analyze_prompt_cache adds to the breaks: misses and totals. test/unit/analysis/cache.test.ts has the breaks.
 import { expect, test } from "vitest";
 import { cachePair, later } from "../support/cache-pair.ts";
-import { FORMS } from "../support/replay.ts";
+import { FORMS } from "../support/forms.ts";
 import { useService } from "../support/service.ts";
 
 const service = useService();

@@ -26,6 +26,25 @@ test("a sliding window is removals and additions, not a change at every index", 
   });
 });
 
+test("the compact view of a small change to a long request is small", async () => {
+  const rules = (day) => system(`${prose("a", 5000)} Today is ${day}. ${prose("b", 5000)}`);
+  const long = user(prose("long", 5000));
+  const compact = await diff([rules("Monday"), u1], [rules("Tuesday"), u1, a1, long], [], { view: "compact" });
+  expect(compact).toMatchObject({
+    changed_messages: [{ index: 0, diff: expect.stringContaining("[-Monday-]{+Tuesday+}") }],
+    added_messages: [
+      { index: 2, role: "assistant" },
+      {
+        index: 3,
+        role: "user",
+        bytes: long.content.length,
+        preview: expect.stringContaining(long.content.slice(0, 99)),
+      },
+    ],
+  });
+  expect(JSON.stringify(compact).length).toBeLessThan(1500);
+});
+
 test("an edit comes with a compact inline diff", async () => {
   const rules = (day) => system(`${prose("a", 2000)} Today is ${day}. ${prose("b", 2000)}`);
   const { changed_messages } = await diff([rules("Monday"), u1], [rules("Friday"), u1]);

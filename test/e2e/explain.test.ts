@@ -24,7 +24,9 @@ test("causes are ranked by harm, under 4 KB a form for 50 steps, and the cursor 
   const run = troubled();
   const first = await explain(run);
   expect(Buffer.byteLength(JSON.stringify(first))).toBeLessThan(4000);
-  expect(first.summary).toMatch(/^Found 7 causes in 50 steps\. At step 21, truncation: /);
+  expect(first.summary).toMatch(/^Found 7 causes in 50 steps\. By harm: truncation at step 21, /);
+  expect(first.causes.length).toBeGreaterThanOrEqual(3);
+  for (const { detail } of first.causes) expect(JSON.stringify(first).split(detail)).toHaveLength(2);
   const pages = await service.pages("explain_trace", { trace_id: run.id });
   expect(pages.flatMap((page) => page.causes.map(({ type }) => type))).toEqual([
     "truncation",
@@ -149,4 +151,14 @@ test("with no trace id, search goes through recent traces in pages, and finds ea
 test("search takes no notice of spacing beside punctuation", async () => {
   const run = new Run(newId()).step([user('{"status":"refunded"}')], assistant("Hi"));
   expect(await search(run, '"status": "refunded"')).toHaveLength(1);
+});
+
+test("get_trace has the start of each result that a step was given, and of a failed call's error", async () => {
+  const refusal = { status: 400, response: { error: { message: "Unknown parameter: temprature." } } };
+  const run = loop({ turns: 2, record: (turn) => (turn === 1 ? refusal : {}) });
+  await service.store(run.batch);
+  expect((await service.call("get_trace", { trace_id: run.id })).steps[1]).toMatchObject({
+    tool_results: [{ tool: "read", text: expect.stringContaining(output(0).slice(0, 70)) }],
+    error: "Unknown parameter: temprature.",
+  });
 });

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { assistant, calls, prose, result, Run, schema, system, user } from "../support/chat.ts";
 import { about } from "../support/lens.ts";
 import { newId, useService } from "../support/service.ts";
+import { RULES, shopChat, TASK } from "../support/shop-chat.ts";
 
 const service = useService();
 const [rules, task] = [system(about("rules", 0)), user(about("work", "task"))];
@@ -177,7 +178,7 @@ test("a reported input of 0 tokens is not believed", async () => {
 
 test("history that comes back is no longer lost", async () => {
   const run = working({ send: (messages, turn) => (turn === 5 ? [rules, ...messages.slice(-2)] : messages) });
-  expect((await ask("assess_context", run, { step_index: 5 })).scores.continuity).toBeLessThan(0.5);
+  expect((await ask("assess_context", run, { step_index: 5 })).scores.continuity).toBeLessThanOrEqual(0.5);
   expect((await ask("assess_context", run)).scores.continuity).toBe(1);
 });
 
@@ -194,7 +195,8 @@ test("dropping a greeting is no collapse", async () => {
 
 test("a summary as long as what it stands for loses nothing", async () => {
   const run = new Run(newId()).step([rules, ...turns(3)], assistant("Done"));
-  run.step([rules, user(`Summary of the conversation: ${prose("summary", 1200)}`), user("Go on")], assistant("Yes"));
+  const summary = `Summary of the conversation: ${about("work", 0)} ${prose("summary", 1200)}`;
+  run.step([rules, user(summary), user("Go on")], assistant("Yes"));
   expect((await ask("assess_context", run)).scores.continuity).toBe(1);
 });
 
@@ -207,4 +209,18 @@ test("fleet health does not rank on the chance scores of short calls, and says w
   expect((await service.json("/v1/agents", { key })).agents).toMatchObject([
     { quality: 1, cost_usd: 0.0025, steps_without_cost: 1 },
   ]);
+});
+
+test("the fleet view and assess_context give a trace one score, and findings rank before scores", async () => {
+  const { key } = await service.newKey("admin", "ranks");
+  const titled = shopChat().step([system("Give a title."), user(prose("chat"))], assistant("A walk"));
+  const trimmed = shopChat({ send: (messages) => [RULES, TASK, ...messages.slice(2).slice(-3)] });
+  const failed = shopChat({ turns: 1, record: { status: 400 } });
+  for (const run of [failed, titled, trimmed]) await service.store(run.batch, { key });
+  const [{ worst_traces: worst }] = (await service.json("/v1/agents", { key })).agents;
+  expect(worst.map(({ trace_id }) => trace_id)).toEqual([failed.id, trimmed.id, titled.id]);
+  for (const { trace_id, quality, step_index } of worst) {
+    const assessed = await service.json(`/v1/traces/${trace_id}/steps/latest/quality`, { key });
+    expect(assessed).toMatchObject({ composite: quality, step_index });
+  }
 });

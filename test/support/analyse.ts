@@ -4,6 +4,8 @@ import { TraceAnalyser } from "../../worker/analysis/analyse-trace.ts";
 import { Tags } from "../../worker/analysis/context/tags.ts";
 import { findingsOf } from "../../worker/analysis/findings/fold.ts";
 import { sideCallsOf } from "../../worker/analysis/lineage/side-calls.ts";
+import { assessStep } from "../../worker/analysis/quality/assess-step.ts";
+import { openLens } from "../../worker/analysis/quality/open-lens.ts";
 import { RecordedCalls } from "../../worker/analysis/tools/recorded-calls.ts";
 import { incomingGap, incomingStep, incomingTag, incomingToolCall } from "../../worker/ingest/incoming.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../worker/ingest/records.ts";
@@ -128,7 +130,7 @@ function checkParsed(summaries, expected) {
  * `traceId` chooses the trace, where the records are of several.
  *
  * Gives `summaries` and `traceSummary`, the `findings` as find_context_anomalies lists them, and the `alarms`, which are
- * the findings that are more than `info`.
+ * the findings that are more than `info`. `assess` gives the scores and patterns of a step.
  */
 export async function analyse(batch, { unparsed = [], overrides = {}, traceId } = {}) {
   const records = withoutRepeats(readPosts([batch].flat(), traceId));
@@ -145,7 +147,9 @@ export async function analyse(batch, { unparsed = [], overrides = {}, traceId } 
     const [whole] = findingRenderings(finding, analysis.summaries);
     return throughJson(whole());
   });
-  return { ...analysis, findings, alarms: findings.filter(({ severity }) => severity !== "info") };
+  const source = { steps: reader, summaries: analysis.summaries, findings: findingsOf(analysis), tags: events.tags };
+  const assess = async (index = rows.length - 1) => assessStep(await openLens(source, index));
+  return { ...analysis, findings, alarms: findings.filter(({ severity }) => severity !== "info"), assess };
 }
 
 /** The findings of a `Run`. `more` adds lists to its batch, or replaces them. */

@@ -1,71 +1,6 @@
-// Turns a recorded run into the records that its agent would have posted, in either wire form.
-import { CHAT_URL, completion, START } from "./chat.ts";
+// Turns a recorded run into the records that its agent would have posted, in one of the forms of forms.ts.
+import { START } from "./chat.ts";
 import { textOf } from "./corpus.ts";
-
-const MARKER = { type: "ephemeral" };
-
-function anthropicParts(message) {
-  const text = textOf(message.content);
-  if (message.role === "tool") return [{ type: "tool_result", tool_use_id: message.tool_call_id, content: text }];
-  const calls = (message.tool_calls ?? []).map(({ id, function: { name, arguments: args } }) => ({
-    type: "tool_use",
-    id,
-    name,
-    input: JSON.parse(args || "{}"),
-  }));
-  return [...(text ? [{ type: "text", text }] : []), ...calls];
-}
-
-/** With a cache marker on the system prompt, and one that moves with the end of the conversation. */
-function anthropicRequest({ model, tools, messages }) {
-  const turns = [];
-  for (const message of messages.filter(({ role }) => role !== "system")) {
-    const role = message.role === "assistant" ? "assistant" : "user";
-    if (turns.at(-1)?.role !== role) turns.push({ role, content: [] });
-    turns.at(-1).content.push(...anthropicParts(message));
-  }
-  const system = messages.filter(({ role }) => role === "system").flatMap(anthropicParts);
-  for (const last of [system.at(-1), turns.at(-1)?.content.at(-1)]) if (last) last.cache_control = MARKER;
-  return {
-    model,
-    max_tokens: 4096,
-    tools: tools?.map(({ function: { name, description, parameters } }) => ({
-      name,
-      description,
-      input_schema: parameters,
-    })),
-    system: system.length > 0 ? system : undefined,
-    messages: turns,
-  };
-}
-
-export const FORMS = {
-  openai: {
-    url: CHAT_URL,
-    models: (run) => [run.model, "gpt-4.1-mini"],
-    request: ({ model, tools, messages }) => ({ model, messages, tools }),
-    response: ({ reply, isCut }) => completion(reply, { finish: isCut ? "length" : undefined }),
-    overflow: {
-      error: { code: "context_length_exceeded", message: "Your input exceeds the context window of this model." },
-    },
-    overloaded: [503, { error: { message: "The server is overloaded." } }],
-  },
-  anthropic: {
-    url: "https://api.anthropic.com/v1/messages",
-    models: () => ["claude-sonnet-4-5", "claude-opus-4-1"],
-    request: anthropicRequest,
-    response: ({ reply, isCut }) => ({
-      type: "message",
-      content: anthropicParts(reply),
-      stop_reason: isCut ? "max_tokens" : reply.tool_calls ? "tool_use" : "end_turn",
-    }),
-    overflow: {
-      type: "error",
-      error: { type: "invalid_request_error", message: "prompt is too long: 200001 tokens > 200000 maximum" },
-    },
-    overloaded: [529, { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }],
-  },
-};
 
 /**
  * A run's calls, each a prefix of its messages. `ran` lists the tools whose results a call is the first to hold, with
@@ -97,7 +32,14 @@ export function batchOf(trace_id, calls, form) {
     for (const { name, args, result } of call.ran ?? [])
       batch.tool_calls.push({ ...stamp(), tool_name: name, args_raw: args, result_as_returned: result });
     const [status, response] = call.failure ?? [200, form.response(call)];
-    batch.steps.push({ ...stamp(), url: form.url, request: JSON.stringify(form.request(call)), status, response });
+    batch.steps.push({
+      ...stamp(),
+      url: form.url,
+      request: JSON.stringify(form.request(call)),
+      status,
+      response,
+      ...call.record,
+    });
   }
   return batch;
 }

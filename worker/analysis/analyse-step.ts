@@ -14,7 +14,7 @@ import type { FollowedTask } from "./harm/follow-task.ts";
 import type { Parent } from "./lineage/parent.ts";
 import { extendsHeldHistory, isSameConversation } from "./lineage/relation.ts";
 import { lossesOf } from "./quality/losses.ts";
-import { describeStep, previewOf, type StepInput, unlessEmpty } from "./summary/describe-step.ts";
+import { describeStep, previewOf, resultPreviewsOf, type StepInput, unlessEmpty } from "./summary/describe-step.ts";
 import { hasFailed } from "./summary/step-state.ts";
 import type { Share, StepSummary } from "./summary/step-summary.ts";
 import { missCost, type ModelOverrides, priceOf, type Tariff } from "./tokens/pricing.ts";
@@ -88,11 +88,13 @@ function placeOf({
 }
 
 /** What a step's summary keeps of the tool results that entered it. */
-function resultsOf({ context, account, joins }: Omit<StepFacts, "summary">): Pick<StepSummary, "results" | "links"> {
+function resultsOf(facts: Omit<StepFacts, "summary">): Pick<StepSummary, "results" | "resultPreviews" | "links"> {
+  const { context, account, joins, newResults } = facts;
   const blocks = context?.blocks ?? [];
   const results = account.entering.filter((index) => blocks[index]!.kind === "tool_result").slice(-MAX_LISTED);
   return {
     results: results.map((index) => sentIndexOf(blocks, index)),
+    resultPreviews: resultPreviewsOf(newResults.map((index) => blocks[index]!)),
     links: joins.map(({ record, block, verdict }) => ({
       record: record.id,
       tool: record.name,

@@ -1,7 +1,9 @@
 // Brings a trace's analysis up to date, from the earliest step that ingest has changed, within a work budget.
 import { TraceAnalyser } from "../analysis/analyse-trace.ts";
+import { findingsOf } from "../analysis/findings/fold.ts";
+import { qualityOf } from "../analysis/quality/assess-step.ts";
 import { healthOf } from "../analysis/quality/health.ts";
-import { qualityOf } from "../analysis/quality/open-lens.ts";
+import { openLens } from "../analysis/quality/open-lens.ts";
 import { totalsOf } from "../analysis/summary/totals.ts";
 import { toServiceError } from "../errors.ts";
 import { takeDamagedPacks } from "../reading/damage.ts";
@@ -61,9 +63,11 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
   }
 
   const analysis = { summaries, traceSummary: finished ? await analyser.conclude() : {} };
-  const health = await healthOf(analysis, async (step) =>
-    finished ? qualityOf(reader, summaries, step, events.tags) : undefined,
-  );
+  const findings = findingsOf(analysis);
+  const health = await healthOf(summaries, findings, async (step) => {
+    const opened = finished && (await openLens({ steps: reader, summaries, findings, tags: events.tags }, step));
+    return opened ? qualityOf(opened, step) : undefined;
+  });
   analysis.traceSummary.damagedPacks = takeDamagedPacks(packs);
   return save(store, trace, {
     ...analysis,

@@ -43,11 +43,12 @@ interface Shown {
 }
 
 export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
-  const { type, severity, step_index: first, last_step: last, evidence, consequences = [], worst } = finding;
+  const { type, severity, step_index: first, last_step: last, evidence, consequences = [] } = finding;
   const billed = [finding, ...consequences].filter(({ rebilled_tokens }) => rebilled_tokens);
   const sum = (field: "rebilled_tokens" | "rebilled_cost_usd"): number =>
     billed.reduce((total, each) => total + (each[field] ?? 0), 0);
-  const isRepeat = at !== undefined && at !== first;
+  // A later step gives only the heading, unless it is the one that sets the severity.
+  const isRepeat = at !== undefined && at !== first && at !== finding.worst?.step_index;
   const stepLink = (index: number, id?: string): JSX.Element =>
     index === at ? <>this step</> : <a href={links.step(index, id)}>step {index}</a>;
   return (
@@ -77,6 +78,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
       {!isRepeat && (
         <>
           <p>
+            {finding.shown_step !== undefined && <>At {stepLink(finding.shown_step)}: </>}
             {finding.detail}
             {evidence?.tools && evidence.tools.length > 0 && (
               <>
@@ -84,7 +86,6 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
                 <code>{evidence.tools.join(", ")}</code>
               </>
             )}
-            {worst && <> It is worst at {stepLink(worst.step_index)}.</>}
             {consequences.length > 0 &&
               ` It also caused: ${[...new Set(consequences.map((each) => words(each.type)))].join(", ")}.`}
             {billed.length > 0 &&

@@ -76,12 +76,16 @@ const Quality = ({ quality }: { quality: NonNullable<StepView["quality"]> }): JS
       {Object.entries({ ...quality.scores, composite: quality.composite }).map(([name, value]) => (
         <div>
           <dt>{heading(name)}</dt>
-          <dd>
-            <svg aria-hidden="true">
-              <rect width={`${Math.round(100 * value)}%`} height="100%" />
-            </svg>
-            {score(value)}
-          </dd>
+          {quality.not_judged.some((unjudged) => unjudged === name) ? (
+            <dd class="muted">not judged</dd>
+          ) : (
+            <dd>
+              <svg aria-hidden="true">
+                <rect width={`${Math.round(100 * value)}%`} height="100%" />
+              </svg>
+              {score(value)}
+            </dd>
+          )}
         </div>
       ))}
     </dl>

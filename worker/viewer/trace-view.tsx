@@ -71,6 +71,11 @@ function Steps({ outline, view, links }: { outline: Outline; view: TraceView; li
       {(hasAgents || step.mark) && (
         <span class="line muted">{[hasAgents && step.agent_name, step.mark].filter(Boolean).join(" · ")}</span>
       )}
+      {step.tool_results?.map(({ text, is_error: isError }) => (
+        <span class="line muted">
+          <b>{isError ? "Error" : "Result"}</b> {text}
+        </span>
+      ))}
       {step.user_text && (
         <span class="line">
           <b>User</b> {step.user_text}
@@ -79,6 +84,11 @@ function Steps({ outline, view, links }: { outline: Outline; view: TraceView; li
       {step.reply && (
         <span class="line">
           <b>Reply</b> {step.reply}
+        </span>
+      )}
+      {step.error && (
+        <span class="line">
+          <b>Failed</b> {step.error}
         </span>
       )}
       {step.tools && step.tools.length > 0 && (

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { analyse, cacheBreaksOf, findingsIn } from "../../support/analyse.ts";
 import { answer, ask, cachePair, later, more, refund, rules, search } from "../../support/cache-pair.ts";
 import { assistant, calls, prose, result, Run, system, user } from "../../support/chat.ts";
-import { FORMS } from "../../support/replay.ts";
+import { FORMS } from "../../support/forms.ts";
 
 async function pair(form, second, options) {
   const analysis = await analyse(cachePair(form, second, options).batch);

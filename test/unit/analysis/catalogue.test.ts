@@ -60,8 +60,8 @@ test("a fault is one finding for each tool only if its cause says so", () => {
 });
 
 test.each([
-  ["lost_history", { compared_with_step: 1 }, "diff_step_contexts", { step_a: 1, step_b: 3 }],
-  ["lost_history", { compared_with_step: 0 }, "diff_step_contexts", { step_a: 0, step_b: 3 }],
+  ["lost_history", { compared_with_step: 1 }, "diff_step_contexts", { step_a: 1, step_b: 3, view: "compact" }],
+  ["lost_history", { compared_with_step: 0 }, "diff_step_contexts", { step_a: 0, step_b: 3, view: "compact" }],
   ["cut_on_entry", { tool_call: "t1" }, "read_block", { step_index: 3, path: "tool_call:t1" }],
   ["tool_failed", { tool_call: "t1" }, "read_block", { step_index: 3, path: "tool_error:t1" }],
   ["tool_failed", { path: "messages[2]" }, "get_step_context", { step_index: 3, view: "outline" }],

@@ -71,6 +71,8 @@ function enteringBlocks({ blocks }: Context, parent: Parent | undefined): number
 /** Only a whole reply, which had arrived when the next call began, can be expected in it. */
 function expectsReply({ parent, parentReply, at, afterGap }: Accounted): boolean {
   if (!parent || afterGap || extendsHeldHistory(parent) || !advancesConversation(parent)) return false;
+  // A request with none of its conversation is one fault. Any turn that it has instead does not stand for the reply.
+  if (parent.isForgotten) return false;
   const { state, endedAt = at } = parent.summary;
   return state === "ok" && endedAt <= at && parentReply.length > 0;
 }

@@ -15,8 +15,10 @@ interface Traits {
   nextCall: (place: FindingPlace) => NextCall;
   /** Set if it is seen by comparing a step with its parent. It then says nothing about a side call. */
   comparesWithParent?: true;
-  /** Set if the context lost something that it had, which lowers its continuity score. */
+  /** Set if the context lost something that it had, and that a later step can bring back. */
   losesContent?: true;
+  /** Set if the model lacks content or has the wrong one. The step's continuity then follows the severity. */
+  breaksContinuity?: true;
   /** Makes one finding for each tool or tag that it concerns. */
   separateBy?: "tool" | "tag";
   /** Set if it is advice about a whole run. It is always `info`, marks no step, and fails a check that names it. */
@@ -37,6 +39,7 @@ const CATALOGUE = {
     rank: 0.5,
     persists: true,
     nextCall: showEvidence,
+    breaksContinuity: true,
     causes: {
       cut_on_entry: {
         remedy:
@@ -55,6 +58,7 @@ const CATALOGUE = {
     rank: 0.5,
     persists: true,
     nextCall: showEvidence,
+    breaksContinuity: true,
     causes: {
       swapped: {
         remedy:
@@ -72,6 +76,7 @@ const CATALOGUE = {
     nextCall: showEvidence,
     comparesWithParent: true,
     losesContent: true,
+    breaksContinuity: true,
     causes: {
       lost_instructions: {
         remedy: "Send the system prompt with every call, and keep it out of the history that is trimmed.",
@@ -179,6 +184,7 @@ const CATALOGUE = {
     nextCall: showEvidence,
     comparesWithParent: true,
     losesContent: true,
+    breaksContinuity: true,
     causes: {
       evicted: { remedy: "Exempt this content from trimming, or put it back into each request.", separateBy: "tag" },
     },
@@ -244,6 +250,7 @@ const CATALOGUE = {
     persists: true,
     nextCall: showEvidence,
     comparesWithParent: true,
+    breaksContinuity: true,
     causes: {
       altered_reply: {
         remedy: "Store each reply as the model gave it, in the assistant's role. Add names and times only for display.",
@@ -277,6 +284,7 @@ const CATALOGUE = {
     persists: true,
     nextCall: showEvidence,
     comparesWithParent: true,
+    breaksContinuity: true,
     causes: {
       out_of_order: {
         remedy: "Read the history oldest first, by a sequence number. If you fetch the newest few, reverse them.",

@@ -30,6 +30,12 @@ export const toFinding = (observation: Observation, agent: string | undefined, s
 
 export const firstStepOf = ({ steps }: Finding): number => steps[0]!;
 
+/** The occurrence that a reader is shown: the one at `step`, if there is one, and else the gravest. */
+export function leadOf(finding: Finding, step?: number): Finding {
+  const atStep = [finding, ...finding.later].find((each) => firstStepOf(each) === step);
+  return atStep ?? finding.worst ?? finding;
+}
+
 /** Whether a list of steps should mark the steps that show it. Advice about a whole run would mark every one. */
 export const marksSteps = ({ cause }: Finding): boolean => !traitsOf(cause).isAdvice;
 

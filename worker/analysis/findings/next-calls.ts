@@ -3,7 +3,7 @@ import type { Evidence } from "./evidence.ts";
 
 export interface FindingPlace {
   traceId: string;
-  /** The first step that shows the finding. */
+  /** The step that the evidence is of. */
   step: number;
   evidence: Evidence;
 }
@@ -41,7 +41,8 @@ const readBlock = ({ traceId, step }: FindingPlace, path: string): NextCall => (
 export function showEvidence(place: FindingPlace): NextCall {
   const { traceId: trace_id, step, evidence } = place;
   if (evidence.compared_with_step !== undefined) {
-    return { tool: "diff_step_contexts", arguments: { trace_id, step_a: evidence.compared_with_step, step_b: step } };
+    const steps = { step_a: evidence.compared_with_step, step_b: step };
+    return { tool: "diff_step_contexts", arguments: { trace_id, ...steps, view: "compact" } };
   }
   if (evidence.tool_call !== undefined) return readBlock(place, `tool_call:${evidence.tool_call}`);
   // An outline lists the request's blocks, and has no response.

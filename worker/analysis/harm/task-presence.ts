@@ -1,6 +1,6 @@
 // Whether a request still tells the model its task. This goes by wording alone, so in doubt it says that it may.
 import { featuresOf } from "../../../sdk/src/core/lens/features.ts";
-import type { Context, ContextBlock } from "../context/context.ts";
+import { type Context, type ContextBlock, isInstruction } from "../context/context.ts";
 import { quotes } from "../lineage/compaction.ts";
 import { isSameLanguage } from "./language.ts";
 import type { Task } from "./task.ts";
@@ -14,8 +14,8 @@ export type TaskPresence = "whole" | "reworded" | "lost";
  */
 const RESTATEMENT = { share: 0.5, terms: 30 };
 const IN_SUMMARY = { share: 0.25, terms: 8 };
-/** A longer tool result has many of any task's words by chance, and counts only if it quotes the task. */
-const SHORT_RESULT_BYTES = 1500;
+/** A longer tool result has many of any task's words by chance, and so can longer instructions. */
+const SHORT_BYTES = 1500;
 const MAX_BLOCKS_READ = 400;
 
 function restates(text: string, { terms }: Task, enough: typeof RESTATEMENT): boolean {
@@ -41,7 +41,10 @@ export function taskPresence(task: Task, { blocks }: Context, summary: ContextBl
   if (blocks.some((block) => block.key === task.key)) return "whole";
   if (summary && mayParaphrase(summary, task)) return "reworded";
   const content = blocks.filter((block) => block.kind !== "tool_schema" && block.kind !== "media");
-  const holdsTask = ({ kind, bytes, text }: ContextBlock): boolean =>
-    kind === "tool_result" && bytes > SHORT_RESULT_BYTES ? quotes(text, task.quote) : restates(text, task, RESTATEMENT);
+  const mustQuote = (block: ContextBlock): boolean =>
+    block.bytes > SHORT_BYTES &&
+    (block.kind === "tool_result" || (isInstruction(block) && task.hasCommonTerms === true));
+  const holdsTask = (block: ContextBlock): boolean =>
+    mustQuote(block) ? quotes(block.text, task.quote) : restates(block.text, task, RESTATEMENT);
   return content.slice(0, MAX_BLOCKS_READ).some(holdsTask) ? "reworded" : "lost";
 }

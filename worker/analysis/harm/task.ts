@@ -13,6 +13,8 @@ export interface Task {
   quote: string;
   /** Its words as the lens hashes them, without those that the instructions and tools have anyway. */
   terms: number[];
+  /** Set if that would leave too few, so that `terms` has them all. */
+  hasCommonTerms?: true;
   /** Its names, numbers and identifiers, in lower case. A paraphrase or a translation keeps these. */
   anchors: string[];
 }
@@ -51,6 +53,16 @@ function isAcknowledged(
   return next.bytes <= ACKNOWLEDGEMENT_LENGTH && ACKNOWLEDGEMENT.test(next.text);
 }
 
+/** Whether the model itself answers the block, as opposed to a turn that the program wrote. */
+function isPutToModel(
+  block: ContextBlock,
+  blocks: ContextBlock[],
+  wasReply: (block: ContextBlock) => boolean,
+): boolean {
+  const answer = blocks.slice(blocks.indexOf(block)).find(isAssistant);
+  return answer === undefined || answer.kind !== "text" || wasReply(answer);
+}
+
 /**
  * The block that states the task, past any greeting and any preamble. `wasReply` tells a real answer from one that the
  * program wrote.
@@ -64,9 +76,10 @@ export function taskBlockOf(
     // Programs put what they add, such as retrieved text, before the user's own words.
     const stated = said.findLast((block) => !isPreamble(block));
     if (stated && !isAcknowledged(stated, blocks, wasReply)) return stated;
-    // A request with nothing but wrapped text has its task there, under a tag that we do not know.
-    if (!stated && said.length > 0 && blocks.slice(blocks.indexOf(said[0]!)).find(isAssistant)?.kind === "tool_call")
-      return said.at(-1);
+    // A model that was asked with nothing but wrapped text has its task there, under a tag that we do not know.
+    const last = said.at(-1);
+    const isAllWrapped = turn.filter(isUserText).every(isPreamble);
+    if (last && isAllWrapped && isPutToModel(last, blocks, wasReply)) return last;
   }
   return undefined;
 }
@@ -76,11 +89,13 @@ export function describeTask(block: ContextBlock, { blocks }: Context): Task {
   const all = termsOf(text);
   const standing = blocks.filter((each) => !isConversation(each)).map((each) => each.text);
   const distinctive = all.difference(featuresOf(standing.join("\n")).terms);
+  const hasCommonTerms = distinctive.size < FEWEST_TERMS || undefined;
   const anchors = new Set(text.match(ANCHOR)?.map((anchor) => clip(anchor.toLowerCase(), 60)));
   return {
     key: block.key,
     quote: clip(text.trim(), QUOTE_LENGTH),
-    terms: [...(distinctive.size >= FEWEST_TERMS ? distinctive : all)],
+    terms: [...(hasCommonTerms ? all : distinctive)],
+    hasCommonTerms,
     anchors: [...anchors].slice(0, MAX_ANCHORS),
   };
 }

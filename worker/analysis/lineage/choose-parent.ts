@@ -10,7 +10,7 @@ import { addsOneTurn, endsInReplyOf, type Overlap, overlapOf } from "./overlap.t
 import type { EarlierStep, Parent } from "./parent.ts";
 import { relate } from "./relate.ts";
 import { extendsRequest, isRetry, isSameConversation } from "./relation.ts";
-import { asksAboutChat, doSameJob, takesOver } from "./same-job.ts";
+import { asksAboutChat, doSameJob, hasInstructions, takesOver } from "./same-job.ts";
 
 /** The step whose parent is wanted. */
 export interface LaterStep {
@@ -86,7 +86,7 @@ function forgets(latest: Overlap, { context, at, keepsHistory }: LaterStep, hist
   // A call that is made while tools are running, or with other tools, is a sub-agent's.
   if (summary.called || toolSetOf(before) !== toolSetOf(context)) return false;
   if (history.makesSeparateCalls(summary.agent)) return false;
-  if (summary.carriesHistory) return true;
+  if (summary.carriesHistory || summary.isForgotten) return true;
   // Turns that no call of this trace produced stand where the agent's own should be. If the earlier request had such
   // turns too, they are examples, or the conversations are being judged.
   const isStranger = (block: ContextBlock): boolean => isAssistant(block) && !history.wasReply(block);
@@ -109,7 +109,9 @@ export function chooseParent(step: LaterStep, candidates: EarlierStep[], clues: 
   const [latest] = peers;
   if (!latest) return undefined;
   const closest = closestOf(peers, context, history);
-  if (isCompactionOf(latest, closest, context, clues)) return relate(latest, context, replies);
+  // To an agent that has no instructions, the call that wrote its summary looks like a peer.
+  const compacted = peers.find((each) => hasInstructions(each.context) === hasInstructions(context)) ?? latest;
+  if (isCompactionOf(compacted, closest, context, clues)) return relate(compacted, context, replies);
 
   const parent = closest.shared > 0 ? relate(closest, context, replies) : relate(latest, context, replies, "sibling");
   // The conversation has gone on from that step already. Going on from it again, without its reply, is a fork.

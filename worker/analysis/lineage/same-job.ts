@@ -11,6 +11,7 @@ const ABOUT_CHAT =
 const LONGEST_QUESTION = 1000;
 
 const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
+export const hasInstructions = ({ blocks }: Context): boolean => blocks.some(isInstruction);
 const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
 
 /** A call that quotes a conversation to title or judge it differs from one that lost its prompt only in its words. */

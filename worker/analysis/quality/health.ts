@@ -1,13 +1,11 @@
 // What is kept of each agent in a trace, so that a project's agents can be compared without reading their traces.
 import type { Severity as PatternSeverity } from "../../../sdk/src/core/lens/reports.ts";
 import type { FindingType } from "../findings/catalogue.ts";
-import { byHarm } from "../findings/finding.ts";
-import { findingsOf } from "../findings/fold.ts";
-import { isHarmful } from "../findings/severity.ts";
+import { byHarm, type Finding } from "../findings/finding.ts";
+import { graver, isHarmful, type Severity } from "../findings/severity.ts";
 import { advancesConversation } from "../lineage/relation.ts";
 import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
-import type { TraceAnalysis } from "../summary/trace-summary.ts";
 import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 
 // The agents with the most steps come first. Assessing one means reading a context, so fewer are assessed than kept.
@@ -32,11 +30,17 @@ export interface AgentHealth {
   cached: [read: number, sent: number];
   /** Other than `info`, the most harmful first. */
   findings: FindingType[];
+  /** That of its gravest finding. Health that release 0.1.0 stored has none. */
+  severity?: Severity;
   quality?: Quality;
 }
 
-/** An agent's last step in a conversation, where its context has had most time to degrade, or else its last of any kind. */
-function stepToAssess(indexes: number[], summaries: StepSummary[], sideCalls: Set<number>): number | undefined {
+/**
+ * Among `indexes`, the last step in a conversation, where its context has had most time to degrade. If none goes on from
+ * another, it is the last of any kind but a side call.
+ */
+export function stepToAssess(summaries: StepSummary[], indexes = [...summaries.keys()]): number | undefined {
+  const sideCalls = sideCallsOf(summaries);
   const candidates = indexes.filter((index) => !summaries[index]!.unparsed && !sideCalls.has(index));
   return candidates.findLast((index) => advancesConversation(summaries[index])) ?? candidates.at(-1);
 }
@@ -49,27 +53,27 @@ function cachedTokensOf(steps: StepSummary[]): AgentHealth["cached"] {
 }
 
 export async function healthOf(
-  analysis: TraceAnalysis,
+  summaries: StepSummary[],
+  allFindings: Finding[],
   assess: (step: number) => Promise<Quality | undefined>,
 ): Promise<AgentHealth[]> {
-  const { summaries } = analysis;
-  const findings = byHarm(findingsOf(analysis)).filter(isHarmful);
-  const sideCalls = sideCallsOf(summaries);
+  const findings = byHarm(allFindings).filter(isHarmful);
   const stepsByAgent = Map.groupBy(summaries.keys(), (index) => summaries[index]!.agent);
   const busiest = [...stepsByAgent].sort(([, a], [, b]) => b.length - a.length).slice(0, MAX_AGENTS);
 
   const health: AgentHealth[] = [];
   for (const [agent, indexes] of busiest) {
     const steps = indexes.map((index) => summaries[index]!);
-    const assessed = health.length < MAX_ASSESSED_AGENTS ? stepToAssess(indexes, summaries, sideCalls) : undefined;
-    const findingTypes = findings.filter((finding) => finding.agent === agent).map(({ type }) => type);
+    const assessed = health.length < MAX_ASSESSED_AGENTS ? stepToAssess(summaries, indexes) : undefined;
+    const ofAgent = findings.filter((finding) => finding.agent === agent);
     health.push({
       agent: agent ?? null,
       steps: steps.length,
       cost: sumKnown(steps.map(dollarsOf)),
       unpriced: steps.filter((step) => step.state === "ok" && !step.cost).length || undefined,
       cached: cachedTokensOf(steps),
-      findings: [...new Set(findingTypes)],
+      findings: [...new Set(ofAgent.map(({ type }) => type))],
+      severity: ofAgent.length > 0 ? ofAgent.map(({ severity }) => severity).reduce(graver) : undefined,
       quality: assessed === undefined ? undefined : await assess(assessed),
     });
   }

@@ -8,7 +8,6 @@ import {
   type Weighed,
   worthOf,
 } from "../../../sdk/src/core/lens/continuity.ts";
-import { featuresOf } from "../../../sdk/src/core/lens/features.ts";
 import { type Context, type ContextBlock, isInstruction, sumBytes } from "../context/context.ts";
 import type { Tags } from "../context/tags.ts";
 import { TELLING_BYTES } from "../context/turns.ts";
@@ -20,19 +19,9 @@ import type { Parent } from "../lineage/parent.ts";
 import { extendsHeldHistory, isSameConversation } from "../lineage/relation.ts";
 import type { Losses, MissedBlock } from "./loss-record.ts";
 
-export const TASK_LENGTH = 2000;
-/** A message with fewer distinct terms is a greeting, and not a request. */
-const TELLING_TERMS = 3;
 const MAX_MISSED = 8;
 /** A smaller share is stored as 0, so that a fading loss comes to an end. */
 const LEAST_SHARE = 0.001;
-
-/** The first thing that a user asked, past any greeting. */
-export const firstRequest = ({ blocks }: Context): ContextBlock | undefined =>
-  blocks.find(
-    ({ role, kind, text }) =>
-      role === "user" && kind === "text" && featuresOf(text.slice(0, TASK_LENGTH)).terms.size >= TELLING_TERMS,
-  );
 
 /** Instructions, the first request and tagged content are what a run cannot do without. */
 export function importanceOf(block: ContextBlock, task: ContextBlock | undefined, tags: Tags): number {
@@ -101,14 +90,9 @@ interface LostBlock {
   isLasting: boolean;
 }
 
-function taskIn({ context, summary }: Parent): ContextBlock | undefined {
-  // Once something lasting is gone, the first user message that is left is not the task.
-  if (summary.losses?.lasting) return undefined;
-  return firstRequest(context) ?? context.blocks.find(({ role }) => role === "user");
-}
-
-function lostBlocks(parent: Parent, context: Context, tags: Tags): LostBlock[] {
-  const task = taskIn(parent);
+function lostBlocks(parent: Parent, context: Context, { tags, history, lostTask }: StepFacts): LostBlock[] {
+  const taskKey = history.taskOf(parent.summary)?.key;
+  const task = parent.context.blocks.find(({ key }) => key === taskKey);
   const weigh = (block: ContextBlock): Weighed => ({
     tokenCount: block.tokens ?? 0,
     importance: importanceOf(block, task, tags),
@@ -121,8 +105,8 @@ function lostBlocks(parent: Parent, context: Context, tags: Tags): LostBlock[] {
       block,
       cost: lossShareOf(weighed, worthLeft) * fraction,
       isWhole: fraction === 1,
-      // A summary is taken to keep what is important.
-      isLasting: !parent.compaction && isLasting(weighed),
+      // A summary that keeps the task is taken to keep all that is important.
+      isLasting: (!parent.compaction || lostTask !== undefined) && isLasting(weighed),
     });
     worthLeft -= worthOf(weighed) * fraction;
   }
@@ -146,17 +130,15 @@ function weightAfterSummary(summary: ContextBlock | undefined, lost: LostBlock[]
 }
 
 /** Undefined if the step's conversation lacks nothing. Content counts as lost only if an observation says so. */
-export function lossesOf(
-  { parent, context, tags, account: { entering } }: StepFacts,
-  observations: Observation[],
-): Losses | undefined {
+export function lossesOf(facts: StepFacts, observations: Observation[]): Losses | undefined {
+  const { parent, context, account, lostTask } = facts;
   if (!parent || !context || !isSameConversation(parent)) return undefined;
   const inherited = inheritedLosses(parent, context);
-  const lost = observations.some(isLoss) ? lostBlocks(parent, context, tags) : [];
-  const newBlocks = entering.map((index) => context.blocks[index]!);
+  const lost = observations.some(isLoss) ? lostBlocks(parent, context, facts) : [];
+  const newBlocks = account.entering.map((index) => context.blocks[index]!);
 
   // A summary is the first of the new blocks.
-  const weight = parent.compaction ? weightAfterSummary(newBlocks[0], lost) : 1;
+  const weight = parent.compaction && !lostTask ? weightAfterSummary(newBlocks[0], lost) : 1;
   const shareOf = (blocks: LostBlock[]): number => weight * combined(blocks.map(({ cost }) => cost));
   const newLasting = shareOf(lost.filter((each) => each.isLasting));
   const newFading = shareOf(lost.filter((each) => !each.isLasting));

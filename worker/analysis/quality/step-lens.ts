@@ -5,10 +5,13 @@ import { ContextLens, type SegmentOptions } from "../../../sdk/src/core/lens/ind
 import { formatOf } from "../../formats/registry.ts";
 import { type Context, type ContextBlock, isConversation, sumTokens } from "../context/context.ts";
 import type { Tags } from "../context/tags.ts";
+import type { Severity } from "../findings/severity.ts";
+import { TASK_LENGTH } from "../harm/task.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import { apportion } from "../tokens/estimate.ts";
 import type { Losses } from "./loss-record.ts";
-import { importanceOf, lossWithout, TASK_LENGTH } from "./losses.ts";
+import { importanceOf, lossWithout } from "./losses.ts";
+import type { Scope } from "./scope.ts";
 
 /** The characters that one lens reads. It takes about 15 bytes of memory for each. */
 const LENS_LENGTH = 3_000_000;
@@ -40,10 +43,11 @@ export interface LensOptions {
   /** The text of the first request, which is kept longest whatever the task is. */
   request: string | undefined;
   tags: Tags;
+  scope: Scope;
 }
 
 /** The path of the message that holds a block, or else of the top-level field. */
-const messagePathOf = ({ path, message }: ContextBlock): string =>
+export const messagePathOf = ({ path, message }: ContextBlock): string =>
   (message === undefined ? /^\w+/ : /^\w+(\[\d+\])?/).exec(path)?.[0] ?? path;
 
 /** The text that the lens reads for a block. */
@@ -119,14 +123,34 @@ function tokenCountsOf(
   return { held, byMessage: apportion(prompt - held, estimates) };
 }
 
-function recordLosses(lens: ContextLens, { lasting, fading, recent }: Losses): void {
-  const older = lossWithout(combined([lasting, fading]), recent);
+/**
+ * The least and the most that a context can have lost, by the gravest finding that bears on it. Bytes alone would make
+ * routine trimming look worse than a lost task. The lens warns of collapse from a loss of over 0.5.
+ */
+const LOSS_BY_HARM: Record<Severity, { least: number; most: number }> = {
+  high: { least: 0.55, most: 1 },
+  medium: { least: 0.25, most: 0.5 },
+  low: { least: 0, most: 0.5 },
+  info: { least: 0, most: 0.5 },
+};
+
+function recordLosses(lens: ContextLens, losses: Losses | undefined, harm: Severity): void {
+  const { least, most } = LOSS_BY_HARM[harm];
+  const measured = combined([losses?.lasting ?? 0, losses?.fading ?? 0]);
+  const total = Math.min(most, Math.max(least, measured));
+  const recent = Math.min(total, losses?.recent ?? 0);
+  const older = lossWithout(total, recent);
   if (older > 0) lens.recordLoss(older, { recent: false });
   if (recent > 0) lens.recordLoss(recent);
 }
 
+const suppressedPatternsOf = ({ unjudged }: Scope): string[] => [
+  ...(unjudged.coherence ? ["fracture"] : []),
+  ...(unjudged.relevance ? ["gap"] : []),
+];
+
 export function lensOf(context: Context, { usage, losses }: StepSummary, options: LensOptions): StepLens {
-  const { capacity, task, tags } = options;
+  const { capacity, task, tags, scope } = options;
   const messages = [...Map.groupBy(context.blocks, messagePathOf)].map(([path, blocks]) => ({ path, blocks }));
   const tokens = tokenCountsOf(messages, context, usage.prompt);
   const ties = tiesOf(messages, context);
@@ -149,13 +173,16 @@ export function lensOf(context: Context, { usage, losses }: StepSummary, options
     protection: protectionOf(blocks),
   }));
 
-  const lens = new ContextLens({ capacity: capacity ?? Number.MAX_SAFE_INTEGER });
+  const lens = new ContextLens({
+    capacity: capacity ?? Number.MAX_SAFE_INTEGER,
+    suppressedPatterns: suppressedPatternsOf(scope),
+  });
   if (task?.trim()) lens.setTask(task.trim().slice(0, TASK_LENGTH));
   if (tokens.held > 0)
     lens.seed([{ id: "held", content: " ", role: "system", protection: "pinned", tokenCount: tokens.held }]);
   // The lens counts its pinned tokens after each addition, so the segments go in as one batch. Unlike `add`, `seed` also
   // takes no baseline, which a context that is seen only once cannot have.
   lens.seed(segments);
-  if (losses) recordLosses(lens, losses);
+  recordLosses(lens, losses, scope.harm);
   return { lens, readLength, places: new Map(messages.map((message, index) => [segmentId(index), message])) };
 }

@@ -9,10 +9,12 @@ import { isCall } from "../context/turns.ts";
 import { shortName } from "../text/short-name.ts";
 import { providerOf } from "../tokens/pricing.ts";
 import { type Ending, stateOf } from "./step-state.ts";
-import type { StepSummary } from "./step-summary.ts";
+import type { ResultPreview, StepSummary } from "./step-summary.ts";
 
 const PREVIEW_LENGTH = 120;
 const ARGUMENTS_PREVIEW_LENGTH = 60;
+const RESULT_PREVIEW_LENGTH = 80;
+const MAX_RESULT_PREVIEWS = 8;
 /** A step's summary stays small whatever its reply holds. */
 export const MAX_REPLY_BLOCKS = 64;
 const MAX_ID_LENGTH = 300;
@@ -35,6 +37,17 @@ export interface StepInput extends Pick<
 export const previewOf = (block: ContextBlock | undefined): string | undefined =>
   block && clip(block.text.trim(), PREVIEW_LENGTH);
 
+/** Results that failed come first, so that they are among those kept. */
+export function resultPreviewsOf(results: ContextBlock[]): ResultPreview[] | undefined {
+  const shown = results.toSorted((a, b) => Number(b.isError ?? false) - Number(a.isError ?? false));
+  const previews = shown.slice(0, MAX_RESULT_PREVIEWS).map(({ name, text, isError }) => ({
+    tool: shortName(name),
+    text: clip(text.trim(), RESULT_PREVIEW_LENGTH),
+    isError: isError || undefined,
+  }));
+  return unlessEmpty(previews);
+}
+
 export const unlessEmpty = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
 
 function messageCounts(blocks: ContextBlock[]): [Role, number][] {
@@ -52,13 +65,15 @@ function heldIdsOf(context: Context, reply: Reply | undefined): string[] | undef
   return [reply?.id, conversation?.id].flatMap((id) => id?.slice(0, MAX_ID_LENGTH) ?? []);
 }
 
-function describeReply({ reply, replyBlocks }: StepInput): Partial<StepSummary> {
+function describeReply({ reply, replyBlocks, ending }: StepInput): Partial<StepSummary> {
+  const error = reply?.error?.message ?? ending?.error;
   const said = replyBlocks.filter((block) => block.kind !== "reasoning").slice(0, MAX_REPLY_BLOCKS);
   const calls = said.filter(isCall);
   return {
     stopReason: shortName(reply?.stopReason),
     streamed: reply?.streamed || undefined,
     replyText: previewOf(said.find((block) => block.kind === "text")),
+    errorText: error && clip(error, PREVIEW_LENGTH),
     called: unlessEmpty(calls.map((block) => shortName(block.name) ?? "")),
     calledWith: calls[0] && clip(calls[0].text, ARGUMENTS_PREVIEW_LENGTH),
     replyKeys: said.map((block) => block.key),

@@ -29,6 +29,13 @@ export interface Link {
   inMessage?: true;
 }
 
+/** The start of a tool's result, as a step was given it. `tool` and `text` are captured text. */
+export interface ResultPreview {
+  tool?: string;
+  text: string;
+  isError?: true;
+}
+
 /** What has become of a conversation's task. */
 export interface TaskState {
   /** The index of the step whose `statedTask` it is. */
@@ -69,7 +76,11 @@ export interface StepSummary extends Price {
   hasHeldContext?: boolean;
 
   userText?: string;
+  /** The first few results that answer the latest turn. */
+  resultPreviews?: ResultPreview[];
   replyText?: string;
+  /** Why the call failed, in the words of the provider or the client. */
+  errorText?: string;
   called?: string[];
   /** The start of its first call's arguments. */
   calledWith?: string;

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
-import { bearingOn, byHarm, detailOf, type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
+import { bearingOn, byHarm, type Finding, firstStepOf, leadOf } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
 import { isHarmful } from "../../analysis/findings/severity.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
-import { formatNumber, plural } from "../../text.ts";
+import { plural } from "../../text.ts";
 import { pageArguments, stepArguments } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
@@ -18,13 +18,15 @@ import {
   viewerField,
   wordsSchema,
 } from "../support/results.ts";
-import { findingRenderings, findingSchema } from "./finding-items.ts";
+import { causeRenderings, causeSchema } from "./finding-items.ts";
 import { notChecked } from "./not-checked.ts";
 
-/** An MCP result holds its JSON twice, so this keeps each copy under 4 KB. */
-const USUAL_BYTES = 8000;
-/** How many causes the summary describes, and the next calls follow up. */
+/** How many causes a page holds at least, unless the caller sets its size. The next calls follow these up. */
 const LEADING_CAUSES = 3;
+/** Such a page takes no further cause once it is this large. An MCP result holds its JSON twice. */
+const AMPLE_BYTES = 6000;
+/** How many causes the summary names. */
+const NAMED_CAUSES = 8;
 
 const callSchema = z.object({
   tool: serviceText,
@@ -49,7 +51,7 @@ const output = z.object({
   step_index: count.optional(),
   summary: serviceText,
   cause_count: count,
-  causes: z.array(findingSchema).describe("The most harmful first."),
+  causes: z.array(causeSchema).describe("The most harmful first."),
   checked: z.array(z.enum(FINDING_TYPES)).optional(),
   not_checked: z.array(wordsSchema).optional(),
   next_calls: z.array(callSchema),
@@ -77,6 +79,15 @@ function diagnose(analysis: Analysis, step: number | undefined): Diagnosis {
   };
 }
 
+/** The causes themselves say the rest, so the summary is only their index. */
+function nameCauses(causes: Finding[]): string {
+  const named = causes
+    .slice(0, NAMED_CAUSES)
+    .map(({ type, steps }) => `${type} ${steps.length > 1 ? "from" : "at"} step ${steps[0]}`);
+  if (causes.length > NAMED_CAUSES) named.push("and more");
+  return named.join(", ");
+}
+
 function headline({ step, causes, analysedSteps }: Diagnosis): string {
   const verb = causes.length > 1 ? "bear" : "bears";
   const scope = step === undefined ? `in ${plural(analysedSteps, "step")}` : `that ${verb} on step ${step}`;
@@ -85,25 +96,12 @@ function headline({ step, causes, analysedSteps }: Diagnosis): string {
   return `Nothing found ${scope}.`;
 }
 
-function describeCause(finding: Finding): string {
-  const { type, steps, consequences, worst } = finding;
-  const where =
-    steps.length > 1
-      ? `From step ${steps[0]} (${plural(steps.length, "step")}, to ${steps.at(-1)})`
-      : `At step ${steps[0]}`;
-  const tokens = [finding, ...consequences].reduce((sum, { rebilled }) => sum + (rebilled?.tokens ?? 0), 0);
-  return sentences([
-    `${where}, ${type}: ${detailOf(finding)}`,
-    worst && `It is worst at step ${firstStepOf(worst)}.`,
-    tokens > 0 && `About ${formatNumber(tokens)} cached tokens were billed again.`,
-  ]);
-}
-
-function summarise(diagnosis: Diagnosis, mostCauses: number): string {
-  const harmlessTypes = [...new Set(diagnosis.harmless.map(({ type }) => type))];
+function summarise(diagnosis: Diagnosis): string {
+  const { causes, harmless } = diagnosis;
+  const harmlessTypes = [...new Set(harmless.map(({ type }) => type))];
   return sentences([
     headline(diagnosis),
-    ...diagnosis.causes.slice(0, mostCauses).map(describeCause),
+    causes.length > 0 && `By harm: ${nameCauses(causes)}.`,
     harmlessTypes.length > 0 && `Seen but harmless: ${harmlessTypes.join(", ")}.`,
   ]);
 }
@@ -117,9 +115,8 @@ function nextCalls({ trace, summaries }: Analysis, { step, causes }: Diagnosis):
   }
   const calls = causes
     .slice(0, LEADING_CAUSES)
-    .map((finding) =>
-      traitsOf(finding.cause).nextCall({ traceId, step: firstStepOf(finding), evidence: finding.evidence }),
-    );
+    .map((finding) => leadOf(finding, step))
+    .map((lead) => traitsOf(lead.cause).nextCall({ traceId, step: firstStepOf(lead), evidence: lead.evidence }));
   // Two causes can lead to the same call.
   return [...new Map(calls.map((call) => [JSON.stringify(call), call])).values()];
 }
@@ -144,8 +141,7 @@ export const explainTraceQuery = defineQuery({
   redacted: (args) => args,
 
   async run(context, args) {
-    const maxBytes = args.max_bytes ?? Math.min(USUAL_BYTES, context.cap.usual);
-    const locate = new Locator(context, { cursor: args.cursor, max_bytes: maxBytes });
+    const locate = new Locator(context, args);
     const trace = await locate.trace(args.trace_id);
     const isAboutStep = (args.step_index ?? args.step_id) !== undefined;
     const step = isAboutStep ? await locate.step(trace, args.step_index, args.step_id) : undefined;
@@ -166,15 +162,22 @@ export const explainTraceQuery = defineQuery({
     };
     const full: Fixed = {
       ...brief,
+      summary: summarise(diagnosis),
       viewer_url: viewerUrl(context, trace.trace_id, step?.step_id),
       checked: causes.length === 0 && analysedSteps > 0 ? [...FINDING_TYPES] : undefined,
       not_checked: unchecked.length > 0 ? unchecked : undefined,
       next_calls: nextCalls(analysis, diagnosis),
     };
-    const withSummary = [LEADING_CAUSES, 1].map((most) => ({ ...full, summary: summarise(diagnosis, most) }));
+    const fixed = pager.reserve(...(pager.isFirstPage ? [full] : []), brief);
+    const isPageAmple = (): boolean =>
+      args.max_bytes === undefined && pager.itemCount >= LEADING_CAUSES && pager.usedBytes >= AMPLE_BYTES;
     return {
-      ...pager.reserve(...(pager.isFirstPage ? withSummary : []), brief),
-      causes: await pager.list(causes, (cause) => findingRenderings(cause, analysis.summaries)),
+      ...fixed,
+      causes: await pager.section({
+        length: causes.length,
+        renderings: (index) =>
+          isPageAmple() ? undefined : causeRenderings(causes[index]!, analysis.summaries, { step: step?.index }),
+      }),
       next_cursor: pager.cursor,
     };
   },

@@ -64,7 +64,7 @@ export const findContextAnomaliesQuery = defineQuery({
       ),
       anomalies: await pager.list(
         findings,
-        ({ finding, cause }) => findingRenderings(finding, summaries, cause),
+        ({ finding, cause }) => findingRenderings(finding, summaries, { cause }),
         ({ finding }) => finding.cause + finding.evidence.tool + summaries[firstStepOf(finding)]!.id,
       ),
       next_cursor: pager.cursor,

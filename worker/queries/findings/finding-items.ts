@@ -1,11 +1,11 @@
 // How a finding is shown in a result.
 import * as z from "zod";
 import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
-import { detailOf, type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
+import { detailOf, type Finding, firstStepOf, leadOf } from "../../analysis/findings/finding.ts";
 import { SEVERITIES } from "../../analysis/findings/severity.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { CUT_STRATEGIES } from "../../analysis/text/cuts.ts";
-import type { Renderings } from "../paging/renderings.ts";
+import { fullest, type Renderings } from "../paging/renderings.ts";
 import { amount, capturedText, count, dollars, serviceText, wordsSchema } from "../support/results.ts";
 
 const evidenceSchema = z
@@ -38,19 +38,24 @@ const findingHeadSchema = z.object({
   rebilled_cost_usd: amount.optional(),
 });
 
-export const findingSchema = findingHeadSchema.extend({
+export const causeSchema = findingHeadSchema.extend({
+  cause: serviceText.describe("The kind within its type."),
   step_id: serviceText,
   agent_name: serviceText.optional(),
+  shown_step: count.optional().describe("The step that detail and evidence are of, if not the first."),
   detail: serviceText,
   byte_delta: count,
   evidence: evidenceSchema.optional(),
   remedy: wordsSchema.optional(),
+  consequences: z.array(findingHeadSchema).optional(),
+  caused_by: findingHeadSchema.pick({ type: true, step_index: true }).optional(),
+});
+
+export const findingSchema = causeSchema.extend({
   worst: z
     .object({ step_index: count, detail: serviceText, evidence: evidenceSchema })
     .optional()
     .describe("The later step that sets the severity."),
-  consequences: z.array(findingHeadSchema).optional(),
-  caused_by: findingHeadSchema.pick({ type: true, step_index: true }).optional(),
 });
 
 const headOf = ({ type, steps, severity, count: times, rebilled }: Finding): z.output<typeof findingHeadSchema> => ({
@@ -63,26 +68,49 @@ const headOf = ({ type, steps, severity, count: times, rebilled }: Finding): z.o
   rebilled_cost_usd: rebilled && dollars(rebilled.dollars),
 });
 
-export function findingRenderings(
+interface Viewpoint {
+  /** The step that the reader asks about. */
+  step?: number;
+  /** For a consequence that is listed by itself. */
+  cause?: Finding;
+}
+
+/** A finding that leads with its gravest occurrence, or with the one at the reader's step. */
+export function causeRenderings(
   finding: Finding,
   summaries: StepSummary[],
-  cause?: Finding,
-): Renderings<z.output<typeof findingSchema>> {
-  const { evidence, consequences, worst } = finding;
+  { step, cause }: Viewpoint = {},
+): Renderings<z.output<typeof causeSchema>> {
+  const { consequences } = finding;
+  const lead = leadOf(finding, step);
   const brief = {
     ...headOf(finding),
+    cause: finding.cause,
     step_id: summaries[firstStepOf(finding)]!.id,
     agent_name: finding.agent,
-    detail: detailOf(finding),
-    byte_delta: finding.byteDelta,
+    shown_step: lead === finding ? undefined : firstStepOf(lead),
+    detail: detailOf(lead),
+    byte_delta: lead.byteDelta,
     caused_by: cause && { type: cause.type, step_index: firstStepOf(cause) },
   };
   const whole = {
     ...brief,
-    evidence,
+    evidence: lead.evidence,
     remedy: traitsOf(finding.cause).remedy,
-    worst: worst && { step_index: firstStepOf(worst), detail: worst.detail, evidence: worst.evidence },
     consequences: consequences.length > 0 ? consequences.map(headOf) : undefined,
   };
   return [() => whole, () => brief];
+}
+
+/** As `causeRenderings`, with the field `worst`. */
+export function findingRenderings(
+  finding: Finding,
+  summaries: StepSummary[],
+  viewpoint?: Viewpoint,
+): Renderings<z.output<typeof findingSchema>> {
+  const renderings = causeRenderings(finding, summaries, viewpoint);
+  const { worst } = finding;
+  if (!worst) return renderings;
+  const gravest = { step_index: firstStepOf(worst), detail: worst.detail, evidence: worst.evidence };
+  return [() => ({ ...fullest(renderings), worst: gravest }), ...renderings];
 }

@@ -33,7 +33,7 @@ interface PagerOptions {
 /** One list of a result, whose items are read only if a page gets to them. */
 export interface Section<Item> {
   length: number;
-  /** Undefined ends the page before an item that is not ready. */
+  /** Undefined ends the page before the item, as for one that is not ready. */
   renderings(index: number): Renderings<Item> | undefined | Promise<Renderings<Item> | undefined>;
   /** For a list that can grow in the middle: lets a cursor find its item again. */
   idOf?(index: number): string | undefined;
@@ -54,6 +54,7 @@ export class Pager {
   #roomWhenEmpty = 0;
   #room = 0;
   #sectionCount = 0;
+  #itemCount = 0;
   #next: number[] | undefined;
   #hasShortenedItem = false;
 
@@ -88,6 +89,7 @@ export class Pager {
       if (bytes > this.#roomWhenEmpty) continue;
       if (bytes > this.#room) return undefined;
       this.#room -= bytes;
+      this.#itemCount++;
       if (render !== renderings[0]) this.#hasShortenedItem = true;
       return { item };
     }
@@ -154,6 +156,15 @@ export class Pager {
 
   get isFirstPage(): boolean {
     return this.start.length === 0;
+  }
+
+  get itemCount(): number {
+    return this.#itemCount;
+  }
+
+  /** The size of the page so far. */
+  get usedBytes(): number {
+    return this.#options.cap - this.#room;
   }
 
   get cap(): number {

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { PATTERN_NAMES } from "../../../sdk/src/core/lens/reports.ts";
 import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
+import { SEVERITIES, type Severity } from "../../analysis/findings/severity.ts";
 import type { AgentHealth } from "../../analysis/quality/health.ts";
 import { sumKnown } from "../../analysis/tokens/sums.ts";
 import type { ListedTrace } from "../../store/listing.ts";
@@ -32,6 +33,7 @@ export const agentSchema = z.object({
       quality: amount,
       step_index: count.optional(),
       findings: z.array(z.enum(FINDING_TYPES)),
+      severity: z.enum(SEVERITIES).optional(),
     }),
   ),
 });
@@ -43,14 +45,32 @@ type Run = AgentHealth & { traceId: string; startedAt: number; activeAt: number 
 /** Above any score or rate, so that an agent for which it is unknown ranks as the least bad. */
 const UNKNOWN_SHARE = 2;
 
+/** How much a run's gravest finding weighs. */
+const FINDING_WEIGHTS: Record<Severity, number> = { high: 1, medium: 0.5, low: 0.1, info: 0 };
+
+function harmOf({ findings, severity }: Run): number {
+  if (findings.length === 0) return 0;
+  return FINDING_WEIGHTS[severity ?? "medium"];
+}
+
+/** An agent, and the mean harm of its runs. */
+interface Ranked {
+  agent: Agent;
+  harm: number;
+}
+
 /** Higher is worse. What is unknown comes last. */
-const BADNESS: Record<(typeof RANKINGS)[number], (agent: Agent) => number> = {
-  overall: (agent) => BADNESS.findings(agent) + 1 - (agent.quality ?? 1),
-  quality: ({ quality }) => -(quality ?? UNKNOWN_SHARE),
-  findings: (agent) => agent.traces_with_findings / agent.traces,
-  cache: ({ cache_hit_rate: rate }) => -(rate ?? UNKNOWN_SHARE),
-  cost: ({ cost_usd: cost }) => cost ?? -1,
+const BADNESS: Record<(typeof RANKINGS)[number], (ranked: Ranked) => number> = {
+  overall: ({ harm }) => harm,
+  quality: ({ agent }) => -(agent.quality ?? UNKNOWN_SHARE),
+  findings: ({ agent }) => agent.traces_with_findings / agent.traces,
+  cache: ({ agent }) => -(agent.cache_hit_rate ?? UNKNOWN_SHARE),
+  cost: ({ agent }) => agent.cost_usd ?? -1,
 };
+
+/** Runs are ranked as agents are: by their findings, and among equals by their quality. */
+const worstRunFirst = (a: Run, b: Run): number =>
+  harmOf(b) - harmOf(a) || (a.quality?.composite ?? 1) - (b.quality?.composite ?? 1);
 
 /** In how many runs each name occurs, the most frequent first. */
 function tally<Name extends string>(
@@ -64,17 +84,15 @@ function tally<Name extends string>(
     .sort((a, b) => b.traces - a.traces);
 }
 
-/** Whether the pattern `name`, or else any pattern, is at warning or worse. */
-const isDegraded = ({ quality }: Run, name?: string): boolean =>
-  quality?.patterns.some(([each, severity]) => severity !== "watch" && each === (name ?? each)) ?? false;
+/** Whether a pattern is at warning or worse. */
+const isDegraded = ({ quality }: Run, name: string): boolean =>
+  quality?.patterns.some(([each, severity]) => each === name && severity !== "watch") ?? false;
 
 /** `runs` are newest first. */
 function describeAgent(runs: Run[]): Agent {
   const qualities = runs.flatMap(({ quality }) => quality?.composite ?? []);
   const read = sumKnown(runs.map(({ cached: [tokensRead] }) => tokensRead));
   const sent = sumKnown(runs.map(({ cached: [, tokensSent] }) => tokensSent));
-  const harm = (run: Run): number =>
-    Math.sign(run.findings.length) + Number(isDegraded(run)) + 1 - (run.quality?.composite ?? 1);
   return {
     agent_name: runs[0]!.agent,
     traces: runs.length,
@@ -92,13 +110,14 @@ function describeAgent(runs: Run[]): Agent {
     cost_usd: dollars(sumKnown(runs.map(({ cost }) => cost))),
     steps_without_cost: sumKnown(runs.map(({ unpriced }) => unpriced)) ?? undefined,
     worst_traces: runs
-      .toSorted((a, b) => harm(b) - harm(a))
+      .toSorted(worstRunFirst)
       .slice(0, WORST_TRACES)
-      .map(({ traceId, quality, findings }) => ({
+      .map(({ traceId, quality, findings, severity }) => ({
         trace_id: traceId,
         quality: quality?.composite ?? null,
         step_index: quality?.step,
         findings,
+        severity,
       })),
   };
 }
@@ -111,7 +130,12 @@ export function rankAgents(traces: ListedTrace[], ranking: (typeof RANKINGS)[num
     return agentHealthOf(trace).map((health): Run => ({ ...health, traceId, startedAt, activeAt }));
   });
   const byAgent = Map.groupBy(runs, ({ agent }) => agent?.toLowerCase());
-  return [...byAgent.values()].map(describeAgent).sort((a, b) => BADNESS[ranking](b) - BADNESS[ranking](a));
+  const ranked = [...byAgent.values()].map((ofAgent): Ranked => ({
+    agent: describeAgent(ofAgent),
+    harm: sumKnown(ofAgent.map(harmOf))! / ofAgent.length,
+  }));
+  const compare = (by: typeof ranking, a: Ranked, b: Ranked): number => BADNESS[by](b) - BADNESS[by](a);
+  return ranked.toSorted((a, b) => compare(ranking, a, b) || compare("quality", a, b)).map(({ agent }) => agent);
 }
 
 export const agentRenderings = (agent: Agent): Renderings<Agent> => [

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { PATTERN_NAMES, type PatternName, SEVERITIES } from "../../../sdk/src/core/lens/reports.ts";
+import { PATTERN_NAMES, SEVERITIES } from "../../../sdk/src/core/lens/reports.ts";
+import { assessStep, type StepPattern } from "../../analysis/quality/assess-step.ts";
 import type { OpenedLens } from "../../analysis/quality/open-lens.ts";
 import { clip } from "../../text.ts";
 import type { Renderings } from "../paging/renderings.ts";
@@ -31,11 +32,12 @@ const patternSchema = z.object({
     .optional(),
 });
 
-type Pattern = ReturnType<OpenedLens["lens"]["assess"]>["patterns"]["patterns"][number];
-
-function patternRenderings(pattern: Pattern, places: OpenedLens["places"]): Renderings<z.output<typeof patternSchema>> {
+function patternRenderings(
+  pattern: StepPattern,
+  places: OpenedLens["places"],
+): Renderings<z.output<typeof patternSchema>> {
   const { explanation, compoundContext, remediation } = pattern;
-  const brief = { name: pattern.name as PatternName, severity: pattern.severity };
+  const brief = { name: pattern.name, severity: pattern.severity };
   const remedies = remediation
     .filter(({ action }) => action !== "dissolve")
     .map(({ action, description, segmentIds }) => ({
@@ -71,13 +73,14 @@ export const assessContextQuery = defineQuery({
 
   async run(context, args) {
     const locate = new Locator(context, args);
-    const { lens, fields, notes, task, places, placeOf } = await locateLens(context, locate, args);
-    const report = lens.assess();
+    const located = await locateLens(context, locate, args);
+    const { fields, notes, task, places, placeOf } = located;
+    const report = assessStep(located);
     const pager = locate.pager("assess_context", args.capacity, args.task);
     const brief = {
       ...fields,
-      scores: roundedScores(report.windowScores!),
-      composite: rounded(report.composite!),
+      scores: roundedScores(report.scores),
+      composite: rounded(report.composite),
       patterns: [],
       weakest: [],
     };
@@ -90,7 +93,7 @@ export const assessContextQuery = defineQuery({
       .slice(0, LISTED_WEAKEST);
     return {
       ...fixed,
-      patterns: await pager.list(report.patterns.patterns, (pattern) => patternRenderings(pattern, places)),
+      patterns: await pager.list(report.patterns, (pattern) => patternRenderings(pattern, places)),
       weakest: await pager.list(weakest, ({ segmentId, tokenCount, coherence, density, relevance }) => [
         () => ({
           ...placeOf(segmentId),

@@ -1,5 +1,9 @@
 // What assess_context and plan_eviction share.
 import * as z from "zod";
+import { findingsOf } from "../../analysis/findings/fold.ts";
+import { unjudgedNote, unjudgedScores } from "../../analysis/quality/assess-step.ts";
+import { stepToAssess } from "../../analysis/quality/health.ts";
+import { WORD_SCORES } from "../../analysis/quality/scope.ts";
 import { type OpenedLens, openLens } from "../../analysis/quality/open-lens.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { ServiceError } from "../../errors.ts";
@@ -16,7 +20,7 @@ import { amount, capturedText, count, type Note, rounded, serviceText } from "..
 
 export const lensArguments = {
   ...stepArguments,
-  step_index: stepArguments.step_index.describe("Default: the last."),
+  step_index: stepArguments.step_index.describe("Default: the conversation's last."),
   capacity: integer(1).optional().describe("Tokens. Default: the model's window."),
   task: text.optional().describe("Default: the first user request."),
   ...pageArguments,
@@ -34,6 +38,7 @@ export const lensFields = {
   capacity: amount,
   tokens: count,
   utilization: amount,
+  not_judged: z.array(z.enum(WORD_SCORES)).describe("These count as 1."),
 };
 export const placeFields = { path: serviceText, role: z.enum(ROLES), preview: capturedText.optional() };
 
@@ -43,20 +48,17 @@ export interface LocatedLens extends OpenedLens {
   placeOf(this: void, segmentId: string): z.output<z.ZodObject<typeof placeFields>>;
 }
 
-function notesOn({ capacity, task, isShort, readLength }: OpenedLens, summary: StepSummary): Note[] {
+function notesOn({ capacity, scope, readLength }: OpenedLens, summary: StepSummary): Note[] {
+  const { coherence, relevance } = scope.unjudged;
   return [
     !capacity &&
       withNextStep(
         "The model's window is unknown, so patterns that depend on fullness cannot show.",
         phrase`Give ${argument("capacity")}.`,
       ),
-    task === undefined &&
-      withNextStep(
-        "No user request says enough to be the task, so relevance is not judged.",
-        phrase`Give ${argument("task")}.`,
-      ),
+    coherence !== undefined && unjudgedNote("coherence", coherence),
+    relevance !== undefined && withNextStep(unjudgedNote("relevance", relevance), phrase`Give ${argument("task")}.`),
     !summary.usage.prompt && "The step reported no usage, so token counts are estimates.",
-    isShort && "With so few messages, coherence and relevance say little.",
     readLength !== undefined &&
       `The context is too long to read whole, so each message is scored on ${formatNumber(readLength)} characters from its start and end.`,
     summary.hasHeldContext === true && "Context that the provider holds counts as tokens, and is not scored.",
@@ -70,8 +72,14 @@ export async function locateLens(
   args: Arguments,
 ): Promise<LocatedLens> {
   const trace = await locate.trace(args.trace_id);
-  const step = await locate.step(trace, args.step_index ?? "latest", args.step_id);
-  const { summaries } = await currentAnalysis(store, trace, budget, { first: 0, last: step.index });
+  const analysis = await currentAnalysis(store, trace, budget);
+  const { summaries } = analysis;
+  // The very last step may be a side call, such as a title. The fleet view passes over those too.
+  const latest = (analysis.pending ? undefined : stepToAssess(summaries)) ?? "latest";
+  const asked = args.step_id ?? args.step_index ?? "latest";
+  const step = await (asked === "latest"
+    ? locate.step(trace, latest, undefined)
+    : locate.step(trace, args.step_index, args.step_id));
   const summary = summaries[step.index];
   if (!summary)
     throw new ServiceError("unavailable", `Analysis has not reached step ${step.index}. Ask again to go on.`);
@@ -79,7 +87,7 @@ export async function locateLens(
   // Damage is an error here, where openLens would take it for a step with no blocks.
   await reader.context(step);
   const tags = await loadTags(store, trace, reader.content.packs);
-  const opened = await openLens(reader, summaries, step.index, tags, args);
+  const opened = await openLens({ steps: reader, summaries, findings: findingsOf(analysis), tags }, step.index, args);
   if (!opened)
     throw new ServiceError(
       "invalid_argument",
@@ -96,6 +104,7 @@ export async function locateLens(
       capacity: capacity ?? null,
       tokens,
       utilization: capacity ? rounded(utilization) : null,
+      not_judged: unjudgedScores(opened.scope),
     },
     notes: notesOn(opened, summary),
     placeOf(id) {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { STRATEGIES } from "../../../sdk/src/core/lens/reports.ts";
+import { withinScope } from "../../analysis/quality/assess-step.ts";
 import { ServiceError } from "../../errors.ts";
 import { argument, phrase, withNextStep } from "../../phrase.ts";
 import { choice, decimal, integer } from "../support/arguments.ts";
@@ -63,7 +64,7 @@ export const planEvictionQuery = defineQuery({
         phrase`Give ${argument("target_tokens")} or ${argument("target_utilization")}, not both.`,
       );
     const locate = new Locator(context, args);
-    const { lens, fields, notes, capacity, places, placeOf } = await locateLens(context, locate, args);
+    const { lens, fields, notes, capacity, places, placeOf, scope } = await locateLens(context, locate, args);
     if (!capacity && targetTokens === undefined)
       throw new ServiceError(
         "invalid_argument",
@@ -91,8 +92,8 @@ export const planEvictionQuery = defineQuery({
       shortfall: plan.shortfall,
       reclaimable_tokens: plan.totalReclaimable,
       utilization_after: capacity ? rounded(plan.target.utilizationAfter) : null,
-      scores_before: roundedScores(plan.qualityImpact.before!),
-      scores_after: roundedScores(plan.qualityImpact.after!),
+      scores_before: roundedScores(withinScope(plan.qualityImpact.before!, scope)),
+      scores_after: roundedScores(withinScope(plan.qualityImpact.after!, scope)),
       candidate_count: plan.candidateCount,
       candidates: [],
     });

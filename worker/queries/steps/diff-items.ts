@@ -1,9 +1,10 @@
 // The two sides of diff_step_contexts, and the lists of what differs between them.
 import * as z from "zod";
+import { type ContextBlock, sumBytes } from "../../analysis/context/context.ts";
 import { inlineDiff } from "../../analysis/diff/inline-diff.ts";
 import { CHANGES, type RequestDiff, type Side, type Texts } from "../../analysis/diff/request-diff.ts";
 import { ServiceError } from "../../errors.ts";
-import type { Usage } from "../../formats/types.ts";
+import { ROLES, type Usage } from "../../formats/types.ts";
 import { UNKNOWN_USAGE } from "../../formats/usage.ts";
 import { phrase, tool, withNextStep } from "../../phrase.ts";
 import { PARTLY_CAPTURED, StepReader } from "../../reading/step-reader.ts";
@@ -16,11 +17,24 @@ import { valueRenderings } from "../paging/stubs.ts";
 import { capturedText, count, serviceText } from "../support/results.ts";
 import { messagePath, paramOf, sideOf } from "./request-parts.ts";
 
+const PREVIEW_LENGTH = 160;
+
+const outlineSchema = z.object({ role: z.enum(ROLES), bytes: count, preview: capturedText });
+type MessageOutline = z.output<typeof outlineSchema>;
+
+function outlineOf(blocks: ContextBlock[]): MessageOutline {
+  const shown = blocks.find(({ kind }) => kind !== "reasoning") ?? blocks[0];
+  const text = shown?.kind === "tool_call" ? `${shown.name} ${shown.text}` : shown?.text;
+  return { role: shown?.role ?? "other", bytes: sumBytes(blocks), preview: clip(text ?? "", PREVIEW_LENGTH) };
+}
+
 export interface ReadSide extends Side {
   usage: Usage;
   replyKeys: string[];
   message(index: number): ValueRenderings;
   param(name: string): ValueRenderings;
+  /** A message's role, size and first words. */
+  outline(index: number): MessageOutline;
 }
 
 export async function readSide(reader: StepReader, trace: TraceRow, step: NumberedStep): Promise<ReadSide> {
@@ -36,7 +50,9 @@ export async function readSide(reader: StepReader, trace: TraceRow, step: Number
     );
   }
   const { reply } = await reader.response(step);
-  const side = sideOf(request, reader.contexts.read(request).blocks);
+  const { blocks } = reader.contexts.read(request);
+  const side = sideOf(request, blocks);
+  const blocksByMessage = Map.groupBy(blocks, (block) => block.message);
   const renderings = (value: unknown, path: string): ValueRenderings =>
     valueRenderings(value, { trace_id: trace.trace_id, step_id: step.step_id, path }, request.blocks);
   return {
@@ -45,11 +61,12 @@ export async function readSide(reader: StepReader, trace: TraceRow, step: Number
     replyKeys: reader.contexts.measure(reply?.blocks ?? [], request.model).map((block) => block.key),
     message: (index) => renderings(side.messages[index], messagePath(request, index)),
     param: (name) => renderings(paramOf(request, name), name),
+    outline: (index) => outlineOf(blocksByMessage.get(index) ?? []),
   };
 }
 
 const change = z.enum(CHANGES);
-const messageSchema = z.object({ index: count, message: z.unknown().optional() });
+const messageSchema = z.object({ index: count, message: z.unknown().optional(), ...outlineSchema.partial().shape });
 const editFields = { before: z.unknown().optional(), after: z.unknown().optional(), diff: capturedText.optional() };
 
 export const diffListsSchema = z.object({
@@ -84,17 +101,23 @@ function withDiff<Item extends object>(
   return [...withIt, renderings.at(-1)!];
 }
 
+/** The two sides, and whether an edit is given as its diff alone, and a message as its outline. */
+interface Comparison {
+  a: ReadSide;
+  b: ReadSide;
+  isCompact: boolean;
+}
+
 function paramRenderings(
   param: RequestDiff["params"][number],
-  a: ReadSide,
-  b: ReadSide,
+  { a, b, isCompact }: Comparison,
 ): Renderings<ItemOf<"changed_params">> {
-  const values = { before: a.param(param.name), after: b.param(param.name) };
   const head = { name: clip(param.name, 200), change: param.change };
-  return withDiff(
-    combineRenderings(values, (shown) => ({ ...head, ...shown })),
-    param.texts,
-  );
+  if (isCompact && param.texts) return withDiff([() => head], param.texts);
+  const values = { before: a.param(param.name), after: b.param(param.name) };
+  const renderings = combineRenderings(values, (shown) => ({ ...head, ...shown }));
+  // The last two renderings keep only short values.
+  return withDiff(isCompact ? renderings.slice(-2) : renderings, param.texts);
 }
 
 function toolRenderings(schema: RequestDiff["tools"][number]): Renderings<ItemOf<"changed_tools">> {
@@ -110,26 +133,34 @@ function toolRenderings(schema: RequestDiff["tools"][number]): Renderings<ItemOf
 
 function editRenderings(
   { pair: [from, to], texts }: RequestDiff["changed"][number],
-  a: ReadSide,
-  b: ReadSide,
+  { a, b, isCompact }: Comparison,
 ): Renderings<ItemOf<"changed_messages">> {
+  const head = { index: to, index_a: from };
+  if (isCompact) return withDiff([() => head], texts);
   const values = { before: a.message(from), after: b.message(to) };
   return withDiff(
-    combineRenderings(values, (shown) => ({ index: to, index_a: from, ...shown })),
+    combineRenderings(values, (shown) => ({ ...head, ...shown })),
     texts,
   );
 }
 
-const messageRenderings = (index: number, side: ReadSide): Renderings<z.output<typeof messageSchema>> =>
-  combineRenderings({ message: side.message(index) }, ({ message }) => ({ index, message }));
+function messageRenderings(
+  index: number,
+  side: ReadSide,
+  isCompact: boolean,
+): Renderings<z.output<typeof messageSchema>> {
+  if (isCompact) return [() => ({ index, ...side.outline(index) }), () => ({ index })];
+  return combineRenderings({ message: side.message(index) }, ({ message }) => ({ index, message }));
+}
 
-export async function pageDiffLists(pager: Pager, diff: RequestDiff, a: ReadSide, b: ReadSide): Promise<DiffLists> {
+export async function pageDiffLists(pager: Pager, diff: RequestDiff, comparison: Comparison): Promise<DiffLists> {
+  const { a, b, isCompact } = comparison;
   return {
-    changed_params: await pager.list(diff.params, (param) => paramRenderings(param, a, b)),
+    changed_params: await pager.list(diff.params, (param) => paramRenderings(param, comparison)),
     changed_tools: await pager.list(diff.tools, toolRenderings),
-    changed_messages: await pager.list(diff.changed, (edit) => editRenderings(edit, a, b)),
-    removed_messages: await pager.list(diff.removed, (index) => messageRenderings(index, a)),
-    added_messages: await pager.list(diff.added, (index) => messageRenderings(index, b)),
+    changed_messages: await pager.list(diff.changed, (edit) => editRenderings(edit, comparison)),
+    removed_messages: await pager.list(diff.removed, (index) => messageRenderings(index, a, isCompact)),
+    added_messages: await pager.list(diff.added, (index) => messageRenderings(index, b, isCompact)),
     moved_messages: await pager.list(diff.moved, ([from, to]) => [() => ({ index: to, index_a: from })]),
   };
 }

@@ -14,6 +14,7 @@ import { amount, count, resultFields, resultHead, serviceText } from "../support
 import { diffListsSchema, pageDiffLists, readSide, type ReadSide } from "./diff-items.ts";
 
 const DIFF_TYPES = ["all", "messages", "tools", "params", "tokens"] as const;
+const DIFF_VIEWS = ["full", "compact"] as const;
 
 const countsSchema = z.object({
   added: count,
@@ -80,7 +81,7 @@ export const diffStepContextsQuery = defineQuery({
   description: [
     "What changed between two model calls: messages added, removed, changed or moved, and changes to the system prompt,",
     "tools and parameters. Content is matched by what it says, not by position. Edits come as [-old-]{+new+}.",
-    'Example: {"trace_id":"chat-42","step_a":2,"step_b":3}',
+    'Example: {"trace_id":"chat-42","step_b":3,"view":"compact"}',
   ],
   route: "/traces/:trace_id/diff",
   command: "diff",
@@ -100,6 +101,7 @@ export const diffStepContextsQuery = defineQuery({
     step_id_b: text.optional().describe("Instead of step_b."),
     trace_id_b: text.optional().describe("If step_b is in another trace."),
     diff_type: choice(DIFF_TYPES).optional().describe("What to list. Default all."),
+    view: choice(DIFF_VIEWS).optional().describe("Default full. compact has edits and previews only."),
     ...pageArguments,
   }),
   output: z.object({
@@ -154,7 +156,11 @@ export const diffStepContextsQuery = defineQuery({
       moved_messages: [],
       truncated: false,
     });
-    const lists = await pageDiffLists(pager, onlyOfType(diff, type, [a, b]), a, b);
+    const lists = await pageDiffLists(pager, onlyOfType(diff, type, [a, b]), {
+      a,
+      b,
+      isCompact: args.view === "compact",
+    });
     return { ...fixed, ...lists, truncated: pager.isPartial, next_cursor: pager.cursor };
   },
 });

@@ -117,7 +117,7 @@ export const getTraceQuery = defineQuery({
   name: "get_trace",
   title: "Get a trace",
   description: [
-    "The run at a glance, a line per model call: time, agent, newest user text, reply, tools called, status and findings.",
+    "The run at a glance, a line per model call: time, agent, newest user text, tool results, reply or error, tools called, status and findings.",
     "Use it to find the step to look at. For the faults alone, use find_context_anomalies.",
   ],
   route: "/traces/:trace_id",

@@ -24,7 +24,12 @@ export const lineSchema = z.object({
   state: z.enum(STEP_STATES),
   status: count.optional(),
   user_text: capturedText.optional(),
+  tool_results: z
+    .array(z.object({ tool: capturedText.optional(), text: capturedText, is_error: z.boolean().optional() }))
+    .optional()
+    .describe("The start of each that this step was given."),
   reply: capturedText.optional(),
+  error: capturedText.optional(),
   tools: z.array(capturedText).optional(),
   tool_args: capturedText.optional().describe("The start of the first call's."),
   prompt_tokens: amount.optional(),
@@ -57,7 +62,9 @@ function lineRenderings(
     model: step.model,
     status: step.status,
     user_text: step.userText,
+    tool_results: step.resultPreviews?.map(({ isError, ...preview }) => ({ ...preview, is_error: isError })),
     reply: step.replyText,
+    error: step.errorText,
     tools: step.called,
     tool_args: step.calledWith,
     prompt_tokens: step.usage.prompt,

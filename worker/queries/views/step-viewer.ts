@@ -4,6 +4,7 @@ import type { ContextBlock } from "../../analysis/context/context.ts";
 import type { Tags } from "../../analysis/context/tags.ts";
 import type { Side } from "../../analysis/diff/request-diff.ts";
 import { type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
+import { findingsOf } from "../../analysis/findings/fold.ts";
 import { SEVERITIES } from "../../analysis/findings/severity.ts";
 import { extendsHeldHistory, sharesHistory } from "../../analysis/lineage/relation.ts";
 import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
@@ -89,6 +90,7 @@ export class StepViewer {
   readonly reader: StepReader;
   readonly #store: Store;
   readonly #analysis: Analysis;
+  readonly #allFindings: Finding[];
   readonly #findings: Map<number, Finding[]>;
   readonly #sideCalls: Set<number>;
   #tags: Tags | undefined;
@@ -97,7 +99,8 @@ export class StepViewer {
     this.reader = new StepReader(store, analysis.trace);
     this.#store = store;
     this.#analysis = analysis;
-    this.#findings = findingsByStep(analysis);
+    this.#allFindings = findingsOf(analysis);
+    this.#findings = findingsByStep(this.#allFindings);
     this.#sideCalls = sideCallsOf(analysis.summaries);
   }
 
@@ -148,7 +151,9 @@ export class StepViewer {
       call: callDetails(read, await this.#store.overrides()),
       has_response: read.ending?.has_body === true,
       neighbours: this.#neighboursOf(index),
-      findings: (this.#findings.get(index) ?? []).map((finding) => fullest(findingRenderings(finding, summaries))),
+      findings: (this.#findings.get(index) ?? []).map((finding) =>
+        fullest(findingRenderings(finding, summaries, { step: index })),
+      ),
       changes: parent && side && this.#changesOf(summary, parent, side),
       tools: await toolsOf(await toolCallSection(this.#store, reader, this.#analysis, index), layout.textLength),
       ...this.#replyOf(read, layout.textLength),
@@ -201,7 +206,10 @@ export class StepViewer {
   async #qualityOf(step: StepSummary, index: number): Promise<StepView["quality"]> {
     const { trace, summaries } = this.#analysis;
     this.#tags ??= await loadTags(this.#store, trace, this.reader.content.packs);
-    const opened = await openLens(this.reader, summaries, index, this.#tags);
+    const opened = await openLens(
+      { steps: this.reader, summaries, findings: this.#allFindings, tags: this.#tags },
+      index,
+    );
     return opened && qualityViewOf(opened, step);
   }
 }

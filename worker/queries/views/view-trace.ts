@@ -4,7 +4,6 @@ import { byHarm, type Finding, marksSteps } from "../../analysis/findings/findin
 import { findingsOf } from "../../analysis/findings/fold.ts";
 import { isHarmful } from "../../analysis/findings/severity.ts";
 import { estimatedInput, type StepSummary } from "../../analysis/summary/step-summary.ts";
-import type { TraceAnalysis } from "../../analysis/summary/trace-summary.ts";
 import { attribute } from "../../analysis/tokens/attribution.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
@@ -27,9 +26,9 @@ export const sharesOf = (step: StepSummary): z.output<typeof sharesSchema> =>
     .filter(({ tokens }) => tokens > 0);
 
 /** The findings that each step shows, the most harmful first. An unused tool belongs to no step. */
-export function findingsByStep(analysis: TraceAnalysis): Map<number, Finding[]> {
+export function findingsByStep(findings: Finding[]): Map<number, Finding[]> {
   const byStep = new Map<number, Finding[]>();
-  for (const finding of byHarm(findingsOf(analysis)).filter(marksSteps))
+  for (const finding of byHarm(findings).filter(marksSteps))
     for (const at of finding.steps) byStep.set(at, [...(byStep.get(at) ?? []), finding]);
   return byStep;
 }

@@ -160,7 +160,7 @@ function droppedCalls({ parent, replayed, context, account, records }: Replay): 
 
 export const replayedReply: Detector = (facts) => {
   const { context, parent, account, summary } = facts;
-  if (!context || !parent || !account.reply || parent.isForgotten) return [];
+  if (!context || !parent || !account.reply) return [];
   const replay = { ...facts, context, parent, replayed: account.reply };
   // A redaction hook can treat a reply and its copy in a request differently.
   const isRedacted = summary.redacted ?? parent.summary.redacted;

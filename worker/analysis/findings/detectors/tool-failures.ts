@@ -47,9 +47,11 @@ function failuresIn(rows: ToolCallRow[], summaries: StepSummary[]): Failure[] {
   });
 }
 
-/** One observation for all the failures of a tool that had the same outcome. */
+/** One observation for all the failures of a tool that had the same agent and the same outcome. */
 export async function toolFailures(calls: RecordedCalls, summaries: StepSummary[]): Promise<TraceObservation[]> {
-  const groups = Map.groupBy(failuresIn(calls.rows, summaries), ({ row, outcome }) => `${outcome} ${row.name}`);
+  const groups = Map.groupBy(failuresIn(calls.rows, summaries), ({ row, outcome, step }) =>
+    JSON.stringify([outcome, row.name, summaries[step]?.agent]),
+  );
   const isHarmless = ([first]: Failure[]): number => Number(first?.outcome === "retried");
   const harmfulFirst = [...groups.values()].sort((a, b) => isHarmless(a) - isHarmless(b));
 

@@ -1,6 +1,7 @@
 // Calls to the service's /v1 routes.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ErrorCode } from "../../worker/errors.ts";
+import { parseExactly } from "../../worker/formats/big-integers.ts";
 import { Phrase, PHRASES_HEADER } from "../../worker/phrase.ts";
 import { UsageError, UserError } from "../terminal.ts";
 import { forTerminal, withPhrasesInPlace } from "./phrases.ts";
@@ -142,7 +143,7 @@ export class Api {
 function readJson(body: Uint8Array): unknown {
   let reply: unknown;
   try {
-    reply = JSON.parse(new TextDecoder().decode(body));
+    reply = parseExactly(new TextDecoder().decode(body));
   } catch {
     return undefined;
   }

@@ -1,5 +1,5 @@
 // A message, a prompt or a reply, as its blocks. The few fields that no block holds are kept beside them.
-import { asText, isObject } from "../../worker/formats/json.ts";
+import { asText, isContainer, isObject } from "../../worker/formats/json.ts";
 import { withoutMedia } from "../../worker/formats/media.ts";
 import type { Block } from "../../worker/formats/types.ts";
 
@@ -75,7 +75,7 @@ export function passageOf(value: unknown, path: string, blocks: Block[]): Passag
     const inside = candidates.filter((block) => isWithin(block.path, field.path));
     const owner = inside.find((block) => block.path === field.path);
     // The whole passage, or an item of one of its lists, has no name of its own to be listed under.
-    const isUnnamed = typeof field.value === "object" && (field.path === path || field.path.endsWith("]"));
+    const isUnnamed = isContainer(field.value) && (field.path === path || field.path.endsWith("]"));
     if (owner) {
       if (!isHeld(field.value, inside))
         owner.extraFields = childrenOf(field).flatMap((child) => leftOut(child, inside));

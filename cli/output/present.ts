@@ -1,5 +1,6 @@
 // Every result is printed here, so that no command has to remember that captured text is hostile.
 import { styleText } from "node:util";
+import { isContainer } from "../../worker/formats/json.ts";
 import { Phrase, type Words } from "../../worker/phrase.ts";
 import type { QueryName, ResultOf } from "../../worker/queries/registry.ts";
 import { forTerminal } from "../api/phrases.ts";
@@ -19,7 +20,7 @@ export type Shown<Name extends QueryName> = Printable<ResultOf<Name>>;
 function printableCopy(value: unknown): unknown {
   if (typeof value === "string" || value instanceof Phrase) return inertLines(forTerminal(value));
   if (Array.isArray(value)) return value.map(printableCopy);
-  if (typeof value !== "object" || value === null) return value;
+  if (!isContainer(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [inert(key), printableCopy(each)]));
 }
 

@@ -1,10 +1,13 @@
 // Lenient readers: providers disagree with their own specifications, and one odd field must not lose the rest.
 import { LIMITS } from "../limits.ts";
+import { BigInteger, parseExactly } from "./big-integers.ts";
 
 export type JsonObject = Record<string, unknown>;
 
-export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+/** Whether a value is one of JSON's objects or arrays. `typeof` would take a BigInteger for one too. */
+export const isContainer = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !(value instanceof BigInteger);
+export const isObject = (value: unknown): value is JsonObject => isContainer(value) && !Array.isArray(value);
 export const object = (value: unknown): JsonObject => (isObject(value) ? value : {});
 export const array = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 export const objects = (value: unknown): JsonObject[] => array(value).filter(isObject);
@@ -23,7 +26,7 @@ export const present = (value: unknown): JsonObject =>
   Object.fromEntries(Object.entries(object(value)).filter(([, each]) => each != null));
 
 export function nestsTooDeep(value: unknown, room: number = LIMITS.jsonDepth): boolean {
-  if (typeof value !== "object" || value === null) return false;
+  if (!isContainer(value)) return false;
   return room === 0 || Object.values(value).some((child) => nestsTooDeep(child, room - 1));
 }
 
@@ -63,7 +66,7 @@ export function isTooIntricate(text: string): boolean {
 export function parseJson(text: string): unknown {
   if (isTooIntricate(text)) return undefined;
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseExactly(text);
     return nestsTooDeep(value) ? undefined : value;
   } catch {
     return undefined;
@@ -73,5 +76,8 @@ export function parseJson(text: string): unknown {
 /** JSON in which equal values have equal text. */
 export const canonicalJson = (value: unknown): string =>
   JSON.stringify(value, (_key, each: unknown) =>
-    isObject(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
+    // A BigInteger arrives here as the raw JSON that it has turned itself into.
+    isObject(each) && !JSON.isRawJSON(each)
+      ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : each,
   ) ?? "";

@@ -2,6 +2,7 @@
 import { LIMITS } from "../limits.ts";
 import { formatNumber } from "../text.ts";
 import { awsEvents, isEventStream } from "./aws-event-stream.ts";
+import { parseExactly } from "./big-integers.ts";
 import { readCacheOptions } from "./cache-options.ts";
 import { modelInBody, modelInPath, pathOf } from "./endpoint.ts";
 import {
@@ -31,7 +32,7 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
   if (isTooIntricate(text)) return { reason: "the request holds too many objects and arrays" };
   let body: unknown;
   try {
-    body = JSON.parse(text);
+    body = parseExactly(text);
   } catch {
     return { reason: "the request is not JSON" };
   }

@@ -1,5 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { ServiceError } from "../errors.ts";
+import { parseExactly } from "../formats/big-integers.ts";
 import { isTooIntricate } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { formatNumber, quote } from "../text.ts";
@@ -63,8 +64,11 @@ export function bodyText(bytes: Uint8Array): string {
 export function parseBody(bytes: Uint8Array): unknown {
   const text = bodyText(bytes);
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch (error) {
+    // Keeping the digits of a big integer takes a level of the stack for each level of the JSON.
+    if (error instanceof RangeError)
+      throw new ServiceError("invalid_json", "The body nests too deep to be read. Send deep values as strings.");
     // Only the position is passed on, because the parser's own message quotes the body.
     const position = /at position (\d+)/.exec(String(error))?.[1];
     throw new ServiceError(

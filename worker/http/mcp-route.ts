@@ -6,8 +6,9 @@ import { requireOwnerKey } from "../auth/identity.ts";
 import { authorizationServer, resourceOf, SCOPE } from "../auth/oauth.ts";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
-import { serveMcp } from "../mcp/server.ts";
+import { REQUEST_BYTES, serveMcp } from "../mcp/server.ts";
 import { demand } from "../roles.ts";
+import { parseBody, readBody } from "./body.ts";
 import { openContext } from "./context.ts";
 import { isAllowedOrigin } from "./origin.ts";
 import { addressOf, limitRate } from "./rate-limit.ts";
@@ -18,6 +19,18 @@ const METADATA_PATH = "/.well-known/oauth-protected-resource";
 export function challenge(request: Request): string {
   const error = request.headers.has("authorization") ? ', error="invalid_token"' : "";
   return `Bearer resource_metadata="${new URL(request.url).origin}${METADATA_PATH}/mcp", scope="${SCOPE}"${error}`;
+}
+
+/**
+ * The request's message, with the digits of big integers that the MCP library would round. Undefined for a body that is
+ * not sound, which the library then reads and refuses in the protocol's way.
+ */
+async function exactMessage(request: Request): Promise<unknown> {
+  try {
+    return parseBody(await readBody(request.clone() as Request, REQUEST_BYTES));
+  } catch {
+    return undefined;
+  }
 }
 
 export const mcpRoutes = new Hono<{ Bindings: Env }>();
@@ -38,7 +51,7 @@ mcpRoutes.all(
     const caller = await authenticate(c.req.raw, c.env, true);
     await limitRate(c.env.READ_RATE, caller.id);
     demand(caller.role, "read traces");
-    return serveMcp(c.req.raw, openContext(c.req.raw, c.env, caller));
+    return serveMcp(c.req.raw, openContext(c.req.raw, c.env, caller), await exactMessage(c.req.raw));
   },
 );
 

@@ -1,7 +1,7 @@
 // The schemas of posted records. Each record is validated by itself, so that a bad one does not fail the rest of its post.
 import * as z from "zod";
 import type { GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/core/wire.ts";
-import { asText, isObject } from "../formats/json.ts";
+import { asText, isContainer, isObject } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { clip } from "../text.ts";
 import { readTime } from "../time.ts";
@@ -23,10 +23,7 @@ const hash = z
   .toLowerCase();
 const base64 = z.string().regex(/^[\w+/\s-]*(?:==?\s*)?$/, "must be base64");
 const body = z
-  .custom<string | object>(
-    (value) => typeof value === "string" || typeof value === "object",
-    "must be a string or an object",
-  )
+  .custom<string | object>((value) => typeof value === "string" || isContainer(value), "must be a string or an object")
   .meta({ type: ["string", "object", "array"], description: "The exact body as a string. Other JSON is serialised." });
 const omitted = z.object({
   size: optional(size),

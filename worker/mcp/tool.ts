@@ -1,6 +1,7 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { toServiceError } from "../errors.ts";
+import { parseExactly } from "../formats/big-integers.ts";
 import { LIMITS } from "../limits.ts";
 import type { Query } from "../queries/support/define-query.ts";
 import { capOf, type QueryContext } from "../queries/support/query-context.ts";
@@ -50,7 +51,7 @@ export async function callTool(
   try {
     const text = JSON.stringify(await runQuery(query, context, args));
     // Some clients show the model only the text, and others only the structured form.
-    return { content: [{ type: "text", text }], structuredContent: JSON.parse(text) as Record<string, unknown> };
+    return { content: [{ type: "text", text }], structuredContent: parseExactly(text) as Record<string, unknown> };
   } catch (error) {
     // The arguments may be what is wrong, so max_bytes is read leniently here.
     const cap = capOf(context, Number(args.max_bytes) || undefined);

@@ -70,7 +70,7 @@ const COMPLETE_STEPS = `UPDATE steps SET (response_pack, response_at, complete) 
 /** SQLite's min and max are null if an argument is, so coalesce takes whichever of the two is known. */
 const UPDATE_TRACES = `UPDATE traces SET
     revision = t.revision + 1,
-    updated_at = ${fields("now")},
+    updated_at = max(t.updated_at, ${fields("now")}),
     changed_from = min(coalesce(t.changed_from, ${fields("from")}), ${fields("from")}),
     unsaved_from = min(coalesce(t.unsaved_from, ${fields("from")}), ${fields("from")}),
     first_step_at = coalesce(min(t.first_step_at, ${fields("first")}), t.first_step_at, ${fields("first")}),

@@ -1,5 +1,6 @@
 // What a pack holds. An entry is two lengths, a JSON header, and a body of raw bytes.
 import type { Fidelity, Omitted, Outcome } from "../../sdk/src/core/wire.ts";
+import { parseExactly } from "../formats/big-integers.ts";
 import { damaged } from "./compression.ts";
 
 /** A number takes that many bytes from the entry's body. `[offset, length]` copies from the base request. */
@@ -84,7 +85,7 @@ export function decodeEntry<Header>(pack: Buffer, at: number): Entry<Header> {
     const end = bodyAt + pack.readUInt32LE(at + 4);
     if (end > pack.length) throw new RangeError("past the end");
     return {
-      header: JSON.parse(pack.toString("utf8", at + LENGTHS_BYTES, bodyAt)) as Header,
+      header: parseExactly(pack.toString("utf8", at + LENGTHS_BYTES, bodyAt)) as Header,
       body: pack.subarray(bodyAt, end),
     };
   } catch {

@@ -1,6 +1,8 @@
 // What traces are listed by. One index on (project, term, last activity) serves every filter.
+import { parseExactly } from "../formats/big-integers.ts";
 import { asText } from "../formats/json.ts";
 import { sha256 } from "../text.ts";
+import { type Statement, statement } from "./statement.ts";
 import { selectAll, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
@@ -29,6 +31,14 @@ export function termOf({ kind, key, value }: Label): string {
 export const EVERY_TRACE: Label = { kind: "trace", key: "", value: "" };
 export const healthLabel = (hasAnomalies: boolean): Label => ({ kind: "health", key: "", value: hasAnomalies });
 
+/** Queues the traces that are listed under a time still to come, as release 0.1.0 listed a step dated in the future. */
+export const queueFutureDated = ({ project }: Store): Statement =>
+  statement(
+    `INSERT OR IGNORE INTO chores (task, project, trace)
+     SELECT 'relist', project, trace FROM labels WHERE project = :project AND term = :term AND active_at > :now`,
+    { project, term: termOf(EVERY_TRACE), now: Date.now() },
+  );
+
 export interface TraceLabels {
   /** In order of first appearance. */
   agents: { name: string; version?: string; parent?: string }[];
@@ -52,7 +62,7 @@ function toLabels(rows: LabelRow[]): TraceLabels {
   const labels: TraceLabels = { agents: [], metadata: new Map() };
   for (const [kind, keyJson, valueJson] of rows) {
     const key = JSON.parse(keyJson) as string;
-    const value: unknown = JSON.parse(valueJson);
+    const value = parseExactly(valueJson);
     if (kind === "agent") labels.agents.push({ name: key, ...(value as object) });
     else labels.metadata.set(key, value);
   }

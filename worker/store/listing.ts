@@ -1,4 +1,4 @@
-import { EVERY_TRACE, type Label, termOf } from "./labels.ts";
+import { EVERY_TRACE, type Label, queueFutureDated, termOf } from "./labels.ts";
 import { type SqlParameters, statement } from "./statement.ts";
 import { selectAll, type Store, transact, transactNamed } from "./store.ts";
 import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
@@ -27,6 +27,7 @@ export async function relist(store: Store): Promise<void> {
   const queued = `SELECT trace FROM chores WHERE task = 'relist' AND project = :project ORDER BY trace DESC LIMIT ${RELIST_CHUNK}`;
   for (let round = 0; round < RELIST_ROUNDS; round++) {
     const { dequeued } = await transactNamed<{ dequeued: unknown[] }>(store, {
+      futureDated: round === 0 ? queueFutureDated(store) : [],
       update: statement(
         `UPDATE labels SET active_at = (SELECT ${ACTIVE_AT} FROM traces t WHERE t.id = labels.trace) WHERE trace IN (${queued})`,
         parameters,

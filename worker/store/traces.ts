@@ -32,8 +32,11 @@ export interface TraceRow {
  */
 export const VISIBLE = "t.erased_at IS NULL AND t.revision > 0";
 
-/** SQL for the last activity of a row `t`, by which traces are listed. */
-export const ACTIVE_AT = "coalesce(t.last_step_at, t.received_at)";
+/**
+ * SQL for the last activity of a row `t`, by which traces are listed. It is never later than the arrival of the trace's
+ * last record. Otherwise one step from a sender with a wrong clock would head every listing until its date had come.
+ */
+export const ACTIVE_AT = "min(coalesce(t.last_step_at, t.received_at), t.updated_at)";
 
 export const agentHealthOf = ({ health }: TraceRow): AgentHealth[] => JSON.parse(health ?? "[]") as AgentHealth[];
 

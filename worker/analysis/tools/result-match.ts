@@ -1,5 +1,6 @@
 // Decides whether the text that reached a model is what a tool returned. Serialising or wrapping it changes nothing.
-import { array, asText, isObject, object, parseJson, string } from "../../formats/json.ts";
+import { BigInteger } from "../../formats/big-integers.ts";
+import { array, asText, isContainer, isObject, object, parseJson, string } from "../../formats/json.ts";
 import { type Cut, findEndCut, findLooseCut } from "../text/cuts.ts";
 import { wordsOf } from "../text/similarity.ts";
 
@@ -29,11 +30,10 @@ export const decodeJsonText = (value: unknown): unknown =>
   typeof value === "string" && /^\s*[[{]/.test(value) ? (parseJson(value) ?? value) : value;
 
 /** Serialisers leave these out, or spell them in their own way. */
-const isBlank = (value: unknown): boolean =>
-  !value || (typeof value === "object" && Object.values(value).every(isBlank));
+const isBlank = (value: unknown): boolean => !value || (isContainer(value) && Object.values(value).every(isBlank));
 
 export const leavesOf = (value: unknown): unknown[] =>
-  typeof value === "object" && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
+  isContainer(value) ? Object.values(value).flatMap(leavesOf) : [value];
 
 /** Whether `shown` has all of `wanted`, in any key order. It may have more fields. */
 function covers(shownValue: unknown, wantedValue: unknown): boolean {
@@ -47,12 +47,14 @@ function covers(shownValue: unknown, wantedValue: unknown): boolean {
     const isAlike = isObject(shown) && (fields.length === 0 || fields.some(([key]) => Object.hasOwn(shown, key)));
     return isAlike && fields.every(([key, each]) => covers(shown[key], each));
   }
+  // A result that was recorded as a number has lost its last digits, so it cannot contradict those that were shown.
+  if (typeof wanted === "number" && shown instanceof BigInteger) return Number(shown) === wanted;
   return shown === wanted || squash(asText(shown)) === squash(asText(wanted));
 }
 
 function holds(shownValue: unknown, wanted: unknown, depth = 4): boolean {
   const shown = decodeJsonText(shownValue);
-  if (typeof shown !== "object" || shown === null) return false;
+  if (!isContainer(shown)) return false;
   return covers(shown, wanted) || (depth > 0 && Object.values(shown).some((each) => holds(each, wanted, depth - 1)));
 }
 
@@ -123,7 +125,7 @@ function hasEveryLine(returned: Comparable, shown: Comparable): boolean {
 /** Whether `shown` has, at any depth, a value with the same fields as `wanted`. Its values should then be the same. */
 function hasShape(shownValue: unknown, wanted: object, depth = 4): boolean {
   const shown = decodeJsonText(shownValue);
-  if (typeof shown !== "object" || shown === null) return false;
+  if (!isContainer(shown)) return false;
   const sample: unknown = Array.isArray(wanted) ? wanted[0] : wanted;
   if (isObject(sample) && Object.keys(sample).every((key) => Object.hasOwn(shown, key))) return true;
   return depth > 0 && Object.values(shown).some((each) => hasShape(each, wanted, depth - 1));
@@ -153,7 +155,7 @@ export function isWhole(returned: Comparable, shown: Comparable): boolean {
     if (returned.squashed.length >= SHORT) return true;
     if (shown.squashed.length <= SHORT_WRAPPER && phrase(shown.text).includes(phrase(returned.text))) return true;
   }
-  if (typeof returned.value !== "object") return hasEveryLine(returned, shown);
+  if (!isContainer(returned.value)) return hasEveryLine(returned, shown);
   return holds(shown.text, returned.value) || isUnwrapped(returned, shown);
 }
 
@@ -180,7 +182,7 @@ function isExcerpt(returned: Comparable, shown: Comparable): boolean {
 
 /** Whether every value of an object is in `shown`, as when it is written as YAML, a table or a sentence. */
 function isRewritten({ value }: Comparable, shown: Comparable): boolean {
-  if (typeof value !== "object" || value === null || hasShape(shown.value, value)) return false;
+  if (!isContainer(value) || hasShape(shown.value, value)) return false;
   const words = new Set(wordsOf(unescape(shown.text)));
   const numbers = new Set(shown.text.match(/-?\d+(\.\d+)?(e[-+]?\d+)?/gi)?.map(Number));
   const isShown = (leaf: unknown): boolean =>

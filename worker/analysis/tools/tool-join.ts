@@ -1,4 +1,5 @@
 // Joins what tools returned to the blocks in which it reached the model. The user marks nothing.
+import { withRoundedIntegers } from "../../formats/big-integers.ts";
 import { asText, parseJson } from "../../formats/json.ts";
 import type { ContextBlock } from "../context/context.ts";
 import { Comparable, compareResult, isWhole, leavesOf, type Verdict } from "./result-match.ts";
@@ -31,9 +32,10 @@ export interface Join {
   swapped?: boolean;
 }
 
+/** Big integers are rounded, because a tool in JavaScript is given the model's arguments that way. */
 const argumentValues = (args: unknown): Set<string> =>
   new Set(
-    leavesOf(typeof args === "string" ? (parseJson(args) ?? args) : args)
+    leavesOf(withRoundedIntegers(typeof args === "string" ? (parseJson(args) ?? args) : args))
       .filter((leaf) => leaf != null)
       .map(asText),
   );

@@ -1,5 +1,5 @@
 import type { FoldedStream } from "../format.ts";
-import { count, isObject, type JsonObject, object, objects, omit, present, string } from "../json.ts";
+import { count, isContainer, isObject, type JsonObject, object, objects, omit, present, string } from "../json.ts";
 import { field, keyOf } from "./fields.ts";
 
 const MAX_PATH_STEPS = 32;
@@ -21,7 +21,7 @@ function applyArgument(args: JsonObject, piece: JsonObject): void {
       owner[step] = typeof before === "string" ? before + (string(value) ?? "") : value;
     } else {
       const fresh = typeof steps[at + 1] === "number" ? [] : {};
-      const child = typeof before === "object" && before !== null ? before : fresh;
+      const child = isContainer(before) ? before : fresh;
       owner[step] = child;
       owner = child as JsonObject;
     }

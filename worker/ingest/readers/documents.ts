@@ -1,5 +1,6 @@
 // Splits a file into its JSON values: one, an array of them, or one on each line.
 import { ServiceError } from "../../errors.ts";
+import { parseExactly } from "../../formats/big-integers.ts";
 import { isObject, nestsTooDeep, parseJson } from "../../formats/json.ts";
 import type { Document } from "./types.ts";
 
@@ -8,7 +9,7 @@ const MAX_DEPTH = 1100;
 
 function tryParse(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch {
     return undefined;
   }

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { InvalidSnapshot } from "../../../sdk/src/core/snapshot/types.ts";
 import { ServiceError } from "../../errors.ts";
+import { BigInteger, withRoundedIntegers } from "../../formats/big-integers.ts";
 import { argument, phrase } from "../../phrase.ts";
 import type { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
@@ -53,7 +54,8 @@ export async function readSource(
   if ((value === undefined) === (id === undefined))
     throw new ServiceError("invalid_argument", phrase`Give one of ${argument(name)} and ${argument(idName)}.`);
   if (id !== undefined) return snapshotOf(context, await locate.trace(id));
-  if (typeof value !== "string" && typeof value !== "number") return { value };
+  if (typeof value !== "string" && typeof value !== "number" && !(value instanceof BigInteger))
+    return { value: withRoundedIntegers(value) };
   // Text in place of a snapshot is either its JSON or a trace's id.
   const text = String(value);
   if (/^\s*[[{]/.test(text)) return { value: parseInline(text, name) };

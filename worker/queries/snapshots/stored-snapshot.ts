@@ -6,6 +6,7 @@ import { hasFailed } from "../../analysis/summary/step-state.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { errorOf, type RecordedRun, ToolHistory } from "../../analysis/tools/tool-history.ts";
 import { ServiceError } from "../../errors.ts";
+import { withRoundedIntegers } from "../../formats/big-integers.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
 import { StepReader } from "../../reading/step-reader.ts";
 import { walkSteps } from "../../reading/walk-steps.ts";
@@ -114,5 +115,6 @@ export async function snapshotOf(
     ...(await whyIncomplete(context, analysis)),
     ...(hasUnreadSteps ? ["Some steps have no response, or could not be read."] : []),
   ];
-  return { value: { ...run, tools: calls }, stored: { analysis, steps, whyIncomplete: reasons } };
+  // Snapshots are compared with files that JavaScript writes and reads, so their numbers are JavaScript's.
+  return { value: withRoundedIntegers({ ...run, tools: calls }), stored: { analysis, steps, whyIncomplete: reasons } };
 }

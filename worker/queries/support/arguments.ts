@@ -1,5 +1,6 @@
 // Argument schemas. Each also takes its value as text, which is how URLs and some models send it.
 import * as z from "zod";
+import { BigInteger } from "../../formats/big-integers.ts";
 import { parseJson } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
 import { readTime } from "../../time.ts";
@@ -41,7 +42,10 @@ export const time = (endOfDay: boolean): z.ZodType<number> =>
   );
 
 /** An id made of digits often arrives as a number. */
-export const text = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string());
+export const text = z.preprocess(
+  (value) => (typeof value === "number" || value instanceof BigInteger ? String(value) : value),
+  z.string(),
+);
 
 export const traceId = text.describe('From list_traces, or "latest".');
 

@@ -1,4 +1,5 @@
 // Reads values that the dialects keep under several names, as JSON text, or spread over numbered keys.
+import { BigInteger } from "../../../formats/big-integers.ts";
 import { isObject, type JsonObject, parseJson } from "../../../formats/json.ts";
 import { LIMITS } from "../../../limits.ts";
 import { clip } from "../../../text.ts";
@@ -12,7 +13,9 @@ export const first = (attributes: Attributes, ...keys: string[]): unknown =>
 
 export function firstText(attributes: Attributes, ...keys: string[]): string | undefined {
   const value = first(attributes, ...keys);
-  return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+  return typeof value === "string" || typeof value === "number" || value instanceof BigInteger
+    ? String(value)
+    : undefined;
 }
 
 /** As `firstText`, but cut to the length of an id, because many records may copy it. */

@@ -1,4 +1,5 @@
 // Writes every dialect's messages and tools in the shape of Chat Completions. Equal content gives equal text.
+import { parseExactly } from "../../../formats/big-integers.ts";
 import {
   array,
   asText,
@@ -24,7 +25,8 @@ const MEDIA = new Set<unknown>(["image", "image_url", "blob", "uri", "file"]);
 const KNOWN_PARTS = new Set([...CALLS, ...RESULTS, ...TEXTS, ...THOUGHTS, ...MEDIA]);
 
 /** Some exporters keep objects in hash maps, whose order changes from span to span. */
-export const withSortedKeys = (value: unknown): unknown => (isObject(value) ? JSON.parse(canonicalJson(value)) : value);
+export const withSortedKeys = (value: unknown): unknown =>
+  isObject(value) ? parseExactly(canonicalJson(value)) : value;
 const textOf = (value: unknown): string => string(value) ?? canonicalJson(value);
 
 function toCall(given: JsonObject): JsonObject {

@@ -1,6 +1,17 @@
 // Reads OTLP JSON as flat spans. It also takes what tools write in its name: base64 ids, enum names, Tempo's keys.
 import { ServiceError } from "../../../errors.ts";
-import { array, isObject, type JsonObject, nestsTooDeep, object, objects, string } from "../../../formats/json.ts";
+import { BigInteger } from "../../../formats/big-integers.ts";
+import {
+  array,
+  isContainer,
+  isObject,
+  type JsonObject,
+  nestsTooDeep,
+  object,
+  objects,
+  parseJson,
+  string,
+} from "../../../formats/json.ts";
 import { LIMITS } from "../../../limits.ts";
 import type { Document } from "../types.ts";
 
@@ -37,7 +48,9 @@ function valueOf(anyValue: unknown): unknown {
     Object.entries(object(anyValue)).find(([key, each]) => /value$/i.test(key) && each != null) ?? [];
   if (kind.startsWith("array")) return array(object(value).values).map(valueOf);
   if (kind.startsWith("kvlist")) return Object.fromEntries(attributesOf(object(value).values));
-  return /^(int|double)/.test(kind) && typeof value === "string" ? Number(value) : value;
+  if (typeof value !== "string" || !/^(int|double)/.test(kind)) return value;
+  const parsed = parseJson(value);
+  return parsed instanceof BigInteger ? parsed : Number(value);
 }
 
 const attributesOf = (list: unknown): Attributes =>
@@ -53,7 +66,7 @@ function idOf(value: unknown, bytes: number): string {
   return /^[0-9a-f]+$/i.test(text) && text.length <= 2 * bytes ? text.toLowerCase().padStart(2 * bytes, "0") : "";
 }
 
-const numberOf = (value: unknown): number => (typeof value === "object" ? 0 : Number(value) || 0);
+const numberOf = (value: unknown): number => (isContainer(value) ? 0 : Number(value) || 0);
 
 function timeOf(nanoseconds: unknown): number | undefined {
   const time = Math.round(numberOf(nanoseconds) / 1000);

@@ -1,5 +1,6 @@
 // A tool span as a tool call.
 import type { ToolCallRecord } from "../../../../sdk/src/core/wire.ts";
+import { BigInteger } from "../../../formats/big-integers.ts";
 import { type JsonObject, object, string } from "../../../formats/json.ts";
 import { first, firstText, structured } from "./attributes.ts";
 import { errorOf } from "./kinds.ts";
@@ -40,7 +41,7 @@ function returnedValue({ attributes }: Span, recorded: unknown, parsed: unknown)
     attributes.has("traceloop.entity.output") && Object.keys(object(parsed)).join() === "output,kwargs";
   if (hasArgumentsBeside) return object(parsed).output;
   // A number stays text, since parsing could round it.
-  return typeof parsed === "number" ? recorded : parsed;
+  return typeof parsed === "number" || parsed instanceof BigInteger ? recorded : parsed;
 }
 
 export function toolCallOf(span: Span): Omit<ToolCallRecord, "trace_id"> {

@@ -31,11 +31,14 @@ export class ServiceError extends Error {
   readonly code: ErrorCode;
   /** The message, for a surface with names of its own for tools and arguments. */
   readonly words: Words;
+  /** For `unavailable`: how long the caller should wait before it tries again. */
+  readonly retryAfterSeconds: number;
 
-  constructor(code: ErrorCode, words: Words, options?: ErrorOptions) {
+  constructor(code: ErrorCode, words: Words, options?: ErrorOptions & { retryAfterSeconds?: number }) {
     super(wordFor(words, apiName), options);
     this.code = code;
     this.words = words;
+    this.retryAfterSeconds = options?.retryAfterSeconds ?? 1;
   }
 
   get status(): (typeof STATUS)[ErrorCode] {

@@ -47,8 +47,8 @@ app.notFound((c) => {
 });
 
 app.onError((error, c) => {
-  const { code, message, words, status } = toServiceError(error);
-  if (code === "unavailable") c.header("retry-after", "1");
+  const { code, message, words, status, retryAfterSeconds } = toServiceError(error);
+  if (code === "unavailable") c.header("retry-after", String(retryAfterSeconds));
   if (code === "unauthorized") c.header("www-authenticate", c.req.path === "/mcp" ? challenge(c.req.raw) : "Bearer");
   if (isOtlp(c)) return otlpFailure(c, status, message);
   return jsonReply(c, { error: { code, message: words } }, status);

@@ -2,7 +2,8 @@
 import { ServiceError } from "../errors.ts";
 import { commitChanges, type TraceChange } from "../store/commit.ts";
 import { type TraceLookup, openTraces } from "../store/trace-state.ts";
-import { type Store, WriteRace } from "../store/store.ts";
+import { WriteRace } from "../store/storage-errors.ts";
+import type { Store } from "../store/store.ts";
 import { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRecord } from "./incoming.ts";
 import { TracePlan } from "./trace-plan.ts";

@@ -6,9 +6,21 @@ import { ID_SPAN, selectAll, type Store, transactNamed, withBucket } from "./sto
 export const GRACE_MS = 3_600_000;
 const PAGE = 1000;
 
+/**
+ * The next page of a pass. R2 may end a page early, even with no object in it, so only its own cursor says where to go on.
+ * It does not promise that a cursor lasts, and one that it refuses must not end all sweeping: the pass then starts again.
+ */
+async function nextPage(store: Store, prefix: string, cursor: string): Promise<R2Objects> {
+  const list = (options?: R2ListOptions): Promise<R2Objects> =>
+    withBucket(store, (bucket) => bucket.list({ prefix, limit: PAGE, ...options }));
+  // Release 0.1.0 kept the last key in the cursor's place.
+  if (cursor === "" || cursor.startsWith(prefix)) return list();
+  return list({ cursor }).catch(() => list());
+}
+
 /** Looks through the next page of a project's objects, and deletes the orphans. It starts again after the last. */
 export async function collectOrphans(store: Store, now: number): Promise<void> {
-  // The row of `upkeep` that holds the last key looked at. It is empty at the start of a pass.
+  // The row of `upkeep` that holds R2's cursor. It is empty at the start of a pass.
   const cursorName = `orphans ${store.project}`;
   const rows = await selectAll<{ name: string; value: string }>(
     store,
@@ -18,18 +30,16 @@ export async function collectOrphans(store: Store, now: number): Promise<void> {
   const upkeep = new Map(rows.map((row) => [row.name, row.value]));
   const cursor = upkeep.get(cursorName) ?? "";
   const prefix = `${store.project}/`;
-  const { objects, truncated } = await withBucket(store, (bucket) =>
-    bucket.list({ prefix, startAfter: cursor || undefined, limit: PAGE }),
-  );
+  const page = await nextPage(store, prefix, cursor);
 
   // Only keys that carry this database's id are considered. Otherwise another deployment that shares the bucket, or an
   // empty database that is bound by mistake, would make every object look like an orphan.
   const ofThisDatabase = new RegExp(`^\\d+-${upkeep.get("id")}-`);
-  const keys = objects
+  const keys = page.objects
     .filter(({ key, uploaded }) => ofThisDatabase.test(key.slice(prefix.length)) && uploaded.getTime() < now - GRACE_MS)
     .map((object) => object.key);
   const traces = [...new Set(keys.map((key) => Number.parseInt(key.slice(prefix.length))))];
-  const nextCursor = truncated ? (objects.at(-1)?.key ?? "") : "";
+  const nextCursor = page.truncated ? page.cursor : "";
   if (traces.length === 0 && nextCursor === cursor) return;
 
   const { inUse } = await transactNamed<{ inUse: { key: string }[] }>(store, {

@@ -1,6 +1,6 @@
 import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
-import { ServiceError } from "../errors.ts";
 import { type SqlParameters, type Statement, statement } from "./statement.ts";
+import { storageError } from "./storage-errors.ts";
 
 /** One project's data, for the length of one invocation. */
 export interface Store {
@@ -18,25 +18,8 @@ export interface Store {
 /** What SQL needs. It is a project's store, or the directory of projects, keys and members. */
 export type Database = Pick<Store, "db" | "calls" | "joinBatch">;
 
-/** Another request wrote the same row first. Reading again shows what it wrote. */
-export class WriteRace extends Error {}
-
 /** Rows of `packs` and `analysis` have the id `trace * ID_SPAN + n`, so a trace's rows are one range and need no index. */
 export const ID_SPAN = 2 ** 20;
-
-function storageError(service: string, cause: unknown): Error {
-  const message = String(cause);
-  if (/(UNIQUE|CHECK) constraint failed/.test(message)) return new WriteRace(message);
-  if (/no such (table|column)/.test(message)) {
-    return new ServiceError("not_configured", "The database lacks this version's tables. Apply the D1 migrations.");
-  }
-  if (/Exceeded maximum DB size|database or disk is full/.test(message)) {
-    return new ServiceError("storage_full", "The D1 database is full. Erase traces, or set a retention period.");
-  }
-  // Storage errors name statements and objects, never the values bound to them.
-  console.warn({ service, error: message.slice(0, 300) });
-  return new ServiceError("unavailable", `${service} failed for the moment. Try again.`, { cause });
-}
 
 /** Runs statements as one transaction, which Cloudflare counts as one query. */
 export async function execute({ db, calls, joinBatch }: Database, statements: Statement[]): Promise<D1Result[]> {

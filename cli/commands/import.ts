@@ -34,6 +34,7 @@ async function send(
       const reply = await api.json<BatchReply>("/steps", { method: "POST", body, repeatable: true });
       result.accepted += reply.accepted;
       result.rejected.push(...reply.rejected.map((each) => ({ ...each, path: origins.get(each.path) ?? each.path })));
+      result.warnings = [...new Set([...result.warnings, ...(reply.warnings ?? [])])];
       sent += origins.size;
     }
   } catch (error) {

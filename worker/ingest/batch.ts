@@ -8,6 +8,7 @@ import { formatNumber } from "../text.ts";
 import { validate } from "../validation.ts";
 import { incomingGap, type IncomingRecord, incomingStep, incomingTag, incomingToolCall } from "./incoming.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "./records.ts";
+import { UnknownFields } from "./unknown-fields.ts";
 import { writeRecords } from "./write.ts";
 
 const reader =
@@ -71,5 +72,11 @@ export async function ingestBatch(store: Store, body: unknown): Promise<BatchRep
     const error = record instanceof ServiceError ? record : refusals.get(record);
     return error ? [{ path, code: error.code, message: error.message }] : [];
   });
-  return { accepted: total - rejected.length, rejected };
+
+  const unknownFields = new UnknownFields();
+  for (const name of LISTS) {
+    for (const value of batch[name] ?? []) unknownFields.add(name, value);
+  }
+  const { warnings } = unknownFields;
+  return { accepted: total - rejected.length, rejected, warnings: warnings.length > 0 ? warnings : undefined };
 }

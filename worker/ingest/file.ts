@@ -13,12 +13,13 @@ export interface ImportReply extends BatchReply {
 }
 
 /** Each rejection's `path` is the record's origin. */
-export async function ingestPosts(store: Store, posts: Post[]): Promise<BatchReply> {
-  const total: BatchReply = { accepted: 0, rejected: [] };
+export async function ingestPosts(store: Store, posts: Post[]): Promise<Required<BatchReply>> {
+  const total: Required<BatchReply> = { accepted: 0, rejected: [], warnings: [] };
   for (const { batch, origins } of posts) {
-    const { accepted, rejected } = await ingestBatch(store, batch);
+    const { accepted, rejected, warnings = [] } = await ingestBatch(store, batch);
     total.accepted += accepted;
     total.rejected.push(...rejected.map((each) => ({ ...each, path: origins.get(each.path) ?? each.path })));
+    total.warnings = [...new Set([...total.warnings, ...warnings])];
   }
   return total;
 }
@@ -26,6 +27,12 @@ export async function ingestPosts(store: Store, posts: Post[]): Promise<BatchRep
 /** Stores the body of a `POST /v1/import`. */
 export async function ingestFile(store: Store, text: string): Promise<ImportReply> {
   const { format, posts, traceIds, rejected: unreadable, warnings } = readImport(text, undefined, LIMITS.postItems);
-  const { accepted, rejected } = await ingestPosts(store, posts);
-  return { format, trace_ids: traceIds, accepted, rejected: [...unreadable, ...rejected], warnings };
+  const stored = await ingestPosts(store, posts);
+  return {
+    format,
+    trace_ids: traceIds,
+    accepted: stored.accepted,
+    rejected: [...unreadable, ...stored.rejected],
+    warnings: [...warnings, ...stored.warnings],
+  };
 }

@@ -25,7 +25,7 @@ const base64 = z.string().regex(/^[\w+/\s-]*(?:==?\s*)?$/, "must be base64");
 const body = z
   .custom<string | object>((value) => typeof value === "string" || isContainer(value), "must be a string or an object")
   .meta({ type: ["string", "object", "array"], description: "The exact body as a string. Other JSON is serialised." });
-const omitted = z.object({
+export const omittedSchema = z.object({
   size: optional(size),
   sha256: optional(hash),
   reason: z.string().transform((text) => clip(text, 300)),
@@ -50,7 +50,7 @@ const choice = <const Values extends [string, ...string[]]>(
 
 const fidelity = optional(choice(["wire", "reserialized", "redacted", "imported"]));
 
-const delta = z.object({
+export const deltaSchema = z.object({
   base: hash,
   sha256: hash,
   size,
@@ -76,8 +76,8 @@ export const stepSchema = z
     url: optional(z.string().transform((text) => clip(text, 2000))),
     request: optional(body),
     request_base64: optional(base64),
-    request_delta: optional(delta),
-    request_omitted: optional(omitted),
+    request_delta: optional(deltaSchema),
+    request_omitted: optional(omittedSchema),
     partial: optional(z.string().transform((text) => clip(text, 300) || undefined)),
     keeps_history: optional(z.boolean()),
     status: optional(z.int().min(0).max(999)),
@@ -85,7 +85,7 @@ export const stepSchema = z
     request_id: optional(name),
     response: optional(body),
     response_base64: optional(base64),
-    response_omitted: optional(omitted),
+    response_omitted: optional(omittedSchema),
     outcome: optional(choice(["complete", "aborted", "failed"])),
     error: errorText,
   })
@@ -120,7 +120,7 @@ export const toolCallSchema = z.object({
   agent_name: optional(name),
   args_raw: z.unknown().optional(),
   result_as_returned: z.unknown().optional(),
-  result_omitted: optional(omitted),
+  result_omitted: optional(omittedSchema),
   fidelity,
   error: errorText,
 }) satisfies z.ZodType<unknown, ToolCallRecord>;

@@ -12,6 +12,8 @@ export type RecordList = Exclude<keyof Batch, "schema_version">;
 export interface BatchReply {
   accepted: number;
   rejected: Rejection[];
+  /** Names the fields that were ignored. Absent if there are none. */
+  warnings?: string[];
 }
 
 export interface Rejection {

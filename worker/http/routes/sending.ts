@@ -36,6 +36,7 @@ export const rejectionSchema = z.object({
 const batchReplySchema = z.object({
   accepted: z.int(),
   rejected: z.array(rejectionSchema),
+  warnings: z.array(z.string()).optional().describe("Unknown fields that were ignored, with the likely right names."),
 }) satisfies z.ZodType<BatchReply>;
 
 const importReplySchema = batchReplySchema.extend({

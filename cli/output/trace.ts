@@ -55,7 +55,8 @@ export function renderTrace(trace: Trace): Lines {
       findings > 0 ? paint("yellow", plural(findings, "finding")) : "no findings",
     ),
     Object.keys(metadata).length > 0 && dim(hanging("", pairs(metadata))),
-    trace.tags.length > 0 && dim(`Tagged: ${[...new Set(trace.tags.map(({ label }) => label))].join(", ")}`),
+    trace.tags.length > 0 &&
+      dim(`Tagged: ${[...new Set(trace.tags.map(({ label }) => label ?? "(damaged)"))].join(", ")}`),
     trace.gaps.map(({ started_at: from, lost_records: lost }) =>
       paint("yellow", `Lost from ${time(from)}: ${lost === undefined ? "some records" : plural(lost, "record")}`),
     ),

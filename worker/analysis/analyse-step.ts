@@ -101,6 +101,7 @@ function resultsOf(facts: Omit<StepFacts, "summary">): Pick<StepSummary, "result
       block: sentIndexOf(blocks, block),
       verdict: verdict?.kind ?? "not_compared",
       inMessage: blocks[block]?.kind === "text" || undefined,
+      lacksResult: (record.result === undefined && record.error === undefined) || undefined,
     })),
   };
 }

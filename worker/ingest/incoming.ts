@@ -10,8 +10,15 @@ import type { EventKind } from "../store/events.ts";
 import { formatNumber, sha256 } from "../text.ts";
 import { cleanName, type Gap, type Step, type Tag, type ToolCall } from "./records.ts";
 
+export interface WholeRequest {
+  form: "whole";
+  sha256: string;
+  size: number;
+  bytes: Uint8Array;
+}
+
 export type IncomingRequest =
-  | { form: "whole"; sha256: string; size: number; bytes: Uint8Array }
+  | WholeRequest
   | { form: "delta"; sha256: string; size: number; base: string; pieces: Piece[] }
   | { form: "omitted"; sha256: string | null; size: number | null };
 

@@ -35,7 +35,12 @@ const maxReadFor = (size: number): number => MAX_READ_FACTOR * size + READ_SLACK
 /** An estimate, at 12 bytes of JSON for each op. */
 const storedSizeOf = ({ ops = [], body }: EncodedRequest): number => body.length + 12 * ops.length;
 
-const whole = (body: Uint8Array): Encoding => ({ base: null, depth: 0, chain_bytes: body.length, encoded: { body } });
+export const whole = (body: Uint8Array): Encoding => ({
+  base: null,
+  depth: 0,
+  chain_bytes: body.length,
+  encoded: { body },
+});
 
 /** A body that was posted whole can do without a base that is damaged, or too costly to build. */
 function ignoreUnusableBase(error: unknown): undefined {
@@ -48,7 +53,7 @@ export class RequestEncoder {
   readonly #limit: RebuildLimit;
   readonly #content: TraceContent;
   /** The steps that can be a base, newest first. */
-  readonly #bases: StepRow[];
+  #bases: StepRow[];
   /** This post's steps, which are not in the store yet. */
   readonly #pending = new Map<string, { row: StepRow; encoded: EncodedRequest; bytes: Uint8Array | undefined }>();
 
@@ -72,7 +77,8 @@ export class RequestEncoder {
   /** Makes a step of this post available as a base for the next. */
   add(row: StepRow, encoded: EncodedRequest, request: IncomingRequest): void {
     if (row.depth === null) return;
-    this.#bases.unshift(row);
+    // A step whose request is mended is here already, with the chain that it had.
+    this.#bases = [row, ...this.#bases.filter((step) => step.step_id !== row.step_id)];
     this.#pending.set(row.step_id, { row, encoded, bytes: request.form === "whole" ? request.bytes : undefined });
   }
 

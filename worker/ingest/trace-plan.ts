@@ -1,8 +1,9 @@
 // Works out what a post's records add to one trace, given what it already holds.
 import { ServiceError } from "../errors.ts";
-import { asText } from "../formats/json.ts";
+import { asText, present } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import type { TraceChange } from "../store/commit.ts";
+import type { RequestHeader } from "../store/entries.ts";
 import type { TraceState } from "../store/trace-state.ts";
 import { EVERY_TRACE, type Label } from "../store/labels.ts";
 import { PackWriter } from "../store/pack-writer.ts";
@@ -10,8 +11,9 @@ import { isEarlier, type StepOrder, type StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { clip, formatNumber, quote } from "../text.ts";
 import type { RebuildLimit } from "./rebuild-limit.ts";
-import type { IncomingEvent, IncomingRecord, IncomingStep } from "./incoming.ts";
-import { RequestEncoder } from "./request-encoder.ts";
+import type { IncomingEvent, IncomingRecord, IncomingStep, WholeRequest } from "./incoming.ts";
+import { RequestEncoder, whole } from "./request-encoder.ts";
+import { type CheckAllowance, StoredStepCheck } from "./stored-step-check.ts";
 
 /** The step keeps its metadata whole. Only the copy that traces are listed by is bounded. */
 function labelsOf({ agent, header }: IncomingStep): Label[] {
@@ -29,24 +31,37 @@ function labelsOf({ agent, header }: IncomingStep): Label[] {
   ];
 }
 
+/** They are shared by all the traces of a post. */
+interface PostLimits {
+  rebuilding: RebuildLimit;
+  checking: CheckAllowance;
+}
+
 export class TracePlan {
   readonly #now: number;
   readonly #encoder: RequestEncoder;
   readonly #packs = new PackWriter();
   readonly #steps: Map<string, StepRow>;
+  readonly #check: StoredStepCheck;
+  /** The headers of the requests that this post writes, by step id. They cannot be read back until it commits. */
+  readonly #writtenHeaders = new Map<string, RequestHeader>();
+  /** The steps whose request this post replaces. */
+  readonly #mended = new Set<string>();
   readonly #events: Set<string>;
   readonly #labels = new Map<string, Label & { from: StepOrder }>();
   readonly #change: TraceChange;
 
-  constructor(store: Store, state: TraceState, now: number, rebuildLimit: RebuildLimit) {
+  constructor(store: Store, state: TraceState, now: number, limits: PostLimits) {
     this.#now = now;
-    this.#encoder = new RequestEncoder(store, state, rebuildLimit);
+    this.#encoder = new RequestEncoder(store, state, limits.rebuilding);
+    this.#check = new StoredStepCheck(store, state.trace, state.steps, limits.checking);
     this.#steps = new Map(state.steps.map((step) => [step.step_id, step]));
     this.#events = new Set(state.events.map(({ kind, id }) => `${kind} ${id}`));
     this.#change = {
       trace: state.trace,
       packs: [],
       steps: [],
+      mendedRequests: [],
       completions: [],
       events: [],
       labels: [],
@@ -54,7 +69,7 @@ export class TracePlan {
     };
   }
 
-  /** Throws a ServiceError if the record is refused. A repeat of a stored record is accepted and changes nothing. */
+  /** Throws a ServiceError if the record is refused. A repeat of a soundly stored record is accepted and changes nothing. */
   async add(record: IncomingRecord): Promise<void> {
     if (record.kind !== "step") return this.#addEvent(record);
     const stored = this.#steps.get(record.id);
@@ -96,27 +111,84 @@ export class TracePlan {
     };
     this.#encoder.add(row, encoded, step.request);
     this.#steps.set(row.step_id, row);
+    this.#writtenHeaders.set(row.step_id, step.header);
     change.steps.push(row);
     this.#noteChange(row, step);
   }
 
-  #repeatStep(stored: StepRow, step: IncomingStep): void {
-    if (stored.sha256 !== step.request.sha256) {
+  async #repeatStep(stored: StepRow, step: IncomingStep): Promise<void> {
+    const { request } = step;
+    const isSameRequest = stored.sha256 === request.sha256;
+    if (request.form === "whole" && (await this.#isMendedBy(stored, request.sha256))) {
+      await this.#mendRequest(stored, step, request);
+    } else if (!isSameRequest) {
       throw new ServiceError(
         "conflict",
         `step_id ${quote(step.id)} is stored with another request. Give each attempt its own step_id.`,
       );
+    } else if (request.form === "delta" && (await this.#staysDamaged(stored))) {
+      // Nothing says that this delta is any better than what is stored.
+      throw new ServiceError(
+        "missing_base",
+        `The stored request of step_id ${quote(step.id)} fails its checks. Send the whole request.`,
+      );
     }
-    if (stored.complete || !step.response) return;
+    await this.#repeatResponse(stored, step);
+  }
+
+  /** Whether a whole request with this hash is the step's own, and what is stored in its place is wrong or missing. */
+  async #isMendedBy(stored: StepRow, hash: string): Promise<boolean> {
+    const isWrittenNow = this.#writtenHeaders.has(stored.step_id);
+    // A delta can have the right ops and a wrong hash.
+    if (stored.sha256 !== hash) return !isWrittenNow && stored.depth !== null && this.#check.buildsTo(stored, hash);
+    if (stored.depth === null) return this.#check.canRead;
+    return isWrittenNow ? stored.depth > 0 : this.#check.hasDamagedRequest(stored);
+  }
+
+  /** Whether the stored request is damaged, and no request that this post mends can be the cause. */
+  async #staysDamaged(stored: StepRow): Promise<boolean> {
+    if (stored.depth === null || this.#writtenHeaders.has(stored.step_id)) return false;
+    if (!(await this.#check.hasDamagedRequest(stored))) return false;
+    return !(await this.#check.isBuiltFrom(stored, this.#mended));
+  }
+
+  /** The request is stored whole, so that it depends on nothing else. Deltas name their base by its id, and follow. */
+  async #mendRequest(stored: StepRow, step: IncomingStep, request: WholeRequest): Promise<void> {
+    const earlier = this.#writtenHeaders.get(step.id) ?? (await this.#check.requestHeader(stored));
+    // As with any repeat, what the first post said of the call stands.
+    const header = { ...step.header, ...present(earlier), ops: undefined, omitted: undefined };
+    // A post that had no body could not say how true to the wire this one is.
+    if (stored.depth === null) header.fidelity = step.header.fidelity;
+    const { encoded, ...chainColumns } = whole(request.bytes);
+    const { pack, at } = this.#packs.add({ header, body: encoded.body });
+    const { sha256, size } = request;
+    const row = { ...stored, ...chainColumns, sha256, size, request_pack: pack, request_at: at };
+    this.#encoder.add(row, encoded, request);
+    this.#steps.set(step.id, row);
+    this.#writtenHeaders.set(step.id, header);
+    this.#mended.add(step.id);
+    this.#change.mendedRequests.push({ ...row, addedBytes: stored.depth === null ? size : 0 });
+    this.#noteChange(row, step);
+    // A step that arrived late can be a delta on this one, so earlier steps may be mended with it.
+    this.#change.changedFrom = 0;
+  }
+
+  async #repeatResponse(stored: StepRow, step: IncomingStep): Promise<void> {
+    if (!step.response) return;
+    const { completions, steps } = this.#change;
     // A response that is still incomplete replaces no other.
-    if (stored.response_pack !== null && !step.complete) return;
+    const isBetter = !stored.complete && (stored.response_pack === null || step.complete);
+    const isWrittenNow = [...completions, ...steps].some((each) => each.step_id === step.id);
+    const replacesDamage =
+      !isBetter && !isWrittenNow && step.complete && (await this.#check.hasDamagedResponse(stored));
+    if (!isBetter && !replacesDamage) return;
+
     const ref = this.#packs.add(step.response);
     const complete = step.complete ? 1 : 0;
-    this.#steps.set(step.id, { ...stored, response_pack: ref.pack, complete });
-    const { completions } = this.#change;
+    this.#steps.set(step.id, { ...(this.#steps.get(step.id) ?? stored), response_pack: ref.pack, complete });
     this.#change.completions = [
       ...completions.filter((each) => each.step_id !== step.id),
-      { ...ref, step_id: step.id, complete },
+      { ...ref, step_id: step.id, complete, replacesDamage },
     ];
     this.#noteChange(stored, step);
   }

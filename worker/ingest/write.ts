@@ -6,6 +6,7 @@ import { WriteRace } from "../store/storage-errors.ts";
 import type { Store } from "../store/store.ts";
 import { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRecord } from "./incoming.ts";
+import { CheckAllowance } from "./stored-step-check.ts";
 import { TracePlan } from "./trace-plan.ts";
 
 /** The records that were not stored, each with the reason. */
@@ -39,7 +40,7 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
   const states = await openTraces(store, lookups, now);
   const refusals: Refusals = new Map();
   const changes: TraceChange[] = [];
-  const rebuildLimit = new RebuildLimit(store);
+  const limits = { rebuilding: new RebuildLimit(store), checking: new CheckAllowance(store) };
 
   for (const [traceId, records] of byTrace) {
     const state = states.get(traceId);
@@ -47,7 +48,7 @@ async function tryWrite(store: Store, byTrace: Map<string, IncomingRecord[]>, no
       for (const record of records) refusals.set(record, erased());
       continue;
     }
-    const plan = new TracePlan(store, state, now, rebuildLimit);
+    const plan = new TracePlan(store, state, now, limits);
     for (const record of records) {
       await plan.add(record).catch((error: unknown) => {
         // A fault of ours fails the post, so that the sender tries again.

@@ -1,9 +1,12 @@
 // Brings a trace's analysis up to date, from the earliest step that ingest has changed, within a work budget.
+import { isDeepStrictEqual } from "node:util";
 import { TraceAnalyser } from "../analysis/analyse-trace.ts";
+import type { Tags } from "../analysis/context/tags.ts";
 import { findingsOf } from "../analysis/findings/fold.ts";
 import { qualityOf } from "../analysis/quality/assess-step.ts";
 import { healthOf } from "../analysis/quality/health.ts";
 import { openLens } from "../analysis/quality/open-lens.ts";
+import type { StepSummary } from "../analysis/summary/step-summary.ts";
 import { totalsOf } from "../analysis/summary/totals.ts";
 import { toServiceError } from "../errors.ts";
 import { takeDamagedPacks } from "../reading/damage.ts";
@@ -38,13 +41,20 @@ async function save(store: Store, trace: TraceRow, result: AnalysisResult): Prom
   return { trace: updated, summaries, traceSummary, pending: !finished, isUnsaved: isSaved !== true };
 }
 
+/** The stored summaries that need not be made again. */
+function summariesThatHold({ trace, summaries }: StoredAnalysis, tags: Tags): StepSummary[] {
+  // Summaries name tagged texts by their indexes, which shift when a tag is damaged or restored.
+  if (!isDeepStrictEqual(summaries[0]?.damagedTags ?? [], tags.damaged)) return [];
+  return summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity));
+}
+
 /** Analyses what `stored` does not cover, and saves the result. Undefined if `stored` turns out to be outdated. */
 async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: WorkBudget): Promise<Analysis | undefined> {
   const { trace } = stored;
-  const unchanged = stored.summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity));
   const reader = new StepReader(store, trace);
   const { packs } = reader.content;
   const events = await loadEvents(store, trace, packs);
+  const unchanged = summariesThatHold(stored, events.tags);
   const analyser = new TraceAnalyser({ ...events, steps: reader, overrides: await store.overrides() }, unchanged);
   const { summaries } = analyser;
 
@@ -59,6 +69,7 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
     }
     const summary = await analyser.add(await reader.inputDespiteDamage(step));
     summary.damagedPacks = takeDamagedPacks(packs);
+    if (step.index === 0 && events.tags.damaged.length > 0) summary.damagedTags = events.tags.damaged;
     budget.spend(step.size ?? 0);
   }
 

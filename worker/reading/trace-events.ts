@@ -13,18 +13,21 @@ async function readTags(rows: EventRow[], packs: PackReader): Promise<Tags> {
   const wanted = rows.slice(0, MAX_TAGGED_TEXTS);
   await packs.prefetch(wanted.map((row) => row.pack));
   const tags: TagHeader[] = [];
+  const damaged: string[] = [];
   for (const row of wanted) {
-    const { header } = await packs.read<TagHeader>(row);
-    tags.push(header);
+    const entry = await packs.read<TagHeader>(row).catch(skipDamage);
+    if (entry) tags.push(entry.header);
+    else damaged.push(row.id);
   }
-  return new Tags(tags);
+  return new Tags(tags, damaged);
 }
 
 async function readGaps(rows: EventRow[], packs: PackReader): Promise<Period[]> {
   const gaps: Period[] = [];
   for (const row of rows) {
-    const { header } = await packs.read<GapHeader>(row);
-    gaps.push({ from: row.started_at ?? 0, until: header.ended_at });
+    const entry = await packs.read<GapHeader>(row).catch(skipDamage);
+    // The row has a gap's start, and only its entry has the end. Without that, records may be missing at any later time.
+    gaps.push({ from: row.started_at ?? 0, until: entry?.header.ended_at ?? Infinity });
   }
   return gaps;
 }

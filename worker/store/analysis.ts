@@ -20,7 +20,15 @@ const TRACE_SUMMARY_ROW = ID_SPAN - 1;
 export const AFTER_LAST_STEP = Number.MAX_SAFE_INTEGER;
 
 const encode = (value: unknown): string => compress(Buffer.from(JSON.stringify(value))).toString("hex");
-const decode = (hex: string): unknown => JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
+
+/** Undefined if the row is damaged. */
+function decode(hex: string): unknown {
+  try {
+    return JSON.parse(decompress(Buffer.from(hex, "hex")).toString());
+  } catch {
+    return undefined;
+  }
+}
 
 const pageOf = (step: number): number => Math.floor(step / PAGE_STEPS);
 
@@ -35,7 +43,30 @@ export interface StepRange {
   last: number;
 }
 
-/** `summaries` has holes for the pages that hold no step of `range`. Undefined if the trace is gone. */
+interface AnalysisRow {
+  id: number;
+  data: string;
+}
+
+/** The summaries in the pages that were read for `range`. Undefined if a page is damaged or missing. */
+function summariesIn(pages: AnalysisRow[], trace: TraceRow, range: StepRange): StepSummary[] | undefined {
+  const summaries: StepSummary[] = [];
+  summaries.length = pageOf(range.first) * PAGE_STEPS;
+  for (const { id, data } of pages) {
+    const page = decode(data);
+    const followsOn = (id % ID_SPAN) * PAGE_STEPS === summaries.length;
+    if (!Array.isArray(page) || !followsOn) return undefined;
+    summaries.push(...(page as StepSummary[]));
+  }
+  // A trace that has changed can have more steps than summaries. Analysis then goes on after the last one that is here.
+  const expected = trace.changed_from === null ? Math.min(trace.step_count, range.last + 1) : 0;
+  return summaries.length < expected ? undefined : summaries;
+}
+
+/**
+ * `summaries` has holes for the pages that hold no step of `range`. Undefined if the trace is gone. If rows are damaged,
+ * the trace is given as one that was never analysed, so that they are made again from its content.
+ */
 export async function loadAnalysis(
   store: Store,
   { id, prefix }: TraceRow,
@@ -43,20 +74,20 @@ export async function loadAnalysis(
 ): Promise<StoredAnalysis | undefined> {
   const firstRow = id * ID_SPAN;
   const readRows = (first: number, last: number): Statement =>
-    statement("SELECT hex(data) AS data FROM analysis WHERE id BETWEEN :first AND :last ORDER BY id", {
+    statement("SELECT id, hex(data) AS data FROM analysis WHERE id BETWEEN :first AND :last ORDER BY id", {
       first: firstRow + first,
       last: firstRow + last,
     });
-  const [[trace], pages, [wholeTrace]] = await transact<[TraceRow[], { data: string }[], { data: string }[]]>(store, [
+  const [[trace], pages, [wholeTrace]] = await transact<[TraceRow[], AnalysisRow[], AnalysisRow[]]>(store, [
     statement(`SELECT * FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, { id, prefix }),
     readRows(pageOf(range.first), pageOf(range.last)),
     readRows(TRACE_SUMMARY_ROW, TRACE_SUMMARY_ROW),
   ]);
   if (!trace) return undefined;
-  const summaries: StepSummary[] = [];
-  summaries.length = pageOf(range.first) * PAGE_STEPS;
-  for (const page of pages) summaries.push(...(decode(page.data) as StepSummary[]));
-  return { trace, summaries, traceSummary: wholeTrace ? (decode(wholeTrace.data) as TraceSummary) : {} };
+  const summaries = summariesIn(pages, trace, range);
+  const traceSummary = wholeTrace ? (decode(wholeTrace.data) as TraceSummary | undefined) : {};
+  if (summaries && traceSummary) return { trace, summaries, traceSummary };
+  return { trace: { ...trace, analysis_version: null }, summaries: [], traceSummary: {} };
 }
 
 export interface AnalysisResult extends TraceAnalysis {

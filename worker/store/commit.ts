@@ -15,8 +15,10 @@ export interface TraceChange {
   trace: TraceRow;
   packs: SealedPack[];
   steps: StepRow[];
-  /** Responses for steps that were stored without one. */
-  completions: (EntryRef & { step_id: string; complete: 0 | 1 })[];
+  /** Steps whose request was wrong or omitted, with the whole one. `addedBytes` is what the trace's requests gain. */
+  mendedRequests: (StepRow & { addedBytes: number })[];
+  /** Responses for steps that were stored without one, or whose own is damaged. */
+  completions: (EntryRef & { step_id: string; complete: 0 | 1; replacesDamage: boolean })[];
   events: EventRow[];
   /** `from` is the step that gave the value. */
   labels: (Label & { from?: StepOrder })[];
@@ -65,7 +67,14 @@ const INSERT_EVENTS = `INSERT INTO events (trace, pack, ${EVENT_FIELDS.join(", "
   SELECT t.id, ${packNumber("pack")}, ${fields(...EVENT_FIELDS)} FROM ${LIVE_TRACE}`;
 
 const COMPLETE_STEPS = `UPDATE steps SET (response_pack, response_at, complete) = (${packNumber("pack")}, ${fields("at", "complete")})
-  FROM ${LIVE_TRACE} WHERE steps.trace = t.id AND steps.step_id = ${fields("step_id")} AND NOT steps.complete`;
+  FROM ${LIVE_TRACE} WHERE steps.trace = t.id AND steps.step_id = ${fields("step_id")}
+    AND (NOT steps.complete OR ${fields("replacesDamage")})`;
+
+const REQUEST_FIELDS = ["sha256", "size", "base", "depth", "chain_bytes", "request_at"];
+
+const MEND_REQUESTS = `UPDATE steps
+  SET (request_pack, ${REQUEST_FIELDS.join(", ")}) = (${packNumber("request_pack")}, ${fields(...REQUEST_FIELDS)})
+  FROM ${LIVE_TRACE} WHERE steps.trace = t.id AND steps.step_id = ${fields("step_id")}`;
 
 /** SQLite's min and max are null if an argument is, so coalesce takes whichever of the two is known. */
 const UPDATE_TRACES = `UPDATE traces SET
@@ -96,7 +105,7 @@ const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace)
   SELECT 'relist', t.project, t.id FROM ${LIVE_TRACE}
   CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'trace' AND l.active_at <> ${ACTIVE_AT}`;
 
-function traceUpdateRow({ steps, events, packs, changedFrom }: TraceChange, now: number): object {
+function traceUpdateRow({ steps, mendedRequests, events, packs, changedFrom }: TraceChange, now: number): object {
   const times = steps.map((step) => step.started_at);
   return {
     now,
@@ -105,7 +114,9 @@ function traceUpdateRow({ steps, events, packs, changedFrom }: TraceChange, now:
     steps: steps.length,
     events: events.length,
     packs: packs.length,
-    requestBytes: steps.reduce((sum, step) => sum + (step.depth === null ? 0 : (step.size ?? 0)), 0),
+    requestBytes:
+      steps.reduce((sum, step) => sum + (step.depth === null ? 0 : (step.size ?? 0)), 0) +
+      mendedRequests.reduce((sum, step) => sum + step.addedBytes, 0),
     storedBytes: packs.reduce((sum, each) => sum + each.data.length, 0),
   };
 }
@@ -148,6 +159,7 @@ export async function commitChanges(store: Store, changes: TraceChange[], now: n
   const { updatedTraces } = await transactNamed<{ updatedTraces: { id: number }[] }>(store, {
     packs: forChanges(INSERT_PACKS, packRows),
     steps: forChanges(INSERT_STEPS, (change) => change.steps),
+    mendedRequests: forChanges(MEND_REQUESTS, (change) => change.mendedRequests),
     completions: forChanges(COMPLETE_STEPS, (change) => change.completions),
     events: forChanges(INSERT_EVENTS, (change) => change.events),
     updatedTraces: forChanges(UPDATE_TRACES, (change) => [traceUpdateRow(change, now)]),

@@ -129,7 +129,9 @@ export function TraceBody({ outline, view, links, actions, pages }: Shown): JSX.
   const hasTokens = view.columns.some(({ shares }) => shares.length > 0);
   const about: [string, Child][] = [
     ...Object.entries(metadata).map(([key, value]): [string, Child] => [key, asText(value)]),
-    ...tags.map(({ label, texts }): [string, Child] => [`Tag ${label}`, plural(texts, "text")]),
+    ...tags.map(({ label, texts }): [string, Child] =>
+      texts === undefined ? ["Tag", "Its stored content fails its checks."] : [`Tag ${label}`, plural(texts, "text")],
+    ),
     ...gaps.map(({ started_at, lost_records: lost, reason }): [string, Child] => [
       "Records lost",
       <>

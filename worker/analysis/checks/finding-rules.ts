@@ -47,6 +47,8 @@ export function noDeadSchemas(trace: CheckedTrace): RuleOutcome {
 
 export function noTaggedEviction(trace: CheckedTrace): RuleOutcome {
   const outcome = forbid(trace, ({ type }) => type === "tagged_eviction", "Tagged content stayed.");
+  if (trace.summaries[0]?.damagedTags)
+    return { ...outcome, unmeasured: [...outcome.unmeasured, "The stored content of a tag fails its checks."] };
   if (!trace.steps.some((step) => step.tags)) return { ...outcome, vacuousBecause: "no step holds tagged content" };
   return trace.steps.some(advancesConversation) ? outcome : { ...outcome, vacuousBecause: NO_STEP_CONTINUES };
 }

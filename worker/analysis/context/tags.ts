@@ -16,9 +16,12 @@ export interface TaggedText {
 export class Tags {
   /** Summaries name a text by its index here. A new tag can shift those, so the whole trace is then analysed again. */
   readonly texts: TaggedText[];
+  /** The ids of the tags that could not be read, and whose texts are therefore missing from `texts`. */
+  readonly damaged: string[];
   readonly #found = new LRUCache<string, number[]>({ max: 50_000 });
 
-  constructor(tags: { label: string; texts: string[] }[]) {
+  constructor(tags: { label: string; texts: string[] }[], damaged: string[] = []) {
+    this.damaged = damaged;
     const all = tags.flatMap(({ label, texts }) => texts.map((text) => ({ label, text, wanted: squash(text) })));
     const distinct = new Map(all.map((each) => [`${each.label}\0${each.wanted}`, each]));
     this.texts = [...distinct.values()].filter(({ wanted }) => wanted !== "").slice(0, MAX_TAGGED_TEXTS);

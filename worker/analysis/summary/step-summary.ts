@@ -27,6 +27,8 @@ export interface Link {
   verdict: (typeof LINK_VERDICTS)[number];
   /** Set if the block is a message and not a tool result. */
   inMessage?: true;
+  /** Set if the record has neither a result nor an error: none was posted, it was omitted, or it is damaged. */
+  lacksResult?: true;
 }
 
 /** The start of a tool's result, as a step was given it. `tool` and `text` are captured text. */
@@ -61,6 +63,8 @@ export interface StepSummary extends Price {
   unparsed?: string;
   /** The packs that its analysis needed, and that failed their checks. */
   damagedPacks?: number[];
+  /** On the first step only: the ids of the trace's tags that failed their checks, and that no step was searched for. */
+  damagedTags?: string[];
   redacted?: true;
 
   state: StepState;

@@ -26,6 +26,16 @@ export function notChecked({ summaries, traceSummary }: TraceAnalysis): Words[] 
       (results) => `Not compared with what the tool returned: ${results}. Wrap tools in trace.tool() for that.`,
     ),
     ifAny(
+      summaries.flatMap(({ links = [] }) => links.filter((link) => link.lacksResult)).length,
+      "tool result",
+      (results) => `Not checked for truncation: ${results} whose recorded call has no readable result_as_returned.`,
+    ),
+    ifAny(
+      summaries[0]?.damagedTags?.length ?? 0,
+      "tag",
+      (tags) => `Not checked for eviction: ${tags} whose stored content fails its checks.`,
+    ),
+    ifAny(
       traceSummary.undeliveredResults ?? 0,
       "recorded tool result",
       (results) => `Not found in any request, which may be by design: ${results}.`,

@@ -106,7 +106,11 @@ export async function locateLens(
       utilization: capacity ? rounded(utilization) : null,
       not_judged: unjudgedScores(opened.scope),
     },
-    notes: notesOn(opened, summary),
+    notes: [
+      tags.damaged.length > 0 &&
+        "The stored content of a tag fails its checks, so what it protects counts as untagged.",
+      ...notesOn(opened, summary),
+    ],
     placeOf(id) {
       const { path, blocks } = places.get(id)!;
       const shown = blocks.find(({ kind }) => kind !== "reasoning") ?? blocks[0]!;

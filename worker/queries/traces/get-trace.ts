@@ -6,6 +6,7 @@ import type { Analysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
 import { field, phrase, withNextStep } from "../../phrase.ts";
 import { SCHEMA_VERSION } from "../../schema-version.ts";
+import { skipDamage } from "../../reading/damage.ts";
 import type { GapHeader, TagHeader } from "../../store/entries.ts";
 import { type EventRow, eventsOf } from "../../store/events.ts";
 import { labelsOf } from "../../store/labels.ts";
@@ -22,13 +23,16 @@ import { capturedText, count, resultFields, resultHead, serviceText, viewerField
 import { lineSchema, stepLineSection } from "./step-lines.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
-const tagSchema = z.object({ label: serviceText, texts: count });
+const damaged = z.literal(true).optional().describe("Its stored content fails its checks, so fields are missing.");
+
+const tagSchema = z.object({ label: serviceText.optional(), texts: count.optional(), damaged });
 
 const gapSchema = z.object({
   started_at: serviceText,
-  ended_at: serviceText,
+  ended_at: serviceText.optional(),
   lost_records: count.optional(),
   reason: capturedText.optional(),
+  damaged,
 });
 
 export const outlineSchema = z.object({
@@ -52,7 +56,9 @@ const GAPS_NOTE = withNextStep("The sender could not deliver some records.", phr
 const tagSection = (packs: PackReader, tags: EventRow[]): Section<z.output<typeof tagSchema>> => ({
   length: tags.length,
   async renderings(index) {
-    const { label, texts } = (await packs.read<TagHeader>(tags[index]!)).header;
+    const entry = await packs.read<TagHeader>(tags[index]!).catch(skipDamage);
+    if (!entry) return [() => ({ damaged: true })];
+    const { label, texts } = entry.header;
     return [() => ({ label, texts: texts.length })];
   },
 });
@@ -61,12 +67,11 @@ const gapSection = (packs: PackReader, gaps: EventRow[]): Section<z.output<typeo
   length: gaps.length,
   async renderings(index) {
     const row = gaps[index]!;
-    const { header } = await packs.read<GapHeader>(row);
-    const brief = {
-      started_at: isoTime(row.started_at ?? 0),
-      ended_at: isoTime(header.ended_at),
-      lost_records: header.count,
-    };
+    const started_at = isoTime(row.started_at ?? 0);
+    const entry = await packs.read<GapHeader>(row).catch(skipDamage);
+    if (!entry) return [() => ({ started_at, damaged: true })];
+    const { header } = entry;
+    const brief = { started_at, ended_at: isoTime(header.ended_at), lost_records: header.count };
     return [() => ({ ...brief, reason: header.reason }), () => brief];
   },
 });

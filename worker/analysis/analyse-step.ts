@@ -2,8 +2,8 @@
 import { unproducedTurns } from "./account/account.ts";
 import type { CacheVerdict } from "./cache/types.ts";
 import { judgeCache } from "./cache/verdict.ts";
-import { type ContextBlock, heldHistoryOf, isInstruction } from "./context/context.ts";
-import { sentIndexOf, withoutCleared } from "./context/effective.ts";
+import { type ContextBlock, isInstruction } from "./context/context.ts";
+import { inheritsSetup, sentIndexOf, withoutCleared } from "./context/effective.ts";
 import { isAssistant, isUserText } from "./context/turns.ts";
 import { toolRetryKey } from "./findings/detectors/errors.ts";
 import { tagsPresent } from "./findings/detectors/evictions.ts";
@@ -107,10 +107,13 @@ function resultsOf(facts: Omit<StepFacts, "summary">): Pick<StepSummary, "result
 }
 
 /** The tokens of the parent's request that the provider holds, and adds to this one. */
-function heldShares({ context, parent }: Surroundings): Share[] {
+function heldShares({ context, parent, parentReply }: Surroundings): Share[] {
   if (!context || !parent || !extendsHeldHistory(parent)) return [];
-  const isSentAgain = !heldHistoryOf(context)?.keepsInstructions || context.blocks.some(isInstruction);
-  return parent.summary.shares.filter(({ role }) => role !== "system" || !isSentAgain);
+  const isCompacted = parentReply.some((block) => block.isCompaction);
+  return parent.summary.shares.filter(({ role, label }) => {
+    if (role !== "system") return !isCompacted;
+    return inheritsSetup(context, label === "tool_schema" ? "tools" : "instructions");
+  });
 }
 
 /** The keys of what went well here, and may have failed before: the call itself, and tools. */
@@ -141,6 +144,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   };
 
   const heldReply = extendsHeldHistory(around.parent) ? around.parentReply : [];
+  const seen = context ? withoutCleared(context, reply?.cleared) : [];
   const described = describeStep(input, context);
   const tariff = { models: [reply?.model, context?.model], url, at, overrides };
   const summary: StepSummary = {
@@ -148,7 +152,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     ...priceOf(described.usage, tariff),
     ...placeOf(around),
     ...resultsOf(known),
-    shares: sharesOf([...heldReply, ...withoutCleared(blocks, reply?.cleared)], tags, heldShares(around)),
+    shares: sharesOf([...heldReply, ...seen], tags, heldShares(around)),
     tags: unlessEmpty(tagsPresent(known)),
     turns: unlessEmpty(recentTurns(known)),
     succeeded: successesOf(described, known),

@@ -4,6 +4,7 @@ import { describeMedia, mediaOf, withoutMedia } from "./media.ts";
 import type { Block, Choice, Media, Place, Role } from "./types.ts";
 
 const MARKER_KEYS = ["cache_control", "prompt_cache_breakpoint"];
+const COMPACTION_PARTS: unknown[] = ["compaction", "compaction_summary"];
 const TEXT_PARTS = new Set(["text", "input_text", "output_text", "refusal"]);
 const IMAGE_PARTS = new Set(["image", "image_url", "input_image", "computer_screenshot"]);
 const FILE_PARTS = new Set(["document", "file", "input_file", "input_audio", "video_url", "container_upload"]);
@@ -32,8 +33,22 @@ export function otherBlock(place: Place, value: unknown): Block {
   const content = isObject(value) ? omit(value, ...MARKER_KEYS) : value;
   const block: Block = { ...place, kind: "other", text: asText(withoutMedia(content)) };
   // Anthropic's part and OpenAI's item have the same type, and gateways pass them on in other formats.
-  if (string(object(value).type)?.startsWith("compaction")) block.isCompaction = true;
+  if (COMPACTION_PARTS.includes(object(value).type)) block.isCompaction = true;
   return block;
+}
+
+/** Notes on a block that it came with a signature, if it did. */
+export const signed = (block: Block, signature: unknown): Block => (signature ? { ...block, isSigned: true } : block);
+
+/** Marks the messages' blocks that the latest summary replaces. Of what stands before it, Claude reads only the system prompt. */
+export function hideCompacted(blocks: Block[]): Block[] {
+  const summary = blocks.findLastIndex((block) => block.isCompaction);
+  if (summary < 0) return blocks;
+  const firstTurn = blocks.findIndex((block) => block.role !== "system");
+  return blocks.map((block, index) => {
+    const isPrompt = block.role === "system" && index < firstTurn;
+    return index < summary && !isPrompt ? { ...block, isUnseen: true } : block;
+  });
 }
 
 /** Encrypted reasoning is as long as real text and says nothing, so only its length is kept. */
@@ -97,18 +112,26 @@ const DEFINITION = /"(function|parameters|input_schema|inputSchema|description)"
 export function toolSchemaBlock(path: string, name: string | undefined, schema: unknown): Block {
   const text = asText(schema);
   const block: Block = { path, role: "system", kind: "tool_schema", name, text };
-  // The JSON is searched whole, because wrappers and namespaces put these fields at any depth.
+  // The JSON is searched whole, because wrappers put these fields at any depth.
   if (!DEFINITION.test(text)) block.isBuiltIn = true;
   if (text.includes('"defer_loading":true')) block.isDeferred = true;
   return block;
 }
 
-/** The tools listed in the field `key`, as OpenAI and Anthropic write them. */
-export function toolSchemaBlocks(body: JsonObject, key: string): Block[] {
-  return array(body[key]).flatMap((each, index) => {
+/** A namespace is a block of its own, and so is each function in it, since each can be deferred and called by itself. */
+function namespaceBlocks(namespace: JsonObject, path: string): Block[] {
+  const heading = toolSchemaBlock(path, string(namespace.name), omit(namespace, "tools", ...MARKER_KEYS));
+  return [{ ...heading, isBuiltIn: true }, ...toolSchemaBlocks(namespace.tools, `${path}.tools`)];
+}
+
+/** A list of tools, as OpenAI and Anthropic write them. */
+export function toolSchemaBlocks(tools: unknown, listPath: string): Block[] {
+  return array(tools).flatMap((each, index) => {
     const tool = object(each);
+    const path = `${listPath}[${index}]`;
+    if (tool.type === "namespace") return marked(namespaceBlocks(tool, path), tool);
     const name = string(object(tool.function ?? tool.custom).name ?? tool.name ?? tool.server_label ?? tool.type);
     const schema = isObject(each) ? omit(each, ...MARKER_KEYS) : each;
-    return marked([toolSchemaBlock(`${key}[${index}]`, name, schema)], tool);
+    return marked([toolSchemaBlock(path, name, schema)], tool);
   });
 }

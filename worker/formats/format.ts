@@ -4,7 +4,7 @@ import type { FormatName, ParsedRequest, Reply } from "./types.ts";
 
 export type RequestContent = Omit<ParsedRequest, "format" | "body" | "model" | "cache">;
 
-export interface ReplyContent extends Pick<Reply, "blocks" | "stopReason" | "cutOff" | "refused"> {
+export interface ReplyContent extends Pick<Reply, "blocks" | "stopReason" | "cutOff" | "refused" | "cleared"> {
   /** Given by formats that do not keep them in the fields `id` and `model`. */
   id?: string;
   model?: string;

@@ -15,6 +15,10 @@ export const string = (value: unknown): string | undefined => (typeof value === 
 export const count = (value: unknown): number | undefined =>
   typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
 
+/** The sum of the counts that `items` have in the field `key`. */
+export const sumOf = (items: JsonObject[], key: string): number =>
+  items.reduce((sum, item) => sum + (count(item[key]) ?? 0), 0);
+
 /** A string as it is, and anything else as JSON. */
 export const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 

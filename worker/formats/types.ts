@@ -52,7 +52,7 @@ export interface Block {
   cacheMarker?: { ttl?: string };
   /** Set on the provider's own summary, which is all that is left of the history before it. Its kind is `other`. */
   isCompaction?: true;
-  /** Set on the schema of a tool that the provider defines, such as web search. Its calls may never be seen. */
+  /** Set on a schema whose calls may never be seen: a tool of the provider's, such as web search, or a namespace. */
   isBuiltIn?: true;
   /** Set on the schema of a tool that the model is not shown until it searches for it. */
   isDeferred?: true;
@@ -74,6 +74,8 @@ export interface HeldContext {
   id: string;
   /** Set if the provider holds the instructions and tools too, so that they need not be sent again. */
   keepsInstructions?: true;
+  /** Set if the system messages may really have been a parameter, which is not held and has to be sent again. */
+  mayResendInstructions?: true;
 }
 
 /** What a request says about caching, apart from the markers on its blocks. */
@@ -82,6 +84,8 @@ export interface CacheOptions {
   marksEnd: boolean;
   /** The lifetime that it asks for, such as `1h`. */
   ttl: string | undefined;
+  /** Set if it turns off the provider's own caching, so that only what its markers end is cached. */
+  onlyAtMarkers?: true;
   /** The parameters that are part of what is cached, as JSON, by their paths. */
   settings: Record<string, string>;
 }
@@ -100,6 +104,10 @@ export interface ParsedRequest {
   blocks: Block[];
   maxOutputTokens: number | undefined;
   held: HeldContext[];
+  /** The tools whose results the provider is told to keep when it clears old ones. */
+  sparedTools?: string[];
+  /** Set if the provider may drop the oldest turns, and not say so, when the input does not fit. */
+  mayTruncate?: true;
   cache: CacheOptions;
 }
 

@@ -68,11 +68,15 @@ function enteringBlocks({ blocks }: Context, parent: Parent | undefined): number
   return [...parent.alignment.added, ...grown].sort((a, b) => a - b);
 }
 
+/** An item that no stored reply has may be any of the assistant's turns. */
+const hasUnknownItem = ({ held }: Context): boolean => held.some(({ kind }) => kind === "item");
+
 /** Only a whole reply, which had arrived when the next call began, can be expected in it. */
-function expectsReply({ parent, parentReply, at, afterGap }: Accounted): boolean {
+function expectsReply({ context, parent, parentReply, at, afterGap }: Accounted): boolean {
   if (!parent || afterGap || extendsHeldHistory(parent) || !advancesConversation(parent)) return false;
   // A request with none of its conversation is one fault. Any turn that it has instead does not stand for the reply.
   if (parent.isForgotten) return false;
+  if (hasUnknownItem(context)) return false;
   const { state, endedAt = at } = parent.summary;
   return state === "ok" && endedAt <= at && parentReply.length > 0;
 }
@@ -128,8 +132,7 @@ function hasNewCache(context: Context, parent: Parent): boolean {
 
 /** The lost blocks that the request should have sent again. What the provider holds need not be. */
 function shouldBeResent(lost: ContextBlock[], context: Context): ContextBlock[] {
-  // An item that no stored reply has may be any of them.
-  if (context.held.some(({ kind }) => kind === "item")) return lost.filter((block) => !isAssistant(block));
+  if (hasUnknownItem(context)) return lost.filter((block) => !isAssistant(block));
   const held = heldHistoryOf(context);
   if (!held) return lost;
   return held.keepsInstructions ? [] : lost.filter((block) => block.message === undefined);

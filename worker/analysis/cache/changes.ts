@@ -5,12 +5,17 @@ import { endsInNote, type Pair } from "../diff/align.ts";
 import { contrast, SNIPPET_LENGTH } from "../findings/evidence.ts";
 import type { Parent } from "../lineage/parent.ts";
 import { editsOf } from "./edits.ts";
+import { cachesReasoning } from "./rules.ts";
 import type { ChangeKind, PrefixChange } from "./types.ts";
 
 function kindOf(block: ContextBlock): ChangeKind {
   if (block.kind === "tool_schema") return "tools_changed";
   return isConversation(block) ? "history_changed" : "system_changed";
 }
+
+/** Most providers leave earlier reasoning out of the prefix themselves. */
+const isInPrefix = (index: number, context: Context): boolean =>
+  context.blocks[index]!.kind !== "reasoning" || cachesReasoning(context);
 
 const snippet = (text: string): string => clip(text, SNIPPET_LENGTH);
 
@@ -20,11 +25,11 @@ const snippet = (text: string): string => clip(text, SNIPPET_LENGTH);
  */
 export function sharedPairs({ context, alignment }: Parent, isCached: (index: number) => boolean): Pair[] {
   const { kept, moved, changed } = alignment;
-  // A note that ends each call is new each time by design, and providers leave earlier reasoning out themselves.
+  // A note that ends each call is new each time by design.
   const note = endsInNote(context.blocks) ? context.blocks.length - 1 : undefined;
   const altered = [...moved, ...changed].filter(([before]) => before !== note);
   return [...kept, ...altered]
-    .filter(([before]) => isCached(before) && context.blocks[before]!.kind !== "reasoning")
+    .filter(([before]) => isCached(before) && isInPrefix(before, context))
     .sort(([, a], [, b]) => a - b);
 }
 
@@ -47,16 +52,16 @@ function toolOrderChange(earlier: Context, later: Context): PrefixChange[] {
   const now = laterNames.filter((name) => inBoth.has(name));
   const first = now.findIndex((name, order) => order < was.length && name !== was[order]);
   if (first < 0) return [];
-  // Tools are the first blocks of a request, so a tool's place among them is its block's index.
-  const at = laterNames.indexOf(now[first]);
+  const at = later.blocks.findIndex(({ kind, name }) => kind === "tool_schema" && name === now[first]);
   const before = snippet(was.slice(first).join(", "));
   const after = snippet(now.slice(first).join(", "));
   return [{ kind: "tool_order", how: "moved", at, path: later.blocks[at]!.path, offset: 0, before, after }];
 }
 
 /** The first of each run of neighbouring blocks that are the same kind of change. */
-function runStarts(indexes: number[], blocks: ContextBlock[]): number[] {
-  const counted = indexes.filter((index) => blocks[index]!.kind !== "reasoning");
+function runStarts(indexes: number[], context: Context): number[] {
+  const { blocks } = context;
+  const counted = indexes.filter((index) => isInPrefix(index, context));
   return counted.filter((index, order) => {
     const followsAnother = counted[order - 1] === index - 1;
     return !followsAnother || kindOf(blocks[index - 1]!) !== kindOf(blocks[index]!);
@@ -73,10 +78,10 @@ function wholeBlockChanges({ context: earlier, alignment }: Parent, later: Conte
   /** The gap that a block leaves is at the next shared block, wherever the later request has that. */
   const gapLeftBy = (index: number): number => pairs.find(([before]) => before > index)?.[1] ?? Infinity;
   const changes = [
-    ...runStarts(alignment.removed, earlier.blocks).map((index) =>
+    ...runStarts(alignment.removed, earlier).map((index) =>
       wholeBlockChange("removed", earlier.blocks[index]!, gapLeftBy(index)),
     ),
-    ...runStarts(alignment.added, later.blocks).map((index) => wholeBlockChange("added", later.blocks[index]!, index)),
+    ...runStarts(alignment.added, later).map((index) => wholeBlockChange("added", later.blocks[index]!, index)),
   ];
   // Only the first move is reported. Tools that move are a change of order.
   const shared = new Set(pairs.map(([, after]) => after));
@@ -97,7 +102,9 @@ function textChanges(earlier: Context, later: Context, pairs: Pair[]): PrefixCha
     const now = later.blocks[after]!;
     // Text that is appended to the last shared block leaves the prefix as it was.
     const hasOnlyGrown = after === lastShared && now.text.startsWith(was.text);
-    if (was.text === now.text || hasOnlyGrown) return [];
+    // Of an item that is sent by its id, only the start of the text is at hand.
+    const isSameItem = (was.refersTo ?? now.refersTo) !== undefined && was.key === now.key;
+    if (was.text === now.text || hasOnlyGrown || isSameItem) return [];
     return editsOf(was, now).map((edit): PrefixChange => ({ kind: kindOf(was), how: "edited", at: after, ...edit }));
   });
 }

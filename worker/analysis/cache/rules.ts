@@ -25,8 +25,18 @@ const MINIMUMS = [
   { models: /opus-[5-9]|fable|claude-[a-z]+-5[.-]5/, tokens: 512 },
 ];
 
-/** How long an entry lasts if the request asks for no lifetime. */
-function usualMinutes(model: string): number {
+/** OpenAI keeps these models' entries for up to a day, unless the request asks for `in_memory`. That is no promise. */
+const KEPT_FOR_A_DAY = /gpt-(5(\.[1-5])?|4\.1)(?![\d.]|-mini|-nano)/;
+
+/** Older Claude models drop the thinking of earlier turns themselves, so it makes no difference whether that is sent. */
+const KEEPS_THINKING = /opus-4[.-][5-9](?!\d)|sonnet-4[.-][6-9](?!\d)|(opus|sonnet)-[5-9](?!\d)|fable/;
+
+/** Whether the reasoning of earlier turns is part of the prefix that the model caches. */
+export const cachesReasoning = ({ model }: Context): boolean => KEEPS_THINKING.test(model?.toLowerCase() ?? "");
+
+/** How long an entry lasts if the request asks for no number of minutes or hours. */
+function usualMinutes(model: string, ttl: string | undefined): number {
+  if (ttl === undefined && KEPT_FOR_A_DAY.test(model)) return 24 * 60;
   if (model.includes("claude")) return 5;
   return /gpt-(5\.[6-9]|[6-9])/.test(model) ? 30 : 10;
 }
@@ -49,8 +59,8 @@ export function cacheRulesOf(context: Context, reportsCaching: boolean): CacheRu
   const lifetimes = [cache.ttl, ...markers.slice(-MAX_MARKERS).map((index) => blocks[index]?.cacheMarker?.ttl)];
   const askedMinutes = Math.max(...lifetimes.map(minutesOf));
   return {
-    markers: model.includes("claude") && seesAllMarkers ? markers : undefined,
+    markers: cache.onlyAtMarkers || (model.includes("claude") && seesAllMarkers) ? markers : undefined,
     minimum: MINIMUMS.find(({ models }) => models.test(model))?.tokens ?? USUAL_MINIMUM,
-    lifetimeMs: (askedMinutes || usualMinutes(model)) * MINUTE_MS,
+    lifetimeMs: (askedMinutes || usualMinutes(model, cache.ttl)) * MINUTE_MS,
   };
 }

@@ -1,6 +1,7 @@
 // Measures what two requests share, in the provider's tokens. verdict.ts has a worked example of each figure.
 import type { Usage } from "../../formats/types.ts";
-import { type Context, type ContextBlock, isConversation, sumTokens } from "../context/context.ts";
+import { type Context, type ContextBlock, heldHistoryOf, isConversation, sumTokens } from "../context/context.ts";
+import { isHeldFor } from "../context/effective.ts";
 import type { Pair } from "../diff/align.ts";
 import type { Parent } from "../lineage/parent.ts";
 import { extendsHeldHistory } from "../lineage/relation.ts";
@@ -23,11 +24,14 @@ function scaleOf({ blocks, held }: Context, { prompt }: Usage): number {
   return prompt && estimate && isAllEstimated ? prompt / estimate : 1;
 }
 
-/** The history that the provider holds is all of the earlier call's input but its tools and instructions. */
-function heldTokensOf(parent: Parent): number {
+/** What the provider holds is all of the earlier call's input but the tools and instructions that are sent anew. */
+function heldTokensOf(parent: Parent, context: Context): number {
   if (!extendsHeldHistory(parent)) return 0;
-  const instructions = parent.context.blocks.filter((block) => !isConversation(block));
-  return Math.max(0, (parent.summary.usage.prompt ?? 0) - sumTokens(instructions));
+  const { prompt, cacheRead, cacheWrite } = parent.summary.usage;
+  // A thread also keeps cache markers that we do not see. What the earlier call read and wrote shows how far they reach.
+  const marked = heldHistoryOf(context)?.kind === "thread" ? (cacheRead ?? 0) + (cacheWrite ?? 0) : 0;
+  const sentAnew = parent.context.blocks.filter((block) => !isHeldFor(context, block));
+  return Math.max(0, Math.min(marked || Infinity, prompt ?? 0) - sumTokens(sentAnew));
 }
 
 export class SharedTokens {
@@ -43,7 +47,7 @@ export class SharedTokens {
     this.#blocks = context.blocks;
     this.#pairs = pairs;
     this.#markers = markers;
-    this.#heldTokens = heldTokensOf(parent);
+    this.#heldTokens = heldTokensOf(parent, context);
     this.scale = scaleOf(context, usage);
     this.total = this.#from(0);
   }

@@ -153,8 +153,10 @@ export function judgeCache(
   const isCaching = reportsCaching(usage) || reportsCaching(parent.summary.usage);
   const rules = cacheRulesOf(parent.context, isCaching);
   const pairs = cachedPairs(parent, rules);
-  const lastShared = pairs.at(-1)?.[1];
-  if (lastShared === undefined) return undefined;
+  // A request in a thread can share a long prefix and no block: all of it stands before the request's first.
+  const isSharedUnsent = extendsHeldHistory(parent) && parent.summary.usage.prompt !== null;
+  if (pairs.length === 0 && !isSharedUnsent) return undefined;
+  const lastShared = pairs.at(-1)?.[1] ?? -1;
   const allChanges = breakingChanges(parent, context, pairs);
   if (!allChanges) return undefined;
 

@@ -17,7 +17,10 @@ export interface ContextBlock extends LinkedBlock {
   sentIndex?: number;
 }
 
-export interface Context extends Pick<ParsedRequest, "format" | "model" | "maxOutputTokens" | "held" | "cache"> {
+export interface Context extends Pick<
+  ParsedRequest,
+  "format" | "model" | "maxOutputTokens" | "held" | "cache" | "sparedTools" | "mayTruncate"
+> {
   blocks: ContextBlock[];
 }
 
@@ -66,10 +69,10 @@ export class ContextReader {
   });
 
   read(request: ParsedRequest): Context {
-    const { format, model, maxOutputTokens, held, cache, blocks } = request;
+    const { format, model, maxOutputTokens, held, cache, sparedTools, mayTruncate, blocks } = request;
     const measured = this.measure(blocks, model);
     linkResults(measured);
-    return { format, model, maxOutputTokens, held, cache, blocks: measured };
+    return { format, model, maxOutputTokens, held, cache, sparedTools, mayTruncate, blocks: measured };
   }
 
   measure(blocks: Block[], model: string | null): ContextBlock[] {

@@ -8,7 +8,7 @@
 import type { Block, Reply } from "../../formats/types.ts";
 import { clip } from "../../text.ts";
 import { shortName } from "../text/short-name.ts";
-import type { Context, ContextBlock } from "./context.ts";
+import { type Context, type ContextBlock, heldHistoryOf } from "./context.ts";
 import { linkResults } from "./link-results.ts";
 
 /** An item of a reply as its step's summary keeps it, so that resolving an id reads nothing. `text` is only its start. */
@@ -64,9 +64,33 @@ export function effectiveContext(sent: Context, items: HeldItems): Context {
 /** A block's index in the request as it was sent, which is how summaries and queries name it. */
 export const sentIndexOf = (blocks: ContextBlock[], index: number): number => blocks[index]?.sentIndex ?? index;
 
-/** The blocks without the old tool results that the provider says it cleared. It clears the oldest first. */
-export function withoutCleared(blocks: ContextBlock[], cleared: Reply["cleared"]): ContextBlock[] {
-  if (!cleared?.toolResults) return blocks;
-  const gone = new Set(blocks.filter((block) => block.kind === "tool_result").slice(0, cleared.toolResults));
-  return blocks.filter((block) => !gone.has(block));
+/** The tool results that the provider may clear, in the order in which it does so: the oldest first. */
+export const clearableResults = ({ blocks, sparedTools = [] }: Context): ContextBlock[] =>
+  blocks.filter((block) => block.kind === "tool_result" && !sparedTools.includes(block.name ?? ""));
+
+/** The blocks without the old tool results that the provider says it cleared. */
+export function withoutCleared(context: Context, cleared: Reply["cleared"]): ContextBlock[] {
+  // Where the provider holds the history, the old results are in that, and the request has only the newest.
+  if (!cleared?.toolResults || heldHistoryOf(context)) return context.blocks;
+  const gone = new Set(clearableResults(context).slice(0, cleared.toolResults));
+  return context.blocks.filter((block) => !gone.has(block));
+}
+
+/** What a request has outside its messages. */
+export type SetupPart = "tools" | "instructions";
+
+/** Undefined for a block of a message. */
+export function setupPartOf({ kind, role, message }: Block): SetupPart | undefined {
+  if (message !== undefined || role !== "system") return undefined;
+  return kind === "tool_schema" ? "tools" : "instructions";
+}
+
+/** Whether the provider adds the earlier call's tools, or instructions. A thread does, unless the request has its own. */
+export const inheritsSetup = (context: Context, part: SetupPart): boolean =>
+  heldHistoryOf(context)?.keepsInstructions === true && !context.blocks.some((block) => setupPartOf(block) === part);
+
+/** Whether a block of an earlier request is part of what the provider adds to `later`, which names that one by its id. */
+export function isHeldFor(later: Context, block: Block): boolean {
+  const part = setupPartOf(block);
+  return part === undefined || inheritsSetup(later, part);
 }

@@ -125,6 +125,11 @@ const CATALOGUE = {
           "If the model still needs these results, raise the trigger of context editing, or exclude the tool from it.",
         comparesWithParent: undefined,
       },
+      truncated_by_provider: {
+        remedy:
+          "Trim or summarise the history yourself, so that you choose what goes. The oldest turn is often the task.",
+        comparesWithParent: undefined,
+      },
       result_not_sent: {
         remedy: "Append every call and its result to the history that the next request is built from.",
       },

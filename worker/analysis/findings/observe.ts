@@ -7,7 +7,7 @@ import { flaggedResults, modelErrors } from "./detectors/errors.ts";
 import { taggedEvictions } from "./detectors/evictions.ts";
 import { laterCuts } from "./detectors/later-cuts.ts";
 import { repeatedCalls } from "./detectors/loops.ts";
-import { clearedByProvider, lostHistory } from "./detectors/lost-history.ts";
+import { clearedByProvider, lostHistory, truncatedByProvider } from "./detectors/lost-history.ts";
 import { lostInstructions } from "./detectors/lost-instructions.ts";
 import { orphanedCalls } from "./detectors/orphans.ts";
 import { replayedReply } from "./detectors/replayed-reply.ts";
@@ -35,6 +35,7 @@ const DETECTORS: Detector[] = [
   taggedEvictions,
   // In the call and its reply.
   clearedByProvider,
+  truncatedByProvider,
   tokenLimits,
   modelErrors,
   flaggedResults,

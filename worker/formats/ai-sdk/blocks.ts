@@ -1,5 +1,5 @@
 // The content parts that requests and replies share.
-import { inside, mediaBlock, otherBlock, reasoningBlock } from "../blocks.ts";
+import { inside, mediaBlock, otherBlock, reasoningBlock, signed } from "../blocks.ts";
 import { array, asText, isObject, type JsonObject, object, objects, omit, string } from "../json.ts";
 import { mediaOf } from "../media.ts";
 import type { Block, Place } from "../types.ts";
@@ -7,6 +7,15 @@ import type { Block, Place } from "../types.ts";
 /** What a part says to one vendor, or what that vendor said of it. Neither is content. */
 export const VENDOR_FIELDS = ["providerOptions", "providerMetadata"];
 const FILE_PART = /^(media|(reasoning-)?file|(file|image)-(data|url|id|file-id))$/;
+
+const SIGNATURES = ["signature", "redactedData", "thoughtSignature", "reasoningEncryptedContent"];
+
+/** The value of a vendor's own field on a request, a reply, a tool or a part, whichever vendor that is. */
+export function vendorField(owner: unknown, name: string): unknown {
+  const { providerOptions, providerMetadata } = object(owner);
+  const ofVendors = objects(Object.values(object(providerOptions ?? providerMetadata)));
+  return ofVendors.map((fields) => fields[name]).find(Boolean);
+}
 
 /** A cache marker is among the options for one vendor, under that vendor's name for it. */
 export function marked(blocks: Block[], owner: unknown): Block[] {
@@ -49,6 +58,8 @@ function resultBlocks(part: JsonObject, place: Place): Block[] {
 function partBlocks(part: unknown, place: Place): Block[] {
   if (!isObject(part)) return [otherBlock(place, part)];
   const { type, text } = part;
+  // Claude's summary is a text part that only its vendor's field tells from others.
+  if (vendorField(part, "type") === "compaction") return [otherBlock(place, { type: "compaction", content: text })];
   if (type === "text" && typeof text === "string") return text ? [{ ...place, kind: "text", text }] : [];
   if (type === "reasoning") return [reasoningBlock(place, string(text), part.providerOptions ?? part.providerMetadata)];
   if (FILE_PART.test(asText(type))) return [fileBlock(part, place)];
@@ -63,5 +74,9 @@ function partBlocks(part: unknown, place: Place): Block[] {
 
 export function contentBlocks(content: unknown, place: Place): Block[] {
   if (typeof content === "string") return partBlocks({ type: "text", text: content }, place);
-  return array(content).flatMap((part, at) => marked(partBlocks(part, inside(place, `[${at}]`)), part));
+  return array(content).flatMap((part, at) => {
+    const isSigned = SIGNATURES.some((name) => vendorField(part, name));
+    const blocks = partBlocks(part, inside(place, `[${at}]`)).map((block) => signed(block, isSigned));
+    return marked(blocks, part);
+  });
 }

@@ -18,7 +18,7 @@ export const aiSdk: Format = {
   readUsage,
   cache: { needsMarkers: true, settingsOf: commonCacheSettings },
   turns: { opensWithUser: false, alternates: false },
-  holdsHistory: false,
+  holdsHistory: true,
   fields: {
     ids: ["toolCallId"],
     cacheMarkers: ["cacheControl", "cache_control", "cachePoint"],

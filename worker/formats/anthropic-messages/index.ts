@@ -16,12 +16,12 @@ export const anthropicMessages: Format = {
   readUsage,
   cache: { needsMarkers: true, settingsOf: cacheSettings },
   turns: { opensWithUser: true, alternates: false },
-  holdsHistory: false,
+  holdsHistory: true,
   fields: {
     ids: ["id", "tool_use_id"],
     cacheMarkers: ["cache_control"],
     toolArguments: ["input"],
-    labels: ["metadata", "stream"],
+    labels: ["metadata", "stream", "thread", "diagnostics"],
     providerToolIds: ["id", "tool_use_id", "encrypted_*"],
   },
 };

@@ -1,5 +1,5 @@
 // The content parts that requests and replies share.
-import { inside, mediaBlock, otherBlock, reasoningBlock } from "../blocks.ts";
+import { inside, mediaBlock, otherBlock, reasoningBlock, signed } from "../blocks.ts";
 import { array, asText, isObject, type JsonObject, object, objects, string } from "../json.ts";
 import { mediaOf } from "../media.ts";
 import type { Block, Place } from "../types.ts";
@@ -46,7 +46,8 @@ function partBlocks(part: unknown, place: Place): Block[] {
   if (isObject(toolResult) && place.role !== "assistant") return resultBlocks(toolResult, { ...place, role: "tool" });
   if (isObject(reasoningContent)) {
     const thought = object(reasoningContent.reasoningText);
-    return [reasoningBlock(place, string(thought.text), reasoningContent.redactedContent ?? thought.signature)];
+    const signature = reasoningContent.redactedContent ?? thought.signature;
+    return [signed(reasoningBlock(place, string(thought.text), signature), signature)];
   }
   const owner = object(guardContent ?? part);
   const kind = MEDIA_KEYS.find((key) => isObject(owner[key]));

@@ -55,5 +55,12 @@ function partBlocks(part: unknown, place: Place, resolution: unknown): Block[] {
 
 export function turnBlocks(turn: unknown, place: Place, resolution?: unknown): Block[] {
   if (!isObject(turn) || !("parts" in turn || "role" in turn)) return partBlocks(turn, place, resolution);
-  return repeated(turn.parts, ".parts").flatMap(({ item, path }) => partBlocks(item, inside(place, path), resolution));
+  const blocks: Block[] = [];
+  for (const { item, path } of repeated(turn.parts, ".parts")) {
+    for (const block of partBlocks(item, inside(place, path), resolution)) blocks.push(block);
+    // The signature of an empty part goes to the block before it.
+    const last = blocks.at(-1);
+    if (last && field(item, "thoughtSignature")) last.isSigned = true;
+  }
+  return blocks;
 }

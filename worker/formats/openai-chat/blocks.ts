@@ -1,13 +1,21 @@
 // The messages that requests and replies share.
-import { contentBlocks, inside, marked, otherBlock, reasoningBlock, resultBlocks, roleOf } from "../blocks.ts";
+import { contentBlocks, inside, marked, otherBlock, reasoningBlock, resultBlocks, roleOf, signed } from "../blocks.ts";
 import { array, asText, isObject, type JsonObject, object, objects, string } from "../json.ts";
 import type { Block, Place } from "../types.ts";
 
 export function callBlock(call: JsonObject, place: Place): Block {
   const target = object(call.function ?? call.custom ?? call);
   const text = asText(target.arguments ?? target.input);
-  return { ...place, kind: "tool_call", name: string(target.name), callId: string(call.id), text };
+  // Gemini's compatible endpoint puts its signature on the call.
+  const signature = object(object(call.extra_content).google).thought_signature;
+  return signed({ ...place, kind: "tool_call", name: string(target.name), callId: string(call.id), text }, signature);
 }
+
+/** Gateways put another vendor's signed reasoning beside the content: OpenRouter and LiteLLM each in a field of its own. */
+const hasSignedReasoning = (message: JsonObject): boolean =>
+  [...objects(message.reasoning_details), ...objects(message.thinking_blocks)].some(
+    (detail) => Boolean(detail.signature) || Boolean(detail.data),
+  );
 
 /** Mistral streams its reasoning as a content part. */
 function thinkingPart(part: JsonObject, place: Place): Block[] | undefined {
@@ -32,5 +40,6 @@ export function messageBlocks(message: unknown, path: string, index?: number): B
     ...array(message.tool_calls).map((call, at) => callBlock(object(call), inside(place, `.tool_calls[${at}]`))),
     ...(isObject(message.function_call) ? [callBlock(message.function_call, inside(place, ".function_call"))] : []),
   ];
+  if (blocks[0] && hasSignedReasoning(message)) blocks[0].isSigned = true;
   return marked(blocks, message);
 }

@@ -2,7 +2,7 @@
 import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
 import { ownsReply, readReply } from "./reply.ts";
-import { ownsRequest, readRequest } from "./request.ts";
+import { ownsRequest, PREVIOUS_RESPONSE, readRequest } from "./request.ts";
 import { foldStream } from "./stream.ts";
 import { readUsage } from "./usage.ts";
 
@@ -23,11 +23,19 @@ export const openaiChat: Format = {
   streamUsageRemedy: "A Chat Completions stream reports usage only with stream_options.include_usage.",
   cache: { needsMarkers: false, settingsOf: commonCacheSettings },
   turns: { opensWithUser: false, alternates: false },
-  holdsHistory: false,
+  holdsHistory: true,
   fields: {
     ids: ["id", "tool_call_id"],
     cacheMarkers: ["cache_control", "prompt_cache_breakpoint"],
     toolArguments: ["arguments", "input"],
-    labels: ["user", "metadata", "safety_identifier", "prompt_cache_key", "stream", "stream_options"],
+    labels: [
+      "user",
+      "metadata",
+      "safety_identifier",
+      "prompt_cache_key",
+      "stream",
+      "stream_options",
+      PREVIOUS_RESPONSE,
+    ],
   },
 };

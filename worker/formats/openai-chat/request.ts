@@ -1,7 +1,7 @@
-import { toolSchemaBlocks } from "../blocks.ts";
+import { otherBlock, toolSchemaBlocks } from "../blocks.ts";
 import type { RequestContent } from "../format.ts";
 import { array, count, type JsonObject, object, parseJson, string } from "../json.ts";
-import type { Block } from "../types.ts";
+import type { Block, HeldContext } from "../types.ts";
 import { callBlock, messageBlocks } from "./blocks.ts";
 
 export const ownsRequest = (body: JsonObject): boolean => Array.isArray(body.messages);
@@ -16,19 +16,39 @@ function callInText(message: unknown, next: unknown, index: number): Block[] | u
   return [callBlock(call, { path: `messages[${index}].content`, message: index, role })];
 }
 
+// An OpenTelemetry span is stored as a Chat request, whichever API it describes. These two fields come only from there.
+export const PREVIOUS_RESPONSE = "previous_response.id";
+const COMPACTED = "conversation.compacted";
+
+function heldContext(body: JsonObject): HeldContext[] {
+  const id = string(body[PREVIOUS_RESPONSE]);
+  if (!id) return [];
+  // Such an id is Anthropic's, whose threads keep the instructions too.
+  if (id.startsWith("msg_")) return [{ kind: "thread", id, keepsInstructions: true }];
+  return [{ kind: "previous_response", id, mayResendInstructions: true }];
+}
+
+/** A span can say that its history was compacted, and not which message is the summary. A block then stands for that. */
+function withCompaction(blocks: Block[], body: JsonObject): Block[] {
+  const firstTurn = blocks.findIndex(({ role }) => role !== "system");
+  if (body[COMPACTED] !== true || firstTurn < 0 || blocks.some((block) => block.isCompaction)) return blocks;
+  return blocks.toSpliced(firstTurn, 0, otherBlock({ path: COMPACTED, role: "other" }, { type: "compaction" }));
+}
+
 export function readRequest(body: JsonObject): RequestContent {
+  const messages = array(body.messages).flatMap(
+    (message, index, all) =>
+      callInText(message, all[index + 1], index) ?? messageBlocks(message, `messages[${index}]`, index),
+  );
   return {
     messagesKey: "messages",
     blockKeys: ["tools", "functions"],
     blocks: [
-      ...toolSchemaBlocks(body, "tools"),
-      ...toolSchemaBlocks(body, "functions"),
-      ...array(body.messages).flatMap(
-        (message, index, all) =>
-          callInText(message, all[index + 1], index) ?? messageBlocks(message, `messages[${index}]`, index),
-      ),
+      ...toolSchemaBlocks(body.tools, "tools"),
+      ...toolSchemaBlocks(body.functions, "functions"),
+      ...withCompaction(messages, body),
     ],
     maxOutputTokens: count(body.max_completion_tokens ?? body.max_tokens),
-    held: [],
+    held: heldContext(body),
   };
 }

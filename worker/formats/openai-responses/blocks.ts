@@ -1,5 +1,5 @@
 // The items that requests and replies share.
-import { contentBlocks, inside, marked, otherBlock, reasoningBlock, resultBlocks, roleOf } from "../blocks.ts";
+import { contentBlocks, inside, marked, otherBlock, reasoningBlock, resultBlocks, roleOf, signed } from "../blocks.ts";
 import { asText, isObject, objects, string } from "../json.ts";
 import type { Block, Place } from "../types.ts";
 
@@ -14,7 +14,7 @@ export function itemBlocks(item: unknown, path: string, message?: number): Block
   }
   if (type === "reasoning") {
     const texts = [...objects(item.summary), ...objects(item.content)].map((part) => asText(part.text));
-    return [reasoningBlock(place, texts.join("\n"), item.encrypted_content)];
+    return [signed(reasoningBlock(place, texts.join("\n"), item.encrypted_content), item.encrypted_content)];
   }
   if (type.endsWith("_call_output")) {
     const output = inside(place, ".output");

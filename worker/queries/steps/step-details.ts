@@ -81,7 +81,7 @@ function heldByProvider(
   return request.held.map(({ kind, id }) => ({
     kind,
     id: clip(id, 200),
-    captured_at_step: kind === "previous_response" || kind === "conversation" ? historyStep : null,
+    captured_at_step: kind === "prompt" || kind === "cached_content" ? null : historyStep,
   }));
 }
 

@@ -1,7 +1,7 @@
 // Content that the model is given more than once, and is paid for each time.
 import { plural } from "../../../numbers.ts";
 import { byteLength, clip } from "../../../text.ts";
-import { type Context, type ContextBlock, isInstruction, sumBytes } from "../../context/context.ts";
+import { type Context, type ContextBlock, heldHistoryOf, isInstruction, sumBytes } from "../../context/context.ts";
 import { assistantTurns, inputTurns, isAssistant, isUserText } from "../../context/turns.ts";
 import type { Parent } from "../../lineage/parent.ts";
 import { extendsHeldHistory } from "../../lineage/relation.ts";
@@ -99,7 +99,9 @@ function accumulatedAttachments({ blocks }: Context): Copies | undefined {
 }
 
 /** The system messages that a request sends again, though the provider holds them as part of the history. */
-function resentInstructions({ blocks }: Context, parent: Parent): ContextBlock[] {
+function resentInstructions(context: Context, parent: Parent): ContextBlock[] {
+  if (heldHistoryOf(context)?.mayResendInstructions) return [];
+  const { blocks } = context;
   const isSystemMessage = (block: ContextBlock): boolean => isInstruction(block) && block.message !== undefined;
   const held = new Set(parent.context.blocks.filter(isSystemMessage).map(({ key }) => key));
   return blocks.filter((block) => isSystemMessage(block) && held.has(block.key) && block.bytes >= SHORTEST_INSTRUCTION);

@@ -1,5 +1,6 @@
 // Tagged content that the step continued had, and this step lacks.
 import { byteLength, clip, formatNumber } from "../../../text.ts";
+import { isHeldFor, withoutCleared } from "../../context/effective.ts";
 import { advancesConversation, extendsHeldHistory } from "../../lineage/relation.ts";
 import { estimateTokens } from "../../tokens/estimate.ts";
 import { contrast, SNIPPET_LENGTH } from "../evidence.ts";
@@ -7,12 +8,11 @@ import type { Observation } from "../observation.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
 
 /** The tagged texts that the model saw, those in history that the provider holds included. */
-export function tagsPresent({ context, parent, tags }: Omit<StepFacts, "summary">): number[] {
-  const own = context?.blocks.flatMap((block) => tags.in(block)) ?? [];
+export function tagsPresent({ context, parent, reply, tags }: Omit<StepFacts, "summary">): number[] {
+  if (!context) return [];
+  const own = withoutCleared(context, reply?.cleared).flatMap((block) => tags.in(block));
   if (!parent || !extendsHeldHistory(parent)) return [...new Set(own)];
-  const notHeld = new Set(
-    parent.context.blocks.flatMap((block) => (block.message === undefined ? tags.in(block) : [])),
-  );
+  const notHeld = new Set(parent.context.blocks.flatMap((block) => (isHeldFor(context, block) ? [] : tags.in(block))));
   return [...new Set([...own, ...(parent.summary.tags ?? []).filter((tag) => !notHeld.has(tag))])];
 }
 

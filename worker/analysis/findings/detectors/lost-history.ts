@@ -8,6 +8,7 @@ import { isTelling, isUserText } from "../../context/turns.ts";
 import type { LostTask } from "../../harm/follow-task.ts";
 import type { Compaction, Parent } from "../../lineage/parent.ts";
 import { isHandoff } from "../../lineage/relation.ts";
+import { estimatedInput } from "../../summary/step-summary.ts";
 import type { Observation } from "../observation.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
 import { AS_SINGLE_USE, describeLoss, snippetOf } from "./describe-loss.ts";
@@ -113,13 +114,34 @@ export const clearedByProvider: Detector = ({ reply }) => {
     toolResults > 0 && plural(toolResults, "old tool result"),
     thinkingTurns > 0 && `the thinking of ${plural(thinkingTurns, "turn")}`,
   ].filter(Boolean);
+  const amount = tokens > 0 ? `: ${plural(tokens, "token")}` : "";
   return [
     {
       cause: "cleared_by_provider",
       severity: "low",
-      detail: `The provider cleared ${parts.join(" and ") || "old content"} before the model read the request: ${plural(tokens, "token")}.`,
+      detail: `The provider cleared ${parts.join(" and ") || "old content"} before the model read the request${amount}.`,
       byteDelta: 0,
-      evidence: { path: "response", tokens },
+      evidence: { path: "response", tokens: tokens || undefined },
+    },
+  ];
+};
+
+/** Our estimate can be this much too high, so only a larger excess shows that the provider cut the input. */
+const ESTIMATE_MARGIN = 1.25;
+
+/** With `truncation: "auto"` the provider drops the oldest turns of an input that does not fit, and does not say so. */
+export const truncatedByProvider: Detector = ({ context, summary }) => {
+  const { window, usage, state } = summary;
+  if (!context?.mayTruncate || state !== "ok" || !window || !usage.prompt) return [];
+  const sent = estimatedInput(summary);
+  if (sent <= window || sent < usage.prompt * ESTIMATE_MARGIN) return [];
+  return [
+    {
+      cause: "truncated_by_provider",
+      severity: "medium",
+      detail: `The input of about ${plural(sent, "token")} did not fit, and the request lets the provider drop its oldest turns. The provider counted ${formatNumber(usage.prompt)}.`,
+      byteDelta: 0,
+      evidence: { path: "truncation", tokens: sent - usage.prompt },
     },
   ];
 };

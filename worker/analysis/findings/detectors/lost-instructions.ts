@@ -27,8 +27,10 @@ function replacementOf(prompt: ContextBlock, parent: Parent, { blocks }: Context
   return isOther ? now : undefined;
 }
 
-export const lostInstructions: Detector = ({ context, parent, account, afterGap }) => {
+export const lostInstructions: Detector = ({ context, parent, account, afterGap, replyBlocks }) => {
   if (!context || !parent || afterGap || !advancesConversation(parent) || isHandoff(parent)) return [];
+  // A call that only asks the provider for a summary needs no instructions.
+  if (replyBlocks.length > 0 && replyBlocks.every((block) => block.isCompaction)) return [];
   const observations: Observation[] = [];
   const lost = lostPrompt(account, parent);
   if (lost.length > 0) {

@@ -108,16 +108,19 @@ function alteredArguments({ parent, replayed, context }: Replay): Observation[] 
   });
 }
 
+const ABOUT_REASONING = /reasoning|thinking|thought|signature/i;
+
 /** Providers want reasoning back while the calls that it led to are being answered. After that it may go. */
-function lostReasoning({ parent, replayed, context, summary }: Replay): Observation[] {
+function lostReasoning({ parent, replayed, context, summary, reply }: Replay): Observation[] {
   const call = replayed.calls.find(({ now }) => now)?.now;
   const isInLoop =
     call !== undefined && context.blocks.at(-1)?.role === "tool" && !newestInput(context.blocks).some(isUserText);
   // One model cannot read another's reasoning.
   if (!isInLoop || context.model !== parent.context.model || isHandoff(parent)) return [];
   // Plain reasoning text is optional, except to a provider that refuses the request without it.
+  const isRefused = summary.status === 400 && ABOUT_REASONING.test(reply?.error?.message ?? "");
   const isWanted = (block: ContextBlock): boolean =>
-    block.isSigned === true || (block.kind === "reasoning" && summary.status === 400);
+    block.isSigned === true || (block.kind === "reasoning" && isRefused);
   const given = replayed.given.filter(isWanted);
   const turn = [...replayed.turn.map((index) => context.blocks[index]!), call];
   const [first] = given;
@@ -126,7 +129,7 @@ function lostReasoning({ parent, replayed, context, summary }: Replay): Observat
   return [
     {
       cause: "lost_reasoning",
-      severity: summary.status === 400 ? "high" : "medium",
+      severity: isRefused ? "high" : "medium",
       detail: `The ${isSignature ? "signature" : "reasoning"} that step ${parent.index} returned with its call is not sent back, though the tool loop goes on.`,
       byteDelta: isSignature ? 0 : -sumBytes(given),
       evidence: { path: call.path, compared_with_step: parent.index, tool: shortName(call.name) },

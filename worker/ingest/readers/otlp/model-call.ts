@@ -114,9 +114,10 @@ export function modelCallOf(span: Span, longest: number): Partial<StepRecord> {
   const attributes = new Map([...events.flatMap((event) => [...event.attributes]), ...span.attributes]);
   const content = contentOf({ ...span, attributes });
   const cuts = cutTexts(span, longest);
-  const stated = {
+  const stated: JsonObject = {
     ...object(structured(attributes.get("llm.invocation_parameters"))),
     ...Object.fromEntries(under(attributes, "gen_ai.request.")),
+    "conversation.compacted": structured(attributes.get("gen_ai.conversation.compacted")) === true || undefined,
   };
   const answeredBy = firstText(attributes, "gen_ai.response.model", "ai.response.model", "llm.model_name");
   const model = string(stated.model) ?? firstText(attributes, "ai.model.id") ?? answeredBy;

@@ -135,6 +135,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   const known = {
     ...around,
     sent: input.context,
+    refusal: input.refusal,
     ending,
     reply,
     replyBlocks,

@@ -1,5 +1,6 @@
 // What a wire format tells the rest of ctxtrail. Each format's folder assembles one of these in its index.ts.
 import type { JsonObject } from "./json.ts";
+import type { BrokenRule } from "./rules/catalogue.ts";
 import type { FormatName, ParsedRequest, Reply } from "./types.ts";
 
 export type RequestContent = Omit<ParsedRequest, "format" | "body" | "model" | "cache">;
@@ -85,6 +86,8 @@ export interface Format extends ReplyFormat {
   /** Whether a request with no telling URL is in this format. */
   ownsRequest(body: JsonObject): boolean;
   readRequest(body: JsonObject): RequestContent;
+  /** The rules of this format's own provider that a request breaks. Another host that serves it may not have them all. */
+  checkRequest(request: ParsedRequest): BrokenRule[];
 
   cache: {
     /**

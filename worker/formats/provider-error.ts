@@ -27,6 +27,7 @@ export function readError(body: unknown, status: number | undefined): ProviderEr
     string(fields.message ?? fields.Message ?? fields.detail) ?? asText(isObject(error) && !outer.error ? body : error);
   const code = string(fields.code) ?? string(fields.type) ?? string(fields.status);
   // OpenRouter passes the provider's own words on under metadata.raw.
-  const words = `${code} ${message.slice(0, 2000)} ${asText(object(fields.metadata).raw).slice(0, 2000)}`;
-  return { message, code, overflow: status !== 429 && OVERFLOW.test(words) };
+  const upstream = asText(object(fields.metadata).raw).slice(0, 2000) || undefined;
+  const words = `${code} ${message.slice(0, 2000)} ${upstream ?? ""}`;
+  return { message, code, param: string(fields.param), upstream, overflow: status !== 429 && OVERFLOW.test(words) };
 }

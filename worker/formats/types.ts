@@ -129,6 +129,10 @@ export interface Usage {
 export interface ProviderError {
   message: string;
   code: string | undefined;
+  /** The field of the request that the provider holds to be at fault, as it writes it. */
+  param?: string;
+  /** The provider's own words, where a gateway passes them on beside its own. */
+  upstream?: string;
   /** The provider refused the input as too long. */
   overflow: boolean;
 }

@@ -3,6 +3,8 @@ import { type Context, type ContextBlock, ContextReader, sumBytes } from "../ana
 import type { ContextSource } from "../analysis/lineage/find-parent.ts";
 import type { StepInput } from "../analysis/summary/describe-step.ts";
 import { parseReply, parseRequest, type Unparsed } from "../formats/parse.ts";
+import { readError } from "../formats/provider-error.ts";
+import { explainRefusal, isRefusedAsInvalid, type Refusal } from "../formats/rules/refusal.ts";
 import type { ParsedRequest, Reply } from "../formats/types.ts";
 import { LIMITS } from "../limits.ts";
 import { TraceContent } from "../store/content.ts";
@@ -106,7 +108,17 @@ export class StepReader implements ContextSource {
       endedAt: ending?.ended_at,
       reply,
       replyBlocks,
+      refusal: await this.#refusalOf(step, { ending, reply }),
     };
+  }
+
+  /** A context does not keep its request's body, so a refused request is parsed again. Few are. */
+  async #refusalOf(step: StepRow, { ending, reply }: ReadResponse): Promise<Refusal | undefined> {
+    // A call made without `fetch` has only its error's text.
+    const error = reply?.error ?? readError({ error: ending?.error }, ending?.status);
+    if (!error || !isRefusedAsInvalid(ending?.status, error)) return undefined;
+    const request = await this.request(step);
+    return "reason" in request ? undefined : explainRefusal(request, error);
   }
 
   /** As `input`, but a damaged step is given as one that cannot be parsed, so that it does not hide the rest. */

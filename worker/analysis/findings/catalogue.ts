@@ -301,6 +301,35 @@ const CATALOGUE = {
       },
     },
   },
+  invalid_request: {
+    rank: 0.6,
+    persists: false,
+    nextCall: showEvidence,
+    causes: {
+      invalid_role: { remedy: "Translate each stored role into one of this API's when the request is built." },
+      invalid_order: {
+        remedy:
+          "Keep each call with its results, start with the user's turn, and join neighbouring messages of one role.",
+      },
+      invalid_content: {
+        remedy:
+          "Leave out empty messages and blocks, or give them real text, and send each value in the type that the API takes.",
+      },
+      invalid_signature: {
+        remedy:
+          "Send reasoning back exactly as it came, in its place and with its signature. Leave out another model's.",
+      },
+      invalid_tool: {
+        remedy:
+          "Convert tools and call ids to what this provider takes, also those that come from MCP servers or other models.",
+      },
+      invalid_reference: {
+        remedy: "Keep an id only from a response that succeeded and was stored. Without one, send the content itself.",
+      },
+      invalid_setting: { remedy: "Correct this setting. Sending the same request again will not help." },
+      refused_field: { remedy: "Correct or remove this field, as the provider's message says." },
+    },
+  },
   unrun_tool_call: {
     rank: 0.4,
     persists: true,

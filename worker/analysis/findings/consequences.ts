@@ -1,7 +1,7 @@
 // Ties what one step shows to the fault that brought it about, so that one cause is one finding.
 import { isConversation } from "../context/context.ts";
 import { isAssistant } from "../context/turns.ts";
-import type { Cause } from "./catalogue.ts";
+import { type Cause, traitsOf } from "./catalogue.ts";
 import { causeKey, type Observation } from "./observation.ts";
 import type { StepFacts } from "./step-facts.ts";
 
@@ -18,6 +18,18 @@ const REWRITES_HISTORY: Cause[] = [
   "doubled_turn",
 ];
 const ORPHANS: Cause[] = ["unanswered_call", "unasked_result"];
+
+const isBrokenRule = ({ cause }: Observation): boolean => traitsOf(cause).type === "invalid_request";
+
+/** For a reason that the provider gave for a refusal: the causes that describe the same fault, and know more about it. */
+function fullerCauses({ cause, subject, evidence }: Observation): Cause[] {
+  if (cause === "invalid_signature") return ["lost_reasoning"];
+  if (subject === "result_not_after_call" || subject === "call_not_before_result") return ORPHANS;
+  if (cause !== "refused_field") return [];
+  const words = evidence.after ?? "";
+  if (/reasoning|thinking|thought/i.test(words)) return ["lost_reasoning"];
+  return /tool|function/i.test(words) ? ORPHANS : [];
+}
 
 /** Whether the step lost only calls, or only results, and kept the other halves. */
 function lostHalves({ account }: StepFacts): boolean {
@@ -38,7 +50,11 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
     case "system_changed":
       return atSamePlace("cut_later") ?? first(["lost_instructions", "doubled_instructions", "compacted"]);
     case "rejected":
-      return facts.summary.status === 400 ? first(["lost_reasoning", ...ORPHANS]) : undefined;
+      return (
+        all.find(isBrokenRule) ?? (facts.summary.status === 400 ? first(["lost_reasoning", ...ORPHANS]) : undefined)
+      );
+    case "invalid_order":
+      return first(["out_of_order"]);
     case "unanswered_call":
     case "unasked_result":
       return first(["out_of_order"]) ?? atSamePlace("doubled_turn");
@@ -53,7 +69,9 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
   }
 }
 
-export function attachCauses(observations: Observation[], facts: StepFacts): Observation[] {
+export function attachCauses(all: Observation[], facts: StepFacts): Observation[] {
+  const causes = new Set(all.map(({ cause }) => cause));
+  const observations = all.filter((each) => !fullerCauses(each).some((cause) => causes.has(cause)));
   const rootOf = (effect: Observation): Observation => {
     const cause = causeOf(effect, observations, facts);
     return cause ? rootOf(cause) : effect;

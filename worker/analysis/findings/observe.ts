@@ -5,6 +5,7 @@ import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
 import { doubledContent } from "./detectors/doubles.ts";
 import { flaggedResults, modelErrors } from "./detectors/errors.ts";
 import { taggedEvictions } from "./detectors/evictions.ts";
+import { invalidRequest } from "./detectors/invalid-request.ts";
 import { laterCuts } from "./detectors/later-cuts.ts";
 import { repeatedCalls } from "./detectors/loops.ts";
 import { clearedByProvider, lostHistory, truncatedByProvider } from "./detectors/lost-history.ts";
@@ -37,6 +38,7 @@ const DETECTORS: Detector[] = [
   clearedByProvider,
   truncatedByProvider,
   tokenLimits,
+  invalidRequest,
   modelErrors,
   flaggedResults,
   repeatedCalls,

@@ -1,3 +1,4 @@
+import type { Refusal } from "../../formats/rules/refusal.ts";
 import type { Reply } from "../../formats/types.ts";
 import type { Account } from "../account/account.ts";
 import type { Context, ContextBlock } from "../context/context.ts";
@@ -20,6 +21,8 @@ export interface StepFacts {
   ending: Ending | undefined;
   reply: Reply | undefined;
   replyBlocks: ContextBlock[];
+  /** Set if the provider refused the request as invalid. */
+  refusal: Refusal | undefined;
   parent: Parent | undefined;
   account: Account;
   /** Set if the parent told the model its task, and this step does not. */

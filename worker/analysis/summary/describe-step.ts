@@ -1,5 +1,6 @@
 // The part of a step's summary that comes from the step alone.
 import { formatOf } from "../../formats/registry.ts";
+import type { Refusal } from "../../formats/rules/refusal.ts";
 import type { Reply, Role } from "../../formats/types.ts";
 import { UNKNOWN_USAGE } from "../../formats/usage.ts";
 import { clip, sha256 } from "../../text.ts";
@@ -32,6 +33,8 @@ export interface StepInput extends Pick<
   ending?: Ending;
   reply?: Reply;
   replyBlocks: ContextBlock[];
+  /** Set if the provider refused the request as invalid. */
+  refusal?: Refusal;
 }
 
 export const previewOf = (block: ContextBlock | undefined): string | undefined =>

@@ -3,6 +3,7 @@ import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, readRequest } from "./request.ts";
+import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
 import { readUsage } from "./usage.ts";
 
@@ -12,6 +13,7 @@ export const aiSdk: Format = {
   modelPaths: [/\/language-model\/(.+)$/],
   ownsRequest,
   readRequest,
+  checkRequest,
   ownsReply,
   readReply,
   foldStream,

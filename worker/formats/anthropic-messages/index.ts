@@ -2,6 +2,7 @@
 import type { Format } from "../format.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { cacheSettings, ownsRequest, readRequest } from "./request.ts";
+import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
 import { readUsage } from "./usage.ts";
 
@@ -10,6 +11,7 @@ export const anthropicMessages: Format = {
   path: /\/messages\/?$/,
   ownsRequest,
   readRequest,
+  checkRequest,
   ownsReply,
   readReply,
   foldStream,

@@ -2,6 +2,7 @@
 import type { Format } from "../format.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { cacheSettings, ownsRequest, readRequest } from "./request.ts";
+import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
 import { readUsage } from "./usage.ts";
 
@@ -15,6 +16,7 @@ export const bedrockConverse: Format = {
   modelPrefix: ARN_PREFIX,
   ownsRequest,
   readRequest,
+  checkRequest,
   ownsReply,
   readReply,
   foldStream,

@@ -3,6 +3,7 @@ import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, PREVIOUS_RESPONSE, readRequest } from "./request.ts";
+import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
 import { readUsage } from "./usage.ts";
 
@@ -16,6 +17,7 @@ export const openaiChat: Format = {
   ],
   ownsRequest,
   readRequest,
+  checkRequest,
   ownsReply,
   readReply,
   foldStream,

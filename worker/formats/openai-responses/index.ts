@@ -3,6 +3,7 @@ import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, readRequest } from "./request.ts";
+import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
 import { readUsage } from "./usage.ts";
 
@@ -11,6 +12,7 @@ export const openaiResponses: Format = {
   path: /\/responses(\/compact)?\/?$/,
   ownsRequest,
   readRequest,
+  checkRequest,
   ownsReply,
   readReply,
   foldStream,

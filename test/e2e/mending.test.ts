@@ -146,6 +146,13 @@ describe("a step that is posted again", () => {
     await expectSound(run);
   });
 
+  test("is not stored whole for being in one post twice", async () => {
+    const run = conversation(3);
+    await service.store({ steps: [...run.steps, ...run.steps] });
+    const trace = (await firstRowOf(run.id)) / ID_SPAN;
+    expect(await sql("SELECT max(depth) AS depth FROM steps WHERE trace = ?", trace).first("depth")).toBe(2);
+  });
+
   test("mends a delta with a wrong hash, and another request is still a conflict", async () => {
     const run = conversation(2);
     const deltas = run.steps.map(deltaEncoder());

@@ -45,6 +45,8 @@ export class TracePlan {
   readonly #check: StoredStepCheck;
   /** The headers of the requests that this post writes, by step id. They cannot be read back until it commits. */
   readonly #writtenHeaders = new Map<string, RequestHeader>();
+  /** The new steps of this post that came as deltas. Nothing has checked them against their hashes. */
+  readonly #uncheckedDeltas = new Set<string>();
   /** The steps whose request this post replaces. */
   readonly #mended = new Set<string>();
   readonly #events: Set<string>;
@@ -112,6 +114,7 @@ export class TracePlan {
     this.#encoder.add(row, encoded, step.request);
     this.#steps.set(row.step_id, row);
     this.#writtenHeaders.set(row.step_id, step.header);
+    if (step.request.form === "delta") this.#uncheckedDeltas.add(row.step_id);
     change.steps.push(row);
     this.#noteChange(row, step);
   }
@@ -142,7 +145,7 @@ export class TracePlan {
     // A delta can have the right ops and a wrong hash.
     if (stored.sha256 !== hash) return !isWrittenNow && stored.depth !== null && this.#check.buildsTo(stored, hash);
     if (stored.depth === null) return this.#check.canRead;
-    return isWrittenNow ? stored.depth > 0 : this.#check.hasDamagedRequest(stored);
+    return isWrittenNow ? this.#uncheckedDeltas.has(stored.step_id) : this.#check.hasDamagedRequest(stored);
   }
 
   /** Whether the stored request is damaged, and no request that this post mends can be the cause. */
@@ -166,6 +169,7 @@ export class TracePlan {
     this.#encoder.add(row, encoded, request);
     this.#steps.set(step.id, row);
     this.#writtenHeaders.set(step.id, header);
+    this.#uncheckedDeltas.delete(step.id);
     this.#mended.add(step.id);
     this.#change.mendedRequests.push({ ...row, addedBytes: stored.depth === null ? size : 0 });
     this.#noteChange(row, step);

@@ -59,10 +59,11 @@ export class Api {
   readonly project: string | undefined;
   readonly #key: string | undefined;
 
-  constructor({ url, key, project }: Connection) {
+  /** `ignoreProject` is for calls that name their project themselves, or that are about all projects. */
+  constructor({ url, key, project }: Connection, { ignoreProject = false } = {}) {
     this.url = serviceUrl(setting(url, "url"));
     this.#key = setting(key, "key");
-    this.project = setting(project, "project");
+    this.project = ignoreProject ? undefined : setting(project, "project");
   }
 
   get headers(): Record<string, string> {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { Api, route } from "../api/client.ts";
+import { listManaged } from "../api/listing.ts";
 import { type Lines, table } from "../output/layout.ts";
 import { note, present } from "../output/present.ts";
 import { time } from "../output/values.ts";
@@ -20,9 +21,6 @@ type WithRole = QueryOptions & { role: string };
 
 const holder = ({ name, email, domain }: Credential): string => name ?? email ?? domain ?? "";
 
-const listOf = async (api: Api, kind: "keys" | "members"): Promise<Credential[]> =>
-  (await api.json<Record<typeof kind, Credential[]>>(`/${kind}`))[kind];
-
 const render = (credentials: Credential[], title: string): Lines =>
   table(credentials, [
     { title: "id", cell: (each) => each.id },
@@ -34,7 +32,8 @@ const render = (credentials: Credential[], title: string): Lines =>
 
 function addList(parent: Command, kind: "keys" | "members", title: string, addCommand: string): void {
   queryCommand(parent, "list", `list the ${kind} that you manage`, true).action(async (options: QueryOptions) => {
-    const credentials = await listOf(new Api(options), kind);
+    const reply = await listManaged<Record<typeof kind, Credential[]>>(options, `/${kind}`);
+    const credentials = reply[kind];
     present(options, { [kind]: credentials }, (shown) => render(shown[kind] ?? [], title));
     if (credentials.length === 0) note(`There are no ${kind} yet. \`ctxtrail ${kind} ${addCommand}\` makes one.`);
   });
@@ -66,7 +65,8 @@ export function addKeys(program: Command): void {
 
 async function memberId(api: Api, who: string): Promise<string> {
   const wanted = who.trim().toLowerCase().replace(/^\*?@/, "");
-  const [first, ...others] = (await listOf(api, "members")).filter((each) => [each.id, holder(each)].includes(wanted));
+  const { members } = await api.json<{ members: Credential[] }>("/members");
+  const [first, ...others] = members.filter((each) => [each.id, holder(each)].includes(wanted));
   if (!first) throw new UserError(`${JSON.stringify(who)} is no member. \`ctxtrail members\` lists them.`);
   if (others.length > 0) throw new UsageError(`${wanted} is a member of several projects. Name one with --project.`);
   return first.id;

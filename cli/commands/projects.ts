@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { byteSize, percent, plural, whole } from "../../worker/numbers.ts";
 import { Api, route } from "../api/client.ts";
+import { listManaged } from "../api/listing.ts";
 import { readJsonFile } from "../files.ts";
 import { type Lines, paint, table } from "../output/layout.ts";
 import { present } from "../output/present.ts";
@@ -40,6 +41,9 @@ const RETENTION = [
 
 const retention = ({ retentionDays: days }: Settings): number | null | undefined => (days === "forever" ? null : days);
 
+/** These commands take their project as an argument. The one in CTXTRAIL_PROJECT has no part in them, and may not exist. */
+const projectsApi = (options: QueryOptions): Api => new Api(options, { ignoreProject: true });
+
 const renderProjects = (projects: Project[]): Lines =>
   table(projects, [
     { title: "project", cell: (project) => project.name },
@@ -53,7 +57,7 @@ export function addProjects(program: Command): void {
   const projects = program.command("projects").description("list, create, change and delete projects");
 
   queryCommand(projects, "list", "list the projects that you manage", true).action(async (options: QueryOptions) => {
-    const result = await new Api(options).json<{ projects: Project[] }>("/projects");
+    const result = await listManaged<{ projects: Project[] }>(options, "/projects");
     present(options, result, (shown) => renderProjects(shown.projects));
   });
 
@@ -63,7 +67,7 @@ export function addProjects(program: Command): void {
     .option(...RETENTION)
     .action(async (name: string, options: Settings) => {
       const body = { name, database: options.database, retention_days: retention(options) };
-      const made = await new Api(options).json<Project>("/projects", { method: "POST", body });
+      const made = await projectsApi(options).json<Project>("/projects", { method: "POST", body });
       present(options, made, (project) => `Created the project ${project.name}.`);
     });
 
@@ -76,7 +80,7 @@ export function addProjects(program: Command): void {
         throw new UsageError("Give --retention-days or --models.");
       const models = options.models === undefined ? undefined : readJsonFile(options.models);
       const body = { retention_days: retention(options), models };
-      const changed = await new Api(options).json<Project>(route`/projects/${name}`, { method: "PATCH", body });
+      const changed = await projectsApi(options).json<Project>(route`/projects/${name}`, { method: "PATCH", body });
       present(options, changed, (project) => renderProjects([project]));
     });
 
@@ -85,7 +89,10 @@ export function addProjects(program: Command): void {
     .option("--erase", "erase its traces too; without this it must have none")
     .action(async (name: string, options: QueryOptions & { erase?: boolean }) => {
       const call = { method: "DELETE", query: { erase: options.erase } } as const;
-      const result = await new Api(options).json<{ name: string; complete: boolean }>(route`/projects/${name}`, call);
+      const result = await projectsApi(options).json<{ name: string; complete: boolean }>(
+        route`/projects/${name}`,
+        call,
+      );
       present(options, result, (deleted) => [
         `Deleted the project ${deleted.name}.`,
         !deleted.complete && "Its traces are unreadable now, and the service is still deleting them.",
@@ -114,7 +121,7 @@ const renderUsage = ({ projects }: { projects: Usage[] }): Lines =>
 
 export function addUsage(program: Command): void {
   queryCommand(program, "usage", "show what each project stores").action(async (options: QueryOptions) => {
-    const usage = await new Api(options).json<{ projects: Usage[] }>("/usage");
+    const usage = await listManaged<{ projects: Usage[] }>(options, "/usage");
     present(options, usage, renderUsage);
   });
 }

@@ -33,6 +33,25 @@ test("a project is made, given a key, filled, measured and deleted", async () =>
   expect(await cli.ok("projects", "delete", "shop", "--erase")).toBe("Deleted the project shop.\n");
 });
 
+test("projects are managed and listed while CTXTRAIL_PROJECT names one that does not exist", async () => {
+  const run = (...args) => cli.run(args, { env: { CTXTRAIL_PROJECT: "planned" } });
+  const noted = { code: 0, err: expect.stringContaining('CTXTRAIL_PROJECT names "planned", which does not exist') };
+  for (const list of ["projects", "usage"])
+    expect(await run(list)).toMatchObject({ ...noted, out: expect.stringMatching(/\ndefault /) });
+  for (const list of ["keys", "members"]) expect(await run(list)).toMatchObject(noted);
+  for (const args of [["create"], ["update", "--retention-days", "5"], ["delete"]])
+    expect(await run("projects", ...args, "another")).toMatchObject({ code: 0, err: "" });
+
+  // What acts in the project must not act in another.
+  const missing = { code: 1, err: expect.stringContaining("There is no project") };
+  expect(await run("keys", "create", "agent", "--role", "ingest")).toMatchObject(missing);
+  expect(await run("members", "remove", "example.com")).toMatchObject(missing);
+  expect(await run("usage", "--project", "misspelt")).toMatchObject(missing);
+
+  expect(await run("projects", "create", "planned")).toMatchObject({ code: 0, out: "Created the project planned.\n" });
+  expect(await run("usage")).toMatchObject({ err: "", out: expect.stringMatching(/^PROJECT.*\nplanned .*\n$/) });
+});
+
 test("members are added and removed by address or domain", async () => {
   await cli.ok("members", "add", "@example.com", "--role", "read-redacted");
   expect(await cli.ok("members", "add", "Ann@example.com", "--role", "read")).toBe(

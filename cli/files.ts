@@ -1,5 +1,9 @@
+// Reads the files that a user names. Imports, snapshots, prices and wrangler.toml are all read the same way.
+import { constants } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
+import { gunzipSync } from "node:zlib";
+import { fileText } from "../sdk/src/core/file-text.ts";
 import { UserError } from "./terminal.ts";
 
 /** Node's own message does not always name the file. */
@@ -8,11 +12,37 @@ export function fileError(error: unknown, what: string): unknown {
   return reason ? new UserError(`${what}: ${reason}.`) : error;
 }
 
-export function readJsonFile(path: string): unknown {
+/** Gzip is known by its first two bytes. Standard input has no name, and a browser may unzip a file and keep its name. */
+export const unzipped = (bytes: Uint8Array): Uint8Array =>
+  bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes;
+
+function contentFault({ code = "", message }: NodeJS.ErrnoException): string | undefined {
+  if (code === "ERR_ENCODING_INVALID_ENCODED_DATA")
+    return "It is not UTF-8 text. Save it as UTF-8, or unpack it if it is an archive other than gzip.";
+  if (code.startsWith("Z_")) return `It cannot be unzipped (${message}).`;
+  if (!/TOO_(LARGE|LONG)$/.test(code)) return undefined;
+  return `It is over ${Math.floor(constants.MAX_STRING_LENGTH / 2 ** 20)} MB. Split it into several files.`;
+}
+
+/** The error to show when `path` could not be read, unzipped or decoded. */
+export function readError(error: unknown, path: string): unknown {
+  const fault = contentFault(error as NodeJS.ErrnoException);
+  return fault ? new UserError(`${path}: ${fault}`) : fileError(error, `${path} cannot be read`);
+}
+
+export function readTextFile(path: string): string {
   try {
-    return JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    return fileText(unzipped(readFileSync(path)));
   } catch (error) {
-    if (error instanceof SyntaxError) throw new UserError(`${path} is not JSON: ${error.message}`);
-    throw fileError(error, `${path} cannot be read`);
+    throw readError(error, path);
+  }
+}
+
+export function readJsonFile(path: string): unknown {
+  const text = readTextFile(path);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new UserError(`${path} is not JSON: ${(error as SyntaxError).message}`);
   }
 }

@@ -1,12 +1,11 @@
 // Turns a file into posts. The readers are the service's own, but only Node can open SQLite.
-import { constants } from "node:buffer";
 import { readFile } from "node:fs/promises";
 import type { DatabaseSync } from "node:sqlite";
 import { buffer } from "node:stream/consumers";
-import { gunzipSync } from "node:zlib";
+import { fileText } from "../sdk/src/core/file-text.ts";
 import { ServiceError } from "../worker/errors.ts";
 import { type ImportFile, isSqlite, readCtraceImport, readImport } from "../worker/ingest/readers/index.ts";
-import { fileError } from "./files.ts";
+import { readError, unzipped } from "./files.ts";
 import { UserError } from "./terminal.ts";
 
 /** Fewer than a post can hold, so that the progress bar moves and a retry repeats little. */
@@ -33,25 +32,20 @@ function readCtraceFile(path: string): ImportFile<"ctrace"> {
   }
 }
 
-/** Windows PowerShell's `>` writes UTF-16, with a byte order mark. */
-const decode = (bytes: Uint8Array): string =>
-  new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8", { fatal: true }).decode(bytes);
-
-function reasonFor({ code = "", message }: NodeJS.ErrnoException): string | undefined {
-  if (code === "ERR_SQLITE_ERROR") return `It is not a .ctrace that can be read (${message}).`;
-  if (code === "ERR_ENCODING_INVALID_ENCODED_DATA") return "It is not UTF-8 text. Save it as UTF-8.";
-  if (code.startsWith("Z_")) return `It cannot be unzipped (${message}).`;
-  if (!/TOO_(LARGE|LONG)$/.test(code)) return undefined;
-  return `It is over ${Math.floor(constants.MAX_STRING_LENGTH / 2 ** 20)} MB. Split it into several files.`;
+function reasonFor(error: NodeJS.ErrnoException): string | undefined {
+  if (error instanceof ServiceError) return error.message;
+  return error.code === "ERR_SQLITE_ERROR" ? `It is not a .ctrace that can be read (${error.message}).` : undefined;
 }
 
 export async function readImportFile(path: string): Promise<ImportFile<string>> {
   try {
     const bytes: Uint8Array = await (path === "-" ? buffer(process.stdin) : readFile(path));
     if (isSqlite(bytes)) return readCtraceFile(path);
-    return readImport(decode(path.endsWith(".gz") ? gunzipSync(bytes) : bytes), POST_RECORDS);
+    const content = unzipped(bytes);
+    if (isSqlite(content)) throw new UserError(`${path}: It is a gzipped .ctrace. Unzip it, and name the file.`);
+    return readImport(fileText(content), POST_RECORDS);
   } catch (error) {
-    const reason = error instanceof ServiceError ? error.message : reasonFor(error as NodeJS.ErrnoException);
-    throw reason ? new UserError(`${path}: ${reason}`) : fileError(error, `${path} cannot be read`);
+    const reason = reasonFor(error as NodeJS.ErrnoException);
+    throw reason ? new UserError(`${path}: ${reason}`) : readError(error, path);
   }
 }

@@ -62,10 +62,30 @@ describe("import", () => {
     ["windows.jsonl", (text) => `\uFEFF\r\n${text.replaceAll("\n", "\r\n\r\n")}`],
     ["powershell.jsonl", (text) => Buffer.from(`\uFEFF${text}`, "utf16le")],
     ["zipped.jsonl.gz", (text) => gzipSync(text)],
+    ["unzipped.jsonl.gz", (text) => text],
+    ["jq.json", (text) => text.replaceAll(/^.+/gm, (line) => JSON.stringify(JSON.parse(line), null, 2))],
   ])("%s gives the same trace", async ([name, save]) => {
     const key = await newProject(name);
     await cli.ok("import", cli.file(name, save(exported)), "--key", key);
     expect(await exportOf("sample", key)).toBe(exported);
+  });
+
+  test("gzip is read on standard input, and what cannot be read is named for what it is", async () => {
+    const key = await newProject("piped");
+    const pipe = (input) => cli.run(["import", "-", "--key", key], { input });
+    expect(await pipe(gzipSync(exported))).toMatchObject({ code: 0, err: "" });
+    expect(await exportOf("sample", key)).toBe(exported);
+    expect((await pipe(gzipSync(exported).subarray(0, 200))).err).toContain("cannot be unzipped");
+    expect((await pipe(gzipSync("SQLite format 3\0"))).err).toContain("gzipped .ctrace");
+  });
+
+  test("a snapshot is read as an import is", async () => {
+    const text = (await cli.ok("snapshot", "normalize", "trace:sample")).replace('"output": "', '"output": "é');
+    const plain = cli.file("plain.json", text);
+    for (const saved of [Buffer.from(`\uFEFF${text}`, "utf16le"), gzipSync(text)])
+      expect(await cli.json("snapshot", "diff", plain, cli.file("saved.json", saved))).toMatchObject({ same: true });
+    const latin = await cli.run(["snapshot", "diff", plain, cli.file("latin.json", Buffer.from(text, "latin1"))]);
+    expect(latin.err).toContain("latin.json: It is not UTF-8 text");
   });
 
   test("a bad line is named by its number", async () => {

@@ -36,8 +36,10 @@ const capture = {
     },
   ],
 };
+const prettyPrinted = (lines) => lines.replaceAll(/^.+/gm, (line) => JSON.stringify(JSON.parse(line), null, 2));
 const FILES = {
   export: exportOf([step("a"), step("b")]),
+  "pretty-printed export": prettyPrinted(exportOf([step("a"), step("b")])),
   "ctx-capture": JSON.stringify(capture, null, 2),
   OTLP: JSON.stringify(spans, null, 2),
   "OTLP lines": `${JSON.stringify(spans)}\n${JSON.stringify(otlpJson("cd".repeat(16), [GEN_AI]))}\n`,
@@ -63,6 +65,31 @@ test.each(Object.entries(FILES))("a bad line of %s is named by number", (_name, 
     expect(() => readImport(lines.with(at, `oops ${lines[at]}`).join("\n"))).toThrow(
       `Line ${at + 1} is not valid JSON`,
     );
+});
+
+test("values in a row read the same however they are laid out, whatever their strings hold", async () => {
+  const request = fc.string({ unit: fc.constantFrom("{", "}", "[", "]", '"', "\\", "\n", " ", "a") });
+  const layout = fc.record({
+    indent: fc.constantFrom(0, 2, "\t"),
+    after: fc.constantFrom("", " ", "\n", "\r\n\uFEFF"),
+  });
+  await fc.assert(
+    fc.property(fc.array(request, { minLength: 1 }), fc.array(layout, { minLength: 1 }), (requests, layouts) => {
+      const text = exportOf(requests.map((each, at) => step(`s${at}`, each)));
+      const lines = text.trimEnd().split("\n");
+      const laidOut = lines.map((line, at) => {
+        const { indent, after } = layouts[at % layouts.length];
+        return JSON.stringify(JSON.parse(line), null, indent) + after;
+      });
+      expect(batches(laidOut.join(""))).toEqual(batches(text));
+    }),
+    { ...options, numRuns: 200 },
+  );
+});
+
+test("a pretty-printed record is named by the line on which it begins", () => {
+  const { rejected } = readImport(prettyPrinted(exportOf([step("a"), { type: "unknown" }])));
+  expect(rejected).toMatchObject([{ path: "line 12" }]);
 });
 
 test("an export that is cut off anywhere, or lacks a line, is refused", () => {

@@ -86,7 +86,11 @@ test("an agentsnap file passes as it is, with its unsorted hashes and order of c
   );
   const run = await record(async () => (await Promise.all([wait("a", 9), wait("b", 1)]), echo({ z: 1, a: 2 }), "done"));
   const file = join(folder, "old.json");
-  for (const saved of [text, `\uFEFF${text.replaceAll("\n", "\r\n")}\r\n\r\n`]) {
+  for (const saved of [
+    text,
+    `\uFEFF${text.replaceAll("\n", "\r\n")}\r\n\r\n`,
+    Buffer.from(`\uFEFF${text}`, "utf16le"),
+  ]) {
     writeFileSync(file, saved);
     expect(expectSnapshot(run, file).status).toBe("PASSED");
   }

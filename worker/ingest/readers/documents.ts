@@ -1,4 +1,4 @@
-// Splits a file into its JSON values: one, an array of them, or one on each line.
+// Splits a file into its JSON values: one, an array of them, or several in a row, as JSON Lines or as `jq .` prints them.
 import { ServiceError } from "../../errors.ts";
 import { parseExactly } from "../../formats/big-integers.ts";
 import { isObject, nestsTooDeep, parseJson } from "../../formats/json.ts";
@@ -26,48 +26,100 @@ function isUnfinished(start: string): boolean {
   }
 }
 
-/** The line at which one long document goes wrong. The parser gives a position for only some of its errors. */
-function faultyLine(lines: string[]): number {
-  // A binary search for the first line after which no more text could make the document valid.
-  let low = 1;
-  let high = lines.findLastIndex((line) => line.trim()) + 1;
+function endOfLine(text: string, from: number): number {
+  const end = text.indexOf("\n", from);
+  return end < 0 ? text.length : end;
+}
+
+function countLineBreaks(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;
+  return count;
+}
+
+/** A position on the line where the value at `start` goes wrong. The parser gives one for only some of its errors. */
+function faultPosition(text: string, start: number): number {
+  const trimmed = text.trim();
+  const firstLine = trimmed.slice(0, endOfLine(trimmed, 0));
+  const lastLine = trimmed.slice(trimmed.lastIndexOf("\n") + 1);
+  // In JSON Lines a value has one line. If that line was cut short, the parser would blame the next.
+  if ([firstLine, lastLine].some((line) => isObject(parseJson(line)))) return start;
+
+  // A binary search for the first line after which no more text could make the value valid.
+  let low = start;
+  let high = text.trimEnd().length - 1;
   while (low < high) {
-    const middle = (low + high) >> 1;
-    if (isUnfinished(`${lines.slice(0, middle).join("\n")}\n`)) low = middle + 1;
+    const middle = Math.floor((low + high) / 2);
+    if (isUnfinished(`${text.slice(start, endOfLine(text, middle))}\n`)) low = middle + 1;
     else high = middle;
   }
   return low;
 }
 
-const badLine = (line: number): ServiceError =>
-  new ServiceError("invalid_json", `Line ${line} is not valid JSON. If the file was cut off there, fetch it again.`);
-
-function checkCount<Item>(items: Item[], maxItems: number): Item[] {
-  if (items.length <= maxItems) return items;
-  throw new ServiceError("too_large", "The file has too many lines or items. Split it, or use ctxtrail import.");
+function notJson(text: string, start: number): ServiceError {
+  const line = 1 + countLineBreaks(text.slice(0, faultPosition(text, start)));
+  return new ServiceError(
+    "invalid_json",
+    `Line ${line} is not valid JSON. If the file was cut off there, fetch it again.`,
+  );
 }
+
+/** Where the value at `start` ends, going by its brackets alone. One that has none takes the rest of its line. */
+function endOfValue(text: string, start: number): number {
+  if (text[start] !== "{" && text[start] !== "[") return endOfLine(text, start);
+  let depth = 0;
+  let isInString = false;
+  for (let at = start; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') {
+      isInString = !isInString;
+    } else if (isInString) {
+      if (character === "\\") at++;
+    } else if (character === "{" || character === "[") {
+      depth++;
+    } else if (character === "}" || character === "]") {
+      depth--;
+      if (depth === 0) return at + 1;
+    }
+  }
+  return text.length;
+}
+
+/** Each value is named by the line on which it begins. */
+function* valuesInARow(text: string): Generator<Document> {
+  // A byte order mark counts as space, which passes over those that joined files have in the middle.
+  const nonSpace = /\S/g;
+  let line = 1;
+  let previousStart = 0;
+  for (let found = nonSpace.exec(text); found; found = nonSpace.exec(text)) {
+    const start = found.index;
+    const end = endOfValue(text, start);
+    const value = tryParse(text.slice(start, end));
+    if (value === undefined) throw notJson(text, start);
+    line += countLineBreaks(text.slice(previousStart, start));
+    yield { origin: `line ${line}`, value };
+    previousStart = start;
+    nonSpace.lastIndex = end;
+  }
+}
+
+const tooManyItems = (): ServiceError =>
+  new ServiceError("too_large", "The file has too many lines or items. Split it, or use ctxtrail import.");
 
 function split(text: string, maxItems: number): Document[] {
   const whole = tryParse(text);
-  if (Array.isArray(whole))
-    return checkCount(whole, maxItems).map((value: unknown, at) => ({ origin: `item ${at + 1}`, value }));
+  if (Array.isArray(whole)) {
+    if (whole.length > maxItems) throw tooManyItems();
+    return whole.map((value: unknown, at) => ({ origin: `item ${at + 1}`, value }));
+  }
   if (whole !== undefined) return [{ origin: "the file", value: whole }];
 
-  // One line over the limit is enough to refuse the file, so the rest is not split.
-  const rawLines = text.split("\n", Math.min(maxItems, text.length) + 1);
-  // Trimming also drops the byte order marks that joined files have in the middle.
-  const lines = checkCount(rawLines, maxItems).map((line) => line.trim());
-  const firstLine = lines.find(Boolean);
-  if (firstLine === undefined) return [];
-  // If neither end is an object by itself, this is one broken document that spans many lines.
-  const isJsonLines = [firstLine, lines.findLast(Boolean)].some((line) => isObject(parseJson(line ?? "")));
-  if (!isJsonLines) throw badLine(faultyLine(lines));
-  return lines.flatMap((line, at) => {
-    if (!line) return [];
-    const value = tryParse(line);
-    if (value === undefined) throw badLine(at + 1);
-    return { origin: `line ${at + 1}`, value };
-  });
+  const documents: Document[] = [];
+  for (const document of valuesInARow(text)) {
+    if (documents.length === maxItems) throw tooManyItems();
+    documents.push(document);
+  }
+  return documents;
 }
 
 export function readDocuments(text: string, maxItems: number): Document[] {

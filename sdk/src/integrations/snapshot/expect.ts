@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { env } from "node:process";
+import { fileText } from "../../core/file-text.ts";
 import { diff } from "../../core/snapshot/diff.ts";
 import { failsOn } from "../../core/snapshot/fails-on.ts";
 import { formatDiff, formatSnapshot } from "../../core/snapshot/format.ts";
@@ -45,11 +46,12 @@ export class AgentSnapshotMismatch extends Error {
 const isOn = (name: string): boolean => !/^\s*(|0|false|no|off)\s*$/i.test(env[name] ?? "");
 
 function readSnapshotFile(path: string): unknown {
-  const text = new TextDecoder().decode(readFileSync(path));
+  const bytes = readFileSync(path);
   try {
-    return JSON.parse(text);
+    return JSON.parse(fileText(bytes));
   } catch (error) {
-    throw new InvalidSnapshot(`${path} is not JSON: ${(error as Error).message}`);
+    if (!(error instanceof SyntaxError)) throw new InvalidSnapshot(`${path} is not UTF-8 text. Save it as UTF-8.`);
+    throw new InvalidSnapshot(`${path} is not JSON: ${error.message}`);
   }
 }
 

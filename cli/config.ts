@@ -1,10 +1,12 @@
 // Reads a wrangler.toml. wrangler writes to its configuration and beside it, so it is only ever given a copy.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import * as z from "zod";
+import { readTextFile } from "./files.ts";
 import { UserError } from "./terminal.ts";
 import { packageRoot } from "./wrangler.ts";
+
+export const MIGRATIONS_FOLDER = join(packageRoot, "migrations");
 
 const optionalText = z.string().optional();
 const bindings = <Shape extends z.ZodRawShape>(required: string, shape: Shape) => {
@@ -20,6 +22,8 @@ const schema = z.looseObject({
   d1_databases: bindings("DB", { database_name: optionalText, database_id: optionalText, jurisdiction: optionalText }),
   r2_buckets: bindings("CONTENT", { bucket_name: optionalText }),
   kv_namespaces: bindings("OAUTH_KV", { id: optionalText }),
+  limits: z.looseObject({}).optional(),
+  observability: z.looseObject({ logs: z.looseObject({}).optional() }).optional(),
   // An environment has bindings of its own, which the migrations would miss.
   env: z.never({ error: "is not supported; keep one file for each deployment" }).optional(),
 });
@@ -27,8 +31,9 @@ const schema = z.looseObject({
 export type Config = z.infer<typeof schema>;
 
 function readToml(file: string): unknown {
+  const text = readTextFile(file);
   try {
-    return parse(readFileSync(file, "utf8"));
+    return parse(text);
   } catch (error) {
     // The rest of a TOML error quotes the file, which may hold a secret.
     const { message, line } = error as Error & { line?: number };
@@ -46,7 +51,7 @@ export function readConfig(file: string = join(packageRoot, "wrangler.toml")): C
     main: join(packageRoot, "worker", "index.ts"),
     d1_databases: config.d1_databases.map((database) => ({
       ...database,
-      migrations_dir: join(packageRoot, "migrations"),
+      migrations_dir: MIGRATIONS_FOLDER,
     })),
   };
 }

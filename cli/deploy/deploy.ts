@@ -1,42 +1,20 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Config, readConfig } from "../config.ts";
 import { OWNER_SECRET, ownerKeyFromEnvironment } from "../owner-key.ts";
 import { interruption, UserError } from "../terminal.ts";
 import { type Account, openAccount } from "./account.ts";
+import { withPlainMigrations } from "./migrations.ts";
 import { setOwnerKey } from "./secret.ts";
+import { withSafeDefaults } from "./settings.ts";
 import { prepareDatabases, withNames, withNamespaceIds } from "./storage.ts";
+import { upload } from "./upload.ts";
 
 export interface DeployOptions {
   config?: string;
   dryRun?: boolean;
   replaceOwnerKey?: boolean;
-}
-
-/** A line of wrangler's output file. */
-interface Outcome {
-  type: string;
-  version_id?: string | null;
-  targets?: string[];
-}
-
-/** Returns the service's URL, if it has a custom domain or one on workers.dev. */
-async function upload(account: Account, outputFile: string): Promise<string | undefined> {
-  await account.run({
-    args: ["deploy"],
-    attached: true,
-    env: { WRANGLER_OUTPUT_FILE_PATH: outputFile },
-    failure:
-      "The Worker could not be deployed. Fix what wrangler reports above; a new account must first enable R2 and choose a workers.dev subdomain in Cloudflare's dashboard.",
-  });
-  const lines = readFileSync(outputFile, "utf8").trim().split("\n");
-  const outcome = lines.map((line) => JSON.parse(line) as Outcome).find(({ type }) => type === "deploy");
-  // wrangler exits with 0 when the user answers no to one of its questions.
-  if (!outcome?.version_id) throw new UserError("The deploy was cancelled. Run this again to finish it.");
-  const { targets = [] } = outcome;
-  const domain = targets.find((target) => target.includes(" (custom domain"))?.split(" ")[0];
-  return domain ? `https://${domain}` : targets.find((target) => target.startsWith("https://"));
 }
 
 function printNextSteps(url: string | undefined): void {
@@ -64,10 +42,12 @@ async function dryRun(account: Account, config: Config): Promise<void> {
 }
 
 export async function deploy(options: DeployOptions): Promise<void> {
-  const config = withNames(readConfig(options.config));
+  const config = withSafeDefaults(withNames(readConfig(options.config)));
   if (config.vars?.[OWNER_SECRET] !== undefined)
     throw new UserError(`Remove ${OWNER_SECRET} from [vars], where it is not secret, and set it in the environment.`);
   const key = ownerKeyFromEnvironment();
+  if (config.preview_urls === true)
+    console.error("preview_urls is on, so each old version stays public, and takes the owner's key that it had.");
 
   const { signal } = interruption();
   const scratch = mkdtempSync(join(tmpdir(), "ctxtrail-deploy-"));
@@ -78,7 +58,7 @@ export async function deploy(options: DeployOptions): Promise<void> {
     if (options.dryRun) return await dryRun(account, config);
     console.log("Looking at the Cloudflare account…");
     const configWithIds = await withNamespaceIds(account, config);
-    writeFileSync(configFile, JSON.stringify(configWithIds));
+    writeFileSync(configFile, JSON.stringify(withPlainMigrations(configWithIds, join(scratch, "migrations"))));
     await prepareDatabases(account, config);
     const url = await upload(account, join(scratch, "output.jsonl"));
     await setOwnerKey(account, key, options.replaceOwnerKey ?? false);

@@ -7,9 +7,15 @@ import { afterAll, expect, test } from "vitest";
 import { type CloudflareApi, mockCloudflare } from "../support/cloudflare-api.ts";
 
 const CONFIG = readFileSync("wrangler.toml", "utf8");
+const RELEASED_CONFIG = readFileSync("test/support/wrangler-0.1.0.toml", "utf8");
 const SECOND_DATABASE = '\n[[d1_databases]]\nbinding = "DB_ARCHIVE"\n';
 const MIGRATIONS = readdirSync("migrations").toSorted();
 const GIVEN_KEY = "the-owner's $key from the environment";
+const SAFE_SETTINGS = {
+  previews_enabled: false,
+  limits: { cpu_ms: 30_000 },
+  observability: { enabled: true, redact_query_string: true, logs: { invocation_logs: false } },
+};
 const COMMAND = [process.execPath, resolve("dist/cli.js"), "deploy"];
 
 const folder = mkdtempSync(join(tmpdir(), "ctxtrail-deploy-test-"));
@@ -19,7 +25,7 @@ interface Run {
   args?: string[];
   env?: Record<string, string>;
   /** The text of the user's own wrangler.toml. */
-  config?: string;
+  config?: string | Buffer;
   command?: string[];
 }
 
@@ -45,7 +51,7 @@ async function deploy(api: CloudflareApi, { args = [], env, config, command = CO
 
   expect(api.state.strays, output).toEqual([]);
   expect(readFileSync("wrangler.toml", "utf8")).toBe(CONFIG);
-  if (config) expect(readFileSync(join(home, "mine.toml"), "utf8")).toBe(config);
+  if (config) expect(readFileSync(join(home, "mine.toml"))).toEqual(Buffer.from(config));
   const key = api.state.secrets.CTXTRAIL_ADMIN_KEY;
   const files = readdirSync(home, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   expect(files.filter((file) => key && readFileSync(join(file.parentPath, file.name)).includes(key))).toEqual([]);
@@ -63,6 +69,7 @@ test.concurrent("a first deploy sets everything up, and an upgrade migrates firs
   expect(first.output.split(key)).toHaveLength(2);
   expect(first.output).toContain("Paste https://ctxtrail.team.workers.dev/mcp into an MCP client");
   expect(state.uploads.map(({ migrated }) => migrated)).toEqual([{ DB: MIGRATIONS }]);
+  expect(state.settings).toEqual(SAFE_SETTINGS);
 
   const upgrade = await deploy(api, { config: CONFIG + SECOND_DATABASE, env: { CTXTRAIL_ADMIN_KEY: GIVEN_KEY } });
   expect(upgrade.status, upgrade.output).toBe(0);
@@ -72,6 +79,20 @@ test.concurrent("a first deploy sets everything up, and an upgrade migrates firs
   expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: key });
   expect(upgrade.output).toContain("keeps the owner's key");
   expect(upgrade.output).not.toContain("ctx_owner_");
+});
+
+// wrangler uploads to a Worker that exists by another route than to a new one.
+test.concurrent.for([0, 1])("the free plan is refused with the reason, after %i earlier deploys", async (earlier) => {
+  using api = await mockCloudflare();
+  const { state } = api;
+  state.isFreePlan = true;
+  if (earlier > 0) state.uploads.push({ bindings: [], migrated: {} });
+
+  expect(await deploy(api, { config: RELEASED_CONFIG })).toEqual({
+    status: 1,
+    output: expect.stringMatching(/ctxtrail: .*Workers Free plan.*Switch to Workers Paid/),
+  });
+  expect([state.uploads.length, state.secrets]).toEqual([earlier, {}]);
 });
 
 test.concurrent("each run finishes what a failed one left", async () => {
@@ -117,9 +138,13 @@ test.concurrent("the owner's key survives a failed listing, and is replaced only
   expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: GIVEN_KEY });
 
   state.refuse = undefined;
-  const replaced = await deploy(api, { args: ["--replace-owner-key"] });
+  state.settings = {};
+  // A file that is silent about preview URLs, where the old key would still work, copied by Windows PowerShell's `>`.
+  const config = Buffer.from(`\uFEFF${RELEASED_CONFIG}`, "utf16le");
+  const replaced = await deploy(api, { args: ["--replace-owner-key"], config });
   expect(replaced.status, replaced.output).toBe(0);
   expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: /ctx_owner_\S+/.exec(replaced.output)![0] });
+  expect(state.settings).toEqual(SAFE_SETTINGS);
 });
 
 test.concurrent("with no account, a dry run passes and a real one says how to log in", async () => {
@@ -130,7 +155,8 @@ test.concurrent("with no account, a dry run passes and a real one says how to lo
   const dry = await deploy(api, { command, env, args: ["--dry-run"], config: CONFIG + SECOND_DATABASE });
   expect(dry).toEqual({ status: 0, output: expect.stringMatching(/Total Upload[^]*migrates DB, DB_ARCHIVE,/) });
 
-  const real = await deploy(api, { env });
+  const real = await deploy(api, { env, config: `preview_urls = true\n${RELEASED_CONFIG}` });
+  expect(real.output).toContain("each old version stays public");
   expect(real).toEqual({ status: 1, output: expect.stringContaining("ctxtrail: You are not logged in") });
 });
 

@@ -25,6 +25,9 @@ interface CloudflareState {
   secrets: Record<string, string>;
   /** Each version of the Worker, with the migrations that each of its databases had when it was uploaded. */
   uploads: { bindings: Binding[]; migrated: Record<string, string[]> }[];
+  /** What the last deploy set. */
+  settings: { limits?: object; observability?: object; previews_enabled?: boolean };
+  isFreePlan?: boolean;
   /** Given "METHOD /path", says whether to refuse the call. */
   refuse?: (call: string) => boolean;
   /** Calls to another host, or to a route that is not mocked. */
@@ -65,6 +68,8 @@ function mockStorage(app: Hono, state: CloudflareState): void {
   app.post("/d1/database/:key/query", async (c) => {
     const { sql } = database(c.req.param("key"))!;
     const { sql: query } = await c.req.json<{ sql: string }>();
+    // Cloudflare's splitter is reported to take these for the start of a string and the end of a statement.
+    if (/--.*[';]/.test(query)) return fail(c, 400, 7500, "incomplete input: SQLITE_ERROR");
     const results = /^\s*SELECT/i.test(query) ? sql.prepare(query).all() : (sql.exec(query) ?? []);
     return ok(c, [{ success: true, results, meta: { duration: 1 } }]);
   });
@@ -93,7 +98,13 @@ function mockStorage(app: Hono, state: CloudflareState): void {
 function mockWorkers(app: Hono, state: CloudflareState): void {
   async function upload(c: Context): Promise<Response> {
     const { metadata } = await c.req.parseBody<{ metadata: string }>();
-    const sent = JSON.parse(metadata) as { bindings: Binding[]; keep_bindings?: string[] };
+    const sent = JSON.parse(metadata) as {
+      bindings: Binding[];
+      keep_bindings?: string[];
+    } & CloudflareState["settings"];
+    if (state.isFreePlan && sent.limits)
+      return fail(c, 400, 100_328, "CPU limits are not supported for the Free plan.");
+    Object.assign(state.settings, { limits: sent.limits, observability: sent.observability });
     const before = state.uploads.at(-1)?.bindings;
     const bindings = sent.bindings.map((binding) =>
       binding.type === "inherit" ? before!.find(({ name }) => name === binding.name)! : binding,
@@ -126,9 +137,12 @@ function mockWorkers(app: Hono, state: CloudflareState): void {
   );
   script.get("/deployments", (c) => ok(c, { deployments: [] }));
   script.post("/deployments", (c) => ok(c, { id: randomUUID() }));
-  script.on(["POST", "PUT", "PATCH"], ["/subdomain", "/schedules", "/script-settings"], async (c) =>
-    ok(c, await c.req.json()),
-  );
+  script.on(["POST", "PUT", "PATCH"], ["/subdomain", "/schedules", "/script-settings"], async (c) => {
+    const sent = await c.req.json();
+    if (c.req.path.endsWith("/subdomain")) state.settings.previews_enabled = sent.previews_enabled ?? true;
+    if (sent.observability) state.settings.observability = sent.observability;
+    return ok(c, sent);
+  });
   script.get("/secrets", (c) =>
     ok(
       c,
@@ -143,7 +157,15 @@ function mockWorkers(app: Hono, state: CloudflareState): void {
 }
 
 export async function mockCloudflare(): Promise<CloudflareApi> {
-  const state: CloudflareState = { databases: [], buckets: [], namespaces: [], secrets: {}, uploads: [], strays: [] };
+  const state: CloudflareState = {
+    databases: [],
+    buckets: [],
+    namespaces: [],
+    secrets: {},
+    uploads: [],
+    settings: {},
+    strays: [],
+  };
   const app = new Hono().basePath(`/accounts/${ACCOUNT}`);
   app.use(async (c, next) =>
     state.refuse?.(`${c.req.method} ${c.req.path}`) ? fail(c, 400, 1, "Refused by the mock.") : next(),

@@ -122,6 +122,19 @@ test("an absent resource means ours and survives a refresh, and a foreign one is
   expect(await client.exchange(code, foreign)).toMatchObject({ error: "invalid_target" });
 });
 
+test("a URL that was typed with a final slash is the same resource", async () => {
+  const typed = { resource: `${service.url}/mcp/` };
+  const challenge = (await fetch(typed.resource, { method: "POST" })).headers.get("www-authenticate");
+  expect(await (await fetch(/resource_metadata="([^"]+)"/.exec(challenge)[1])).json()).toMatchObject(typed);
+
+  const client = await PlainClient.register(service);
+  const tokens = await client.refresh(await client.signIn(reader.key, typed), typed);
+  expect(await mcpStatus(service, tokens.access_token)).toBe(200);
+  const below = { resource: `${typed.resource}other` };
+  expect(callbackOf(await browser().open(client.url(below))).get("error")).toBe("invalid_target");
+  expect(await client.refresh(tokens, below)).toMatchObject({ error: "invalid_target" });
+});
+
 test("PKCE is required, of a client with a secret too, and a code works once", async () => {
   const [client, secretive] = [
     await PlainClient.register(service),

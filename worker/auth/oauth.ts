@@ -29,6 +29,20 @@ async function callerOfGrant(env: Env, grant: Grant): Promise<Caller | undefined
 
 export const resourceOf = (request: Request): string => `${new URL(request.url).origin}/mcp`;
 
+/**
+ * A client asks for the resource at the URL that its user typed, which may end in a slash. The library compares resources
+ * exactly, so that spelling is replaced in the parameters of a request before the library reads them.
+ */
+export function withCanonicalResource(parameters: URLSearchParams, request: Request): URLSearchParams {
+  const resource = resourceOf(request);
+  const canonical = new URLSearchParams();
+  for (const [name, value] of parameters) {
+    const isOursWithSlash = name === "resource" && value === `${resource}/`;
+    canonical.append(name, isOursWithSlash ? resource : value);
+  }
+  return canonical;
+}
+
 const offersOAuth = (url: URL): boolean => url.protocol === "https:" || isLoopback(url);
 
 const servers = new LRUCache<string, OAuthAuthorizationServer<Env>>({

@@ -3,9 +3,10 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { authenticate } from "../auth/authenticate.ts";
 import { requireOwnerKey } from "../auth/identity.ts";
-import { authorizationServer, resourceOf, SCOPE } from "../auth/oauth.ts";
+import { authorizationServer, resourceOf, SCOPE, withCanonicalResource } from "../auth/oauth.ts";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
 import { REQUEST_BYTES, serveMcp } from "../mcp/server.ts";
 import { demand } from "../roles.ts";
 import { parseBody, readBody } from "./body.ts";
@@ -15,10 +16,14 @@ import { addressOf, limitRate } from "./rate-limit.ts";
 
 const METADATA_PATH = "/.well-known/oauth-protected-resource";
 
+/** A client checks that the metadata names the very URL that it was given (RFC 9728, 3.3), so a final slash is kept. */
+const finalSlashOf = (request: Request): string => (new URL(request.url).pathname.endsWith("/mcp/") ? "/" : "");
+
 /** Tells a client that has no valid token where to get one (RFC 9728). */
 export function challenge(request: Request): string {
   const error = request.headers.has("authorization") ? ', error="invalid_token"' : "";
-  return `Bearer resource_metadata="${new URL(request.url).origin}${METADATA_PATH}/mcp", scope="${SCOPE}"${error}`;
+  const metadataUrl = `${new URL(request.url).origin}${METADATA_PATH}/mcp${finalSlashOf(request)}`;
+  return `Bearer resource_metadata="${metadataUrl}", scope="${SCOPE}"${error}`;
 }
 
 /**
@@ -58,13 +63,21 @@ mcpRoutes.all(
 for (const path of [METADATA_PATH, `${METADATA_PATH}/mcp`]) {
   mcpRoutes.on(["GET", "OPTIONS"], path, cors(), (c) =>
     c.json({
-      resource: resourceOf(c.req.raw),
+      resource: resourceOf(c.req.raw) + finalSlashOf(c.req.raw),
       resource_name: "ctxtrail",
       authorization_servers: [new URL(c.req.url).origin],
       scopes_supported: [SCOPE],
       bearer_methods_supported: ["header"],
     }),
   );
+}
+
+async function canonicalTokenRequest(request: Request): Promise<Request> {
+  if (request.method !== "POST") return request;
+  const form = new URLSearchParams(new TextDecoder().decode(await readBody(request, LIMITS.formBytes)));
+  const headers = new Headers(request.headers);
+  headers.delete("content-length");
+  return new Request(request.url, { method: "POST", headers, body: withCanonicalResource(form, request).toString() });
 }
 
 const LIMITERS = {
@@ -78,6 +91,7 @@ for (const [path, limiter] of Object.entries(LIMITERS)) {
   mcpRoutes.all(path, async (c) => {
     requireOwnerKey(c.env);
     await limitRate(limiter && c.env[limiter], addressOf(c.req.raw));
-    return authorizationServer(c.req.raw).fetch(c.req.raw, c.env, c.executionCtx as ExecutionContext);
+    const request = path === "/oauth/token" ? await canonicalTokenRequest(c.req.raw) : c.req.raw;
+    return authorizationServer(request).fetch(request, c.env, c.executionCtx as ExecutionContext);
   });
 }

@@ -7,7 +7,7 @@ import {
 } from "@cloudflare/workers-oauth-provider";
 import { Hono } from "hono";
 import { accessOf, type Identity, ownerHash, recogniseKey, requireOwnerKey } from "../auth/identity.ts";
-import { authorizationServer, grantAccess } from "../auth/oauth.ts";
+import { authorizationServer, grantAccess, withCanonicalResource } from "../auth/oauth.ts";
 import { type Attempt, beginSignIn, finishSignIn, providerHost } from "../auth/oidc.ts";
 import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
@@ -117,7 +117,9 @@ signInRoutes.post("/sign-out", async (c) => {
 
 signInRoutes.get("/authorize", async (c) => {
   const oauth = oauthOf(c);
-  const authRequest = await oauth.parseAuthRequest(c.req.raw);
+  const url = new URL(c.req.url);
+  url.search = withCanonicalResource(url.searchParams, c.req.raw).toString();
+  const authRequest = await oauth.parseAuthRequest(new Request(url, c.req.raw));
   // The library lets a client that has a secret go without PKCE, but OAuth 2.1 requires it of every client.
   if (!authRequest.codeChallenge)
     return c.redirect(authorizationErrorRedirect(authRequest, "invalid_request", "PKCE with S256 is required"), 302);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { OTLPTraceExporter as JsonExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { OTLPTraceExporter as ProtoExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { PbfReader } from "pbf";
@@ -163,6 +164,20 @@ test("errors and cut-off answers become findings", async () => {
     ),
   );
   expect(await found(id)).toEqual(["budget_overflow 0", "model_error 1", "tool_error 1"]);
+});
+
+test("a batch of the size that the docs recommend holds the contexts that they say it does", async () => {
+  const page = readFileSync("docs/otlp.md", "utf8");
+  const batchSize = Number(/OTEL_BSP_MAX_EXPORT_BATCH_SIZE=(\d+)/.exec(page)[1]);
+  const tokens = 200_000;
+  // OpenInference writes the messages twice, and JSON is the larger encoding. A token is about four bytes.
+  const line = 'The "order" has left the depot.\n';
+  const [chat] = DIALECTS.OpenInference.model([user(line.repeat((4 * tokens) / line.length))], answer, TOOLS);
+  const id = otelId();
+  expect(await post(otlpJson(id, ...Array.from({ length: batchSize }, () => [chat])))).toEqual({ status: 200 });
+  expect(await stepsOf(id)).toHaveLength(batchSize);
+  expect(page).toContain(`${tokens.toLocaleString("en")} tokens`);
+  expect(page).toContain("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY");
 });
 
 describe("replies", () => {

@@ -5,11 +5,12 @@ import { LIMITS } from "../limits.ts";
 import { findStoredSpans } from "../store/stored-spans.ts";
 import type { Store } from "../store/store.ts";
 import { ingestPosts } from "./file.ts";
-import { type StoredOtelTraces, spansToRecords } from "./readers/otlp/convert.ts";
+import { finishReading, type StoredOtelTraces, spansToRecords } from "./readers/otlp/convert.ts";
 import { kindOf } from "./readers/otlp/kinds.ts";
 import { OTEL_TRACE_KEY } from "./readers/otlp/metadata.ts";
 import { isOtlp, readSpans, type Span } from "./readers/otlp/spans.ts";
 import { toPosts } from "./readers/posts.ts";
+import { findStoredCalls } from "./stored-calls.ts";
 
 export interface PartialSuccess {
   rejected: number;
@@ -38,7 +39,9 @@ export async function ingestSpans(store: Store, body: unknown): Promise<PartialS
   if (requests.length > LIMITS.postItems) throw new ServiceError("too_large", "The body holds too many requests.");
   const documents = requests.map((value) => ({ origin: "the body", value }));
   const spans = readSpans(documents, LIMITS.postItems);
-  const { items, rejected: unreadable, warnings } = spansToRecords(spans, await storedByEarlierPosts(store, spans));
+  const records = spansToRecords(spans, await storedByEarlierPosts(store, spans));
+  const steps = records.items.flatMap((item) => (item.list === "steps" ? item.record : []));
+  const { items, rejected: unreadable, warnings } = finishReading(records, await findStoredCalls(store, steps));
   const stored = await ingestPosts(store, toPosts(items, warnings));
   const rejected = [...unreadable, ...stored.rejected];
   // OTLP says to ignore unknown fields, so without a warning a body meant for another route would be dropped in silence.

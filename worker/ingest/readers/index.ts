@@ -6,7 +6,7 @@ import { readCtrace, type Select } from "./ctrace/runs.ts";
 import { isCtxCapture, readCtxCapture } from "./ctx-capture.ts";
 import { readDocuments } from "./documents.ts";
 import { isExportLine, readExport } from "./export-file.ts";
-import { spansToRecords } from "./otlp/convert.ts";
+import { finishReading, spansToRecords } from "./otlp/convert.ts";
 import { isOtlp, readSpans } from "./otlp/spans.ts";
 import { toPosts } from "./posts.ts";
 import type { Document, Post, Reading } from "./types.ts";
@@ -30,7 +30,7 @@ interface Reader {
 function readOtlp(documents: Document[], maxItems: number): Reading {
   const notOtlp = documents.find(({ value }) => !isOtlp(object(value)));
   if (notOtlp) throw new ServiceError("invalid_argument", `There is no resourceSpans in ${notOtlp.origin}.`);
-  return spansToRecords(readSpans(documents, maxItems));
+  return finishReading(spansToRecords(readSpans(documents, maxItems)));
 }
 
 const READERS: Reader[] = [

@@ -4,6 +4,7 @@ import { plural } from "../../../text.ts";
 import { isoTime } from "../../../time.ts";
 import type { Item, Reading } from "../types.ts";
 import { firstName } from "./attributes.ts";
+import { type StoredCalls, withoutDuplicates } from "./duplicates.ts";
 import { SpanTree, type StoredOtelTrace } from "./span-tree.ts";
 import { longestText } from "./losses.ts";
 import { metadataOf } from "./metadata.ts";
@@ -13,6 +14,8 @@ import { toolCallOf } from "./tool-call.ts";
 
 /** What earlier posts stored, by OpenTelemetry trace id. */
 export type StoredOtelTraces = Map<string, StoredOtelTrace>;
+
+type SpanRecords = Omit<Reading, "warnings">;
 
 const IMPORTED = { fidelity: "imported" } as const;
 const MAX_WARNINGS = 5;
@@ -55,8 +58,9 @@ function warningsOf(items: Item[]): string[] {
     .map(([reason, all]) => `Stored but not analysed: ${plural(all.length, "span")}. ${reason}`);
 }
 
-export function spansToRecords(spans: Span[], earlier: StoredOtelTraces = new Map()): Reading {
-  const reading: Reading = { items: [], rejected: [], warnings: [] };
+/** A call that two instrumentations recorded side by side still has two records. `finishReading` makes them one. */
+export function spansToRecords(spans: Span[], earlier: StoredOtelTraces = new Map()): SpanRecords {
+  const reading: SpanRecords = { items: [], rejected: [] };
   const ordered = spans.toSorted((a, b) => (a.start ?? 0) - (b.start ?? 0));
   // Spans that share a resource come from one sender, and so were under one length limit.
   const bySender = Map.groupBy(spans, (span) => span.resource);
@@ -97,5 +101,10 @@ export function spansToRecords(spans: Span[], earlier: StoredOtelTraces = new Ma
       reading.items.push({ origin, list: "steps", record });
     }
   }
-  return { ...reading, warnings: warningsOf(reading.items) };
+  return reading;
+}
+
+export function finishReading(records: SpanRecords, stored: StoredCalls = new Map()): Reading {
+  const { items, warnings } = withoutDuplicates(records.items, stored);
+  return { items, rejected: records.rejected, warnings: [...warningsOf(items), ...warnings] };
 }

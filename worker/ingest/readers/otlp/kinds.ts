@@ -35,6 +35,10 @@ export function kindOf({ attributes, isClient }: Span): Kind {
   return isCall || [...attributes.keys()].some((key) => MODEL_CONTENT.test(key)) ? "model" : "other";
 }
 
+/** Stands for the span's dialect: the attribute in which it says what kind of span it is. */
+export const dialectOf = ({ attributes }: Span): string | undefined =>
+  ["ai.operationId", ...KIND_KEYS].find((key) => attributes.has(key));
+
 export function sessionOf({ attributes, resource }: Span): string | undefined {
   const metadata = object(structured(attributes.get("metadata")));
   return [

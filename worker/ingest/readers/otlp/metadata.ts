@@ -1,12 +1,15 @@
 // The attributes that a trace can be found by.
 import { asText, type JsonObject, object } from "../../../formats/json.ts";
 import { LIMITS } from "../../../limits.ts";
-import { clip } from "../../../text.ts";
+import { clip, sha256 } from "../../../text.ts";
 import { structured, under } from "./attributes.ts";
-import { USER_METADATA } from "./kinds.ts";
+import { dialectOf, USER_METADATA } from "./kinds.ts";
 import type { Attributes, Span } from "./spans.ts";
 
 export const OTEL_TRACE_KEY = "otel.trace_id";
+/** A step has the name of its instrumentation under `otel.scope.HASH`. A trace keeps one value a key, so it has them all. */
+export const SCOPE_KEY = "otel.scope";
+export const UNNAMED_SCOPE = "unnamed";
 
 const METADATA_KEYS = [
   "service.name",
@@ -46,12 +49,26 @@ function entriesOf(attributes: Attributes): Entry[] {
   return entries;
 }
 
+/** The dialect is in the hash, because a program can hand one tracer to two instrumentations. */
+function scopeEntry(span: Span): Entry {
+  const name = clip(span.scope, LIMITS.idLength) || UNNAMED_SCOPE;
+  const hash = sha256(JSON.stringify([name, dialectOf(span)])).slice(0, 8);
+  return [`${SCOPE_KEY}.${hash}`, name];
+}
+
+/** Which instrumentation a step came from. Undefined if it was not made from a span. */
+export function scopeEntryOf(metadata: JsonObject): { key: string; name: unknown } | undefined {
+  const key = Object.keys(metadata).find((each) => each.startsWith(`${SCOPE_KEY}.`));
+  return key === undefined ? undefined : { key, name: metadata[key] };
+}
+
 export function metadataOf(span: Span, ancestors: Span[], traceId: string): JsonObject {
   const sources = [span.resource, ...[span, ...ancestors].reverse().map((each) => each.attributes)];
   const entries = new Map([
     [OTEL_TRACE_KEY, span.traceId],
     // A trace keeps one value for each key, and a conversation has an OpenTelemetry trace for each turn.
     ...(traceId === span.traceId ? [] : [[`${OTEL_TRACE_KEY}.${span.traceId.slice(-8)}`, span.traceId] as Entry]),
+    scopeEntry(span),
     ...sources.flatMap(entriesOf),
   ]);
   return Object.fromEntries([...entries].slice(0, LIMITS.metadataKeys));

@@ -19,7 +19,8 @@ const SCALARS = {
   double: { wireType: FIXED64, read: (pbf) => pbf.readDouble() },
 } satisfies Record<string, { wireType: number; read: (pbf: PbfReader) => unknown }>;
 
-type MessageName = "Request" | "ResourceSpans" | "Resource" | "ScopeSpans" | "Span" | "Event" | "Status" | ValueName;
+type MessageName = "Request" | "ResourceSpans" | "Resource" | "ScopeSpans" | "Scope" | SpanName | ValueName;
+type SpanName = "Span" | "Event" | "Status";
 type ValueName = "KeyValue" | "AnyValue" | "ArrayValue" | "KeyValueList";
 type Field = [name: string, type: keyof typeof SCALARS | MessageName, repeated?: true];
 
@@ -30,7 +31,8 @@ const MESSAGES: Record<MessageName, Record<number, Field>> = {
   Request: { 1: ["resourceSpans", "ResourceSpans", true] },
   ResourceSpans: { 1: ["resource", "Resource"], 2: ["scopeSpans", "ScopeSpans", true] },
   Resource: { 1: ATTRIBUTES },
-  ScopeSpans: { 2: ["spans", "Span", true] },
+  ScopeSpans: { 1: ["scope", "Scope"], 2: ["spans", "Span", true] },
+  Scope: { 1: ["name", "string"] },
   Span: {
     1: ["traceId", "hex"],
     2: ["spanId", "hex"],

@@ -23,6 +23,8 @@ export interface Span {
   id: string;
   parentId: string;
   name: string;
+  /** The name of the instrumentation that made it. Empty if that is not given. */
+  scope: string;
   isClient: boolean;
   /** In microseconds since 1970. */
   start: number | undefined;
@@ -73,7 +75,7 @@ function timeOf(nanoseconds: unknown): number | undefined {
   return time > 0 && time < YEAR_10000 ? time : undefined;
 }
 
-function spanOf(span: JsonObject, resource: Attributes): Span {
+function spanOf(span: JsonObject, resource: Attributes, scope: string): Span {
   const status = object(span.status);
   const events = objects(span.events);
   const dropped = (owner: JsonObject): number => numberOf(field(owner, "droppedAttributesCount"));
@@ -82,6 +84,7 @@ function spanOf(span: JsonObject, resource: Attributes): Span {
     id: idOf(field(span, "spanId"), 8),
     parentId: idOf(field(span, "parentSpanId"), 8),
     name: string(span.name) ?? "",
+    scope,
     isClient: span.kind === 3 || span.kind === "SPAN_KIND_CLIENT",
     start: timeOf(field(span, "startTimeUnixNano")),
     end: timeOf(field(span, "endTimeUnixNano")),
@@ -95,6 +98,9 @@ function spanOf(span: JsonObject, resource: Attributes): Span {
 }
 
 const resourcesOf = (request: JsonObject): unknown => field(request, "resourceSpans") ?? request.batches;
+
+const scopeNameOf = (scoped: JsonObject): string =>
+  string(object(scoped.scope ?? field(scoped, "instrumentationLibrary")).name) ?? "";
 
 export const isOtlp = (value: JsonObject): boolean => resourcesOf(value) !== undefined;
 
@@ -112,17 +118,17 @@ function spansIn({ origin, value }: Document, read: typeof spanOf): Span[] {
   return list("resourceSpans", resourcesOf(value)).flatMap((group) => {
     const resource = attributesOf(object(group.resource).attributes);
     return list("scopeSpans", field(group, "scopeSpans") ?? field(group, "instrumentationLibrarySpans")).flatMap(
-      (scope) => list("spans", scope.spans).map((span) => read(span, resource)),
+      (scoped) => list("spans", scoped.spans).map((span) => read(span, resource, scopeNameOf(scoped))),
     );
   });
 }
 
 export function readSpans(documents: Document[], maxSpans: number): Span[] {
   let count = 0;
-  const read: typeof spanOf = (span, resource) => {
+  const read: typeof spanOf = (span, resource, scope) => {
     count++;
     if (count > maxSpans) throw new ServiceError("too_large", "The body holds too many spans. Export smaller batches.");
-    return spanOf(span, resource);
+    return spanOf(span, resource, scope);
   };
   return documents.flatMap((document) => spansIn(document, read));
 }

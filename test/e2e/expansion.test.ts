@@ -114,6 +114,14 @@ test("a request of such JSON is stored and not analysed, and brackets in its tex
 
 test("files of countless empty spans, items or lines are refused before each is given room", async () => {
   const spans = { resourceSpans: [{ scopeSpans: times(2, () => ({ spans: times(50_001, () => ({})) })) }] };
-  const bodies = [JSON.stringify(spans), JSON.stringify(times(1e6, () => 0)), `{}${"\n".repeat(9 * MB)}{}`];
+  const bodies = [JSON.stringify(spans), JSON.stringify(times(1e6, () => 0)), "0\n".repeat(4 * MB)];
   for (const body of bodies) expect((await service.json("/v1/import", { method: "POST", body })).status).toBe(413);
+});
+
+test("countless blank lines are passed over, and still count in a line's number", async () => {
+  const body = `{}${"\n".repeat(9 * MB)}oops`;
+  expect(await service.json("/v1/import", { method: "POST", body })).toMatchObject({
+    status: 400,
+    error: { message: expect.stringContaining(`Line ${9 * MB + 1} is not valid JSON`) },
+  });
 });

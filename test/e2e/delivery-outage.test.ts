@@ -202,3 +202,25 @@ test("a record that cannot be serialised is counted, and costs no other", async 
   trace.record({ request: prose(2) });
   expect(await trace.flush()).toEqual({ sent: 2, failed: 1, errors: [expect.stringContaining("out of memory")] });
 });
+
+test("past 10,000 waiting trace objects, a further one reports its records as lost", async () => {
+  using _clock = fakeClock();
+  // What earlier tests have left waiting expires.
+  const start = Date.now() + 2 * HOUR;
+  vi.setSystemTime(start);
+  const errors = [];
+  const options = { transport: async () => answer(429, { "retry-after": "60" }), timeout: undefined };
+  const recordAndFlush = () => {
+    const trace = service.trace({ ...options, onError: (error) => errors.push(error.message) });
+    trace.record({ request: "{}" });
+    return trace.flush();
+  };
+  for (let made = 0; made < 10_000; made += 100) await Promise.all(Array.from({ length: 100 }, recordAndFlush));
+  expect([...new Set(errors)]).toEqual([expect.stringContaining("records are kept")]);
+  expect(await recordAndFlush()).toEqual({ sent: 0, failed: 1, errors: [expect.stringContaining("was lost")] });
+
+  // The shares are made to expire, so that they do not count against another test.
+  vi.clearAllTimers();
+  vi.setSystemTime(start + HOUR);
+  expect((await recordAndFlush()).errors).toEqual([expect.stringContaining("records are kept")]);
+});

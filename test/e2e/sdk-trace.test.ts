@@ -1,6 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { gatewayFetch } from "../../sdk/src/ai.ts";
 import { currentTrace, withTrace } from "../../sdk/src/context.ts";
 import { assistant, CHAT_URL, completion, prose, system, user } from "../support/chat.ts";
 import { listen, sendJson } from "../support/loopback.ts";
@@ -257,6 +258,30 @@ test("responses.compact() is recorded, read and priced, also from a client with 
   expect(traces).toMatchObject([{ total_tokens: 3600, total_cost_usd: expect.closeTo(3 * 0.0045, 5) }]);
 });
 
+test("a conversation that goes on from responses.compact() is seen as summarised, and not as having lost its task", async () => {
+  const said = (text) => ({ type: "message", role: "assistant", content: [{ type: "output_text", text }] });
+  const task = user(prose("task"));
+  const compacted = [task, { type: "compaction", id: "item_1", encrypted_content: "abc" }];
+  const outputs = [[said(prose(1))], [said(prose(2))], compacted, [said(prose(3))]];
+  using provider = await listen((_call, response) =>
+    sendJson(response, { id: `resp_${outputs.length}`, output: outputs.shift() }),
+  );
+  const trace = service.trace();
+  const { responses } = trace.wrap(new OpenAI({ apiKey: "key", baseURL: `${provider.url}/v1` }));
+  const model = "gpt-4o";
+  const history = [task];
+  for (const turn of ["More", "And then?"]) {
+    const { output } = await responses.create({ model, input: history });
+    history.push(...output, user(turn));
+  }
+  const { output } = await responses.compact({ model, input: history });
+  await responses.create({ model, input: [...output, user("Go on")] });
+  expect(await trace.flush()).toEqual({ sent: 4, failed: 0 });
+  expect(await service.findings(trace.id)).toMatchObject([
+    { type: "dropped_message", severity: "low", step_index: 3, detail: expect.stringContaining("A summary replaced") },
+  ]);
+});
+
 describe("with the global fetch replaced", () => {
   const post = (url) => fetch(url, { method: "POST", body: "{}" });
   test.each([
@@ -267,6 +292,16 @@ describe("with the global fetch replaced", () => {
       "under a client that is also wrapped",
       (trace) => trace.fetch,
       (url, trace) => trace.wrap(new OpenAI({ apiKey: "key", baseURL: url })).chat.completions.create({}),
+    ],
+    [
+      "under gatewayFetch",
+      (trace) => trace.fetch,
+      (url, trace) =>
+        gatewayFetch(trace)(`${url}/language-model`, {
+          method: "POST",
+          headers: { "ai-language-model-id": "m" },
+          body: "{}",
+        }),
     ],
   ])("%s, a call is made once and recorded once", async (_name, replacement, call) => {
     using provider = await listen((_call, response) => sendJson(response, {}));

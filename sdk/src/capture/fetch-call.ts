@@ -1,8 +1,8 @@
 // Records one HTTP attempt at a model, from its request to the end of its response.
 import { describeError, OMITTED_AS_OPAQUE } from "../core/json.ts";
 import type { Outcome, StepRecord } from "../core/wire.ts";
-import { SLOW_CALL_MS } from "../delivery/limits.ts";
 import { deferred } from "../delivery/deferred.ts";
+import { SLOW_CALL_MS } from "../delivery/limits.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
 import { copyRequest, type FetchInput } from "./request-copy.ts";
 import { type ResponseTap, tapResponse } from "./response-tap.ts";

@@ -1,7 +1,7 @@
 import type { Entry } from "../delivery/entry.ts";
-import { Ledger } from "../delivery/ledger.ts";
+import { createLedger } from "../delivery/ledger.ts";
 import { DEFAULT_TIMEOUT_MS } from "../delivery/limits.ts";
-import { Outbox } from "../delivery/outbox.ts";
+import { createOutbox } from "../delivery/outbox.ts";
 import { redactEntry } from "../delivery/redact-entry.ts";
 import { createRedactor } from "../delivery/redactor.ts";
 import { createUpload } from "../delivery/upload.ts";
@@ -41,8 +41,8 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
   const warn = createWarner(options);
   const transport = options.transport ?? plainGlobalFetch();
   const upload = createUpload(url.replace(/\/*$/, "/v1/steps"), serviceKey(options), transport);
-  const ledger = new Ledger(warn);
-  const outbox = new Outbox(traceId, upload, ledger, timeout);
+  const ledger = createLedger(warn);
+  const outbox = createOutbox(traceId, upload, ledger, timeout);
   const redactor = options.redact && createRedactor(options.redact);
   const openCalls = new Set<OpenCall>();
   let lastSeq = 0;
@@ -100,7 +100,7 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
       for (const call of calls) call.readToEnd?.();
       for (const call of calls) await waitUntilQueuedOrSilent(call);
       const pending = calls.filter((call) => openCalls.has(call)).length;
-      await outbox.flush();
+      await outbox.flushWaiting();
       return { ...ledger.takeCounts(), ...(pending && { pending }) };
     },
   };

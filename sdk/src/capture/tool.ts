@@ -1,8 +1,8 @@
 import { describeError, isOpaque, jsonCopy, OMITTED_AS_OPAQUE } from "../core/json.ts";
 import type { ToolCallRecord } from "../core/wire.ts";
+import { deferred } from "../delivery/deferred.ts";
 import { TOOL_RECORD_DELAY_MS } from "../delivery/limits.ts";
 import type { AnyFunction, HostGlobals, ToolContext } from "../foreign-types.ts";
-import { deferred } from "../delivery/deferred.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
 
 /** Records how a run ended. It takes a function, because reading a result or an error can throw. */

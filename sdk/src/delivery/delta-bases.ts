@@ -29,28 +29,25 @@ function describeByBase(request: CompactRequest, baseRequest: CompactRequest, ba
   }
 }
 
-/** The latest requests of one trace object, which the next request can copy from. */
-export class DeltaBases {
-  /** Newest first. Each of them has its whole bytes. */
-  readonly #recent: CompactRequest[] = [];
+/**
+ * Describes `bytes` by the base that leaves the least to send, and makes them a base for later requests.
+ * `recentRequests` are the latest of one trace object, newest first. Each of them has its whole bytes.
+ */
+export function compactAndRemember(bytes: Bytes, recentRequests: CompactRequest[]): CompactRequest {
+  const size = bytes.length;
+  const request: CompactRequest = { wholeBytes: bytes, size, sha256: sha256(bytes), heldBytes: size };
 
-  /** Describes `bytes` by the base that leaves the least to send, and makes them a base for later requests. */
-  compactAndRemember(bytes: Bytes): CompactRequest {
-    const size = bytes.length;
-    const request: CompactRequest = { wholeBytes: bytes, size, sha256: sha256(bytes), heldBytes: size };
-
-    for (const baseRequest of this.#recent) {
-      // A comparison takes time, and a delta that saves three quarters is good enough.
-      if (request.heldBytes < size / 4) break;
-      describeByBase(request, baseRequest, baseRequest.wholeBytes!);
-    }
-
-    this.#recent.unshift(request);
-    for (const retired of this.#recent.splice(MAX_BASES)) {
-      if (retired.asDelta) retired.wholeBytes = undefined;
-    }
-    return request;
+  for (const baseRequest of recentRequests) {
+    // A comparison takes time, and a delta that saves three quarters is good enough.
+    if (request.heldBytes < size / 4) break;
+    describeByBase(request, baseRequest, baseRequest.wholeBytes!);
   }
+
+  recentRequests.unshift(request);
+  for (const retired of recentRequests.splice(MAX_BASES)) {
+    if (retired.asDelta) retired.wholeBytes = undefined;
+  }
+  return request;
 }
 
 /** The request's bytes, rebuilt from its bases if they are not held. */

@@ -4,8 +4,8 @@ import type { Entry } from "./entry.ts";
 import type { Ledger } from "./ledger.ts";
 import { LARGE_RESPONSE_BYTES, MAX_KEEP_MS, MAX_PAUSE_MS, MAX_POST_CHARACTERS, MAX_WAITING_TRACES } from "./limits.ts";
 import { shares } from "./process-share.ts";
-import { Queue } from "./queue.ts";
-import { createSender, type Sender } from "./sender.ts";
+import { createQueue } from "./queue.ts";
+import { createSender } from "./sender.ts";
 import type { PostResult, Upload } from "./upload.ts";
 import { letProcessExit, waitAtMost } from "./wait.ts";
 
@@ -14,180 +14,181 @@ const TIMED_OUT = "the upload timed out";
 /** Between `ms` and twice that. Chance keeps many agents from retrying in step. */
 const withJitter = (ms: number): number => ms * (1 + Math.random());
 
+export interface Outbox {
+  enqueueEntry(entry: Entry): void;
+  /** Has what is waiting leave within `delayMs`. Resolves when all of it is stored, lost or left to the background. */
+  sendWithin(delayMs: number): Promise<void>;
+  /** Sends what is waiting now. Gives up when none of that has been settled for a whole timeout. */
+  flushWaiting(): Promise<void>;
+}
+
 /**
  * Decides when one trace's records are posted, one post at a time.
  *
  * A record or a flush sets a deadline, one timeout away. Until then a failed post is soon tried again, and the host is
  * kept waiting. After that, what is left is tried in the background, ever more rarely, for as long as the host lives.
  */
-export class Outbox {
-  readonly #ledger: Ledger;
-  readonly #timeout: number;
-  readonly #queue = new Queue();
-  readonly #sender: Sender;
+export function createOutbox(traceId: string, upload: Upload, ledger: Ledger, timeout: number): Outbox {
+  const queue = createQueue();
+  const { waitingEntries } = queue;
+  const sender = createSender(traceId, upload, queue, ledger);
 
-  #deadline = 0;
+  let deadline = 0;
   /** How many posts in a row have failed, and why. */
-  #failures = 0;
-  #failureReason = TIMED_OUT;
+  let failures = 0;
+  let failureReason = TIMED_OUT;
   /** Nothing is posted before this time, whatever is recorded or flushed. */
-  #retryAt = 0;
-  #waitingFlushes = 0;
+  let retryAt = 0;
+  let waitingFlushes = 0;
   /** The post that is under way, with the wait before it. */
-  #turn: Promise<void> | undefined;
-  #timer: ReturnType<typeof setTimeout> | undefined;
+  let turn: Promise<void> | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
   /** What the host waits for. It is undefined while nothing is waiting, or only the background is at work. */
-  #hostWait: ReturnType<typeof deferred<void>> | undefined;
+  let hostWait: ReturnType<typeof deferred<void>> | undefined;
 
-  constructor(traceId: string, upload: Upload, ledger: Ledger, timeout: number) {
-    this.#sender = createSender(traceId, upload, this.#queue, ledger);
-    this.#ledger = ledger;
-    this.#timeout = timeout;
-  }
-
-  enqueueEntry(entry: Entry): void {
+  function enqueueEntry(entry: Entry): void {
     const responseBytes = entry.response?.length ?? 0;
     entry.queuedAt = Date.now();
     entry.heldBytes = (entry.request ?? toJson(entry.wireFields)).length;
     // A large request may fit in a post only as a delta, so it must not overtake its base.
     entry.givesWay = entry.heldBytes + responseBytes > MAX_POST_CHARACTERS;
-    if (!this.#queue.reserveRoom(entry)) return this.#ledger.noteLost("the upload queue was full", entry);
+    if (!queue.reserveRoom(entry)) return ledger.noteLost("the upload queue was full", entry);
 
     // A request and its response may each fit in a post, and not fit in one together. If the request goes ahead, the
     // whole step needs only a small delta on it.
     if (responseBytes > LARGE_RESPONSE_BYTES) {
       const wireFields = { ...entry.wireFields, outcome: null };
-      this.#queue.waitingEntries.add({ ...entry, wireFields, response: "", isAuxiliary: true });
+      waitingEntries.add({ ...entry, wireFields, response: "", isAuxiliary: true });
     }
-    this.#queue.waitingEntries.add(entry);
+    waitingEntries.add(entry);
   }
 
-  /** Has what is waiting leave within `delayMs`. Resolves when all of it is stored, lost or left to the background. */
-  sendWithin(delayMs: number): Promise<void> {
-    this.#extendDeadline();
+  function sendWithin(delayMs: number): Promise<void> {
+    extendDeadline();
     // What can wait leaves with the post that is already scheduled.
-    if (!delayMs || !this.#hostWait) this.#setTimer(delayMs);
-    this.#hostWait ??= deferred();
-    return this.#hostWait.promise;
+    if (!delayMs || !hostWait) setTimer(delayMs);
+    hostWait ??= deferred();
+    return hostWait.promise;
   }
 
-  /** Sends what is waiting now. Gives up when none of that has been settled for a whole timeout. */
-  async flush(): Promise<void> {
-    let left = [...this.#queue.waitingEntries];
-    this.#extendDeadline();
-    this.#startTurn();
-    let deadline = this.#deadline;
+  async function flushWaiting(): Promise<void> {
+    let left = [...waitingEntries];
+    extendDeadline();
+    startTurn();
+    let giveUpAt = deadline;
 
-    this.#waitingFlushes++;
-    while (this.#turn && (left.length || this.#sender.hasGap()) && Date.now() < deadline) {
-      await waitAtMost(deadline - Date.now(), this.#turn);
-      const stillLeft = left.filter((entry) => this.#queue.waitingEntries.has(entry));
-      if (stillLeft.length < left.length) deadline = Date.now() + this.#timeout;
+    waitingFlushes++;
+    while (turn && (left.length || sender.hasGap()) && Date.now() < giveUpAt) {
+      await waitAtMost(giveUpAt - Date.now(), turn);
+      const stillLeft = left.filter((entry) => waitingEntries.has(entry));
+      if (stillLeft.length < left.length) giveUpAt = Date.now() + timeout;
       left = stillLeft;
     }
-    this.#waitingFlushes--;
+    waitingFlushes--;
 
     const kept = left.filter((entry) => !entry.isAuxiliary).length;
-    if (kept) this.#ledger.noteDelay(this.#failureReason, kept);
+    if (kept) ledger.noteDelay(failureReason, kept);
   }
 
-  #extendDeadline(): void {
-    this.#deadline = Date.now() + this.#timeout;
-    this.#renewShare(this.#deadline);
+  function extendDeadline(): void {
+    deadline = Date.now() + timeout;
+    renewShare(deadline);
   }
 
   /** The share is next renewed at `time`, or when the post that starts by then has ended. */
-  #renewShare(time: number): void {
-    this.#queue.holdShareUntil(time + this.#timeout);
+  function renewShare(time: number): void {
+    queue.holdShareUntil(time + timeout);
   }
 
-  #setTimer(delayMs: number): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#startTurn(), delayMs);
+  function setTimer(delayMs: number): void {
+    clearTimeout(timer);
+    timer = setTimeout(startTurn, delayMs);
   }
 
-  #startTurn(): void {
-    clearTimeout(this.#timer);
-    if (this.#queue.waitingEntries.size || this.#sender.hasGap()) this.#turn ??= this.#takeTurn();
-    else this.#stop();
+  function startTurn(): void {
+    clearTimeout(timer);
+    if (waitingEntries.size || sender.hasGap()) turn ??= takeTurn();
+    else stop();
   }
 
-  async #takeTurn(): Promise<void> {
-    const hadRecords = this.#queue.waitingEntries.size > 0;
-    const { isRefused } = await this.#postWhenAllowed();
-    this.#turn = undefined;
+  async function takeTurn(): Promise<void> {
+    const hadRecords = waitingEntries.size > 0;
+    const { isRefused } = await postWhenAllowed();
+    turn = undefined;
 
     // A gap that was refused by itself waits for the next record or flush.
-    if (isRefused && !hadRecords && !this.#queue.waitingEntries.size) return this.#stop();
+    if (isRefused && !hadRecords && !waitingEntries.size) return stop();
     // A flush does not sit through one refusal after another.
-    const isOver = Math.max(Date.now(), this.#retryAt) >= this.#deadline || (isRefused && this.#waitingFlushes);
-    if (this.#failures && isOver) this.#leaveToBackground();
-    else this.#startTurn();
+    const isOver = Math.max(Date.now(), retryAt) >= deadline || (isRefused && waitingFlushes);
+    if (failures && isOver) leaveToBackground();
+    else startTurn();
   }
 
-  async #postWhenAllowed(): Promise<PostResult> {
-    if (this.#retryAt > Date.now()) {
-      if (this.#retryAt >= this.#deadline) return {};
-      await waitAtMost(this.#retryAt - Date.now());
+  async function postWhenAllowed(): Promise<PostResult> {
+    if (retryAt > Date.now()) {
+      if (retryAt >= deadline) return {};
+      await waitAtMost(retryAt - Date.now());
     }
-    if (!this.#failures) this.#extendDeadline();
+    if (!failures) extendDeadline();
     // A post holds the process open, so one that starts before the deadline ends with it.
-    const remainingMs = this.#deadline - Date.now();
-    const result = await this.#sender
-      .postOnce(remainingMs > 0 ? remainingMs : this.#timeout, this.#failures > 0)
+    const remainingMs = deadline - Date.now();
+    const result = await sender
+      .postOnce(remainingMs > 0 ? remainingMs : timeout, failures > 0)
       .catch((error): PostResult => ({ failureReason: describeError(error) }));
     if (result.rejected) {
-      this.#failures = 0;
-      this.#failureReason = TIMED_OUT;
+      failures = 0;
+      failureReason = TIMED_OUT;
     } else {
-      this.#noteFailure(result);
+      noteFailure(result);
     }
     return result;
   }
 
-  #noteFailure({ failureReason, retryAfterMs = 0, isRefused }: PostResult): void {
-    this.#failures++;
+  function noteFailure(result: PostResult): void {
+    const { retryAfterMs = 0, isRefused } = result;
+    failures++;
     // A post that the deadline cut short says less than the answer before it.
-    this.#failureReason = failureReason ?? this.#failureReason;
+    failureReason = result.failureReason ?? failureReason;
     // The waits double from 200 ms, and stay short enough for the last try to come near the deadline.
-    const backoffMs = withJitter(Math.min(100 * 2 ** this.#failures, this.#timeout / 16));
-    if (!isRefused) this.#retryAt = Date.now() + Math.max(backoffMs, Math.min(retryAfterMs, MAX_KEEP_MS));
+    const backoffMs = withJitter(Math.min(100 * 2 ** failures, timeout / 16));
+    if (!isRefused) retryAt = Date.now() + Math.max(backoffMs, Math.min(retryAfterMs, MAX_KEEP_MS));
 
-    for (const entry of this.#queue.waitingEntries) {
+    for (const entry of waitingEntries) {
       const age = Date.now() - entry.queuedAt!;
       if (age > MAX_KEEP_MS) {
-        this.#sender.loseEntry(this.#failureReason, entry);
-      } else if (age > this.#timeout) {
+        sender.loseEntry(failureReason, entry);
+      } else if (age > timeout) {
         entry.givesWay = true;
-        this.#ledger.noteDelay(this.#failureReason);
+        ledger.noteDelay(failureReason);
       }
     }
   }
 
-  #leaveToBackground(): void {
-    const { waitingEntries } = this.#queue;
+  function leaveToBackground(): void {
     if (shares.size > MAX_WAITING_TRACES) {
-      for (const entry of waitingEntries) this.#sender.loseEntry(this.#failureReason, entry);
-      return this.#stop();
+      for (const entry of waitingEntries) sender.loseEntry(failureReason, entry);
+      return stop();
     }
-    this.#releaseHost();
-    if (waitingEntries.size) this.#ledger.noteDelay(this.#failureReason);
+    releaseHost();
+    if (waitingEntries.size) ledger.noteDelay(failureReason);
 
     // The longer it has been since the last record or flush, the longer the pause.
-    const idleMs = Date.now() - this.#deadline + this.#timeout;
-    const pauseMs = Math.max(this.#retryAt - Date.now(), 0) + withJitter(Math.min(idleMs / 4, MAX_PAUSE_MS));
-    this.#renewShare(Date.now() + pauseMs);
-    this.#setTimer(pauseMs);
-    letProcessExit(this.#timer);
+    const idleMs = Date.now() - deadline + timeout;
+    const pauseMs = Math.max(retryAt - Date.now(), 0) + withJitter(Math.min(idleMs / 4, MAX_PAUSE_MS));
+    renewShare(Date.now() + pauseMs);
+    setTimer(pauseMs);
+    letProcessExit(timer);
   }
 
-  #stop(): void {
-    this.#queue.releaseShare();
-    this.#releaseHost();
+  function stop(): void {
+    queue.releaseShare();
+    releaseHost();
   }
 
-  #releaseHost(): void {
-    this.#hostWait?.resolve();
-    this.#hostWait = undefined;
+  function releaseHost(): void {
+    hostWait?.resolve();
+    hostWait = undefined;
   }
+
+  return { enqueueEntry, sendWithin, flushWaiting };
 }

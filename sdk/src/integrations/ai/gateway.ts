@@ -1,3 +1,4 @@
+import { followGlobalFetch } from "../../capture/global-fetch.ts";
 import type { Trace } from "../../types.ts";
 import { fetchThrough } from "../fetch-through.ts";
 
@@ -38,6 +39,12 @@ function asRecorded(
   }
 }
 
+/** The way to the global `fetch`, inside a plain function. `wrap` would otherwise unwrap it, and miss a later replacement. */
+function defaultInner(): typeof fetch {
+  const follow = followGlobalFetch();
+  return (input, init) => follow(input, init);
+}
+
 /**
  * A `fetch` for Vercel's AI Gateway that records each call with its model's id. It sends through `inner`.
  *
@@ -45,7 +52,7 @@ function asRecorded(
  * const gateway = createGateway({ fetch: gatewayFetch(trace) });
  * await generateText({ model: gateway("openai/gpt-5"), prompt });
  */
-export function gatewayFetch(trace: Trace, inner: typeof fetch = (input, init) => fetch(input, init)): typeof fetch {
+export function gatewayFetch(trace: Trace, inner: typeof fetch = defaultInner()): typeof fetch {
   return (input, init) => {
     const recorded = asRecorded(input, init);
     if (!recorded) return fetchThrough(trace, inner)(input, init);

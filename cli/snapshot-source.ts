@@ -29,10 +29,15 @@ export function snapshotFile(path: string): unknown {
   return value;
 }
 
-/** A query takes a snapshot in one argument, or the id of a stored run in another. */
-export async function resolveSource(api: Api, source: string): Promise<{ snapshot?: unknown; traceId?: string }> {
+/** A query takes a snapshot in one argument, or the id of a stored run in another. `exact` takes no start of an id. */
+export async function resolveSource(
+  api: Api,
+  source: string,
+  exact = false,
+): Promise<{ snapshot?: unknown; traceId?: string }> {
   if (!isStored(source)) return { snapshot: snapshotFile(source) };
-  return { traceId: await findTraceId(api, source.slice(STORED.length)) };
+  const name = source.slice(STORED.length);
+  return { traceId: exact ? name : await findTraceId(api, name) };
 }
 
 export async function loadSnapshot(connection: Connection, source: string): Promise<Snapshot> {

@@ -37,6 +37,23 @@ export function money(dollars: Amount): string {
   return `$${dollars.toFixed(decimals)}`;
 }
 
+/** Marks a written total as a lower bound, if it leaves steps out. */
+export const atLeast = (total: string, stepsLeftOut: number | undefined): string =>
+  stepsLeftOut && total !== UNKNOWN ? `≥ ${total.replace(/^< .*/, "$$0")}` : total;
+
+/** Whether `atLeast` marks one of a trace's totals. */
+export const hasPartialTotal = (trace: {
+  total_tokens: Amount;
+  total_cost_usd: Amount;
+  steps_without_usage?: number;
+  steps_without_cost?: number;
+}): boolean =>
+  (trace.total_tokens != null && trace.steps_without_usage !== undefined) ||
+  (trace.total_cost_usd != null && trace.steps_without_cost !== undefined);
+
+/** What the mark of `atLeast` means. */
+export const AT_LEAST_NOTE = "≥ marks a total that leaves out steps whose usage or price is unknown.";
+
 export function duration(ms: Amount): string {
   if (ms == null) return UNKNOWN;
   return ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;

@@ -9,7 +9,7 @@ inputs:
     description: A key that can read.
     required: true
   trace:
-    description: 'The trace: an id, the start of one, or "latest".'
+    description: 'The trace: its whole id, or "latest".'
     required: true
   agent:
     description: Check only this agent's steps.

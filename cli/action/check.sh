@@ -24,6 +24,8 @@ check() {
   while read -r value; do
     [[ -z $value ]] || args+=(--ignore "$value")
   done <<<"$INPUT_IGNORE"
+  # The start of an id could name another job's trace, if this job's was never sent.
+  [[ $INPUT_TRACE == latest ]] || args+=(--exact)
 
   if ! command -v ctxtrail >/dev/null; then
     echo "ctxtrail is not installed. Add it to the project's dependencies, and install those before this step."

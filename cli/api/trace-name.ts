@@ -1,4 +1,5 @@
 // The service takes exact ids. People type `latest`, or the start of one.
+import { note } from "../output/present.ts";
 import { UsageError, UserError } from "../terminal.ts";
 import { askOnce } from "./ask.ts";
 import { type Api, hasErrorCode } from "./client.ts";
@@ -35,7 +36,13 @@ export async function findTrace(api: Api, name: string): Promise<NamedTrace> {
     );
   }
   const hasMore = Boolean(cursor);
-  if (name === "latest" || (traces.length === 1 && !hasMore)) return first;
+  if (name === "latest") return first;
+  if (traces.length === 1 && !hasMore) {
+    // The trace that was meant may never have been sent.
+    if (first.trace_id !== name)
+      note(`No trace has the id ${JSON.stringify(name)}. Using ${first.trace_id}, which starts with it.`);
+    return first;
+  }
 
   let exact: NamedTrace | undefined = traces.find(({ trace_id }) => trace_id === name);
   if (!exact && hasMore) exact = await withExactId(api, name);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { money, percent, score, whole } from "../../worker/numbers.ts";
+import { atLeast, money, percent, score, whole } from "../../worker/numbers.ts";
 import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
 import { dim, type Lines, table } from "../output/layout.ts";
@@ -13,7 +13,7 @@ const render = ({ agents }: Shown<"get_fleet_health">): Lines =>
     { title: "flagged", cell: (agent) => whole(agent.traces_with_findings), right: true },
     { title: "quality", cell: (agent) => score(agent.quality), right: true },
     { title: "cached", cell: (agent) => percent(agent.cache_hit_rate), right: true },
-    { title: "cost", cell: (agent) => money(agent.cost_usd), right: true },
+    { title: "cost", cell: (agent) => atLeast(money(agent.cost_usd), agent.steps_without_cost), right: true },
     { title: "worst trace", cell: (agent) => agent.worst_traces[0]?.trace_id },
     {
       title: "findings (traces)",

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { money, percent, plural, whole } from "../../worker/numbers.ts";
+import { atLeast, money, percent, plural, whole } from "../../worker/numbers.ts";
 import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
 import { findTraceId } from "../api/trace-name.ts";
@@ -14,8 +14,9 @@ type CacheReport = Shown<"analyze_prompt_cache">;
 const rebilled = ({
   rebilled_tokens: tokens,
   rebilled_cost_usd: cost,
-}: Pick<CacheReport, "rebilled_tokens" | "rebilled_cost_usd">): Lines =>
-  tokens > 0 && `${plural(tokens, "token")} billed again${cost === null ? "" : ` (${money(cost)})`}`;
+  steps_without_cost: unpriced,
+}: Pick<CacheReport, "rebilled_tokens" | "rebilled_cost_usd" | "steps_without_cost">): Lines =>
+  tokens > 0 && `${plural(tokens, "token")} billed again${cost === null ? "" : ` (${atLeast(money(cost), unpriced)})`}`;
 
 const renderBreak = (each: CacheReport["breaks"][number]): Lines => [
   "",
@@ -38,7 +39,8 @@ function render(report: CacheReport): Lines {
     hanging("", `${bold(report.trace_id)}: ${report.summary}`),
     facts(
       rate === null ? "The provider reported no cached tokens" : `${percent(rate)} of the input was cached`,
-      Boolean(report.rebilled_cost_usd) && `${money(report.rebilled_cost_usd)} lost`,
+      Boolean(report.rebilled_cost_usd) &&
+        `${atLeast(money(report.rebilled_cost_usd), report.steps_without_cost)} lost`,
     ),
     report.breaks.map(renderBreak),
     report.misses.map((miss) => [

@@ -11,6 +11,7 @@ import { filled, listed, queryCommand, type QueryOptions, repeated, TRACE } from
 
 interface Options extends QueryOptions {
   session?: string;
+  exact?: boolean;
   agent?: string;
   maxContext?: string;
   maxContextPct?: string;
@@ -46,7 +47,7 @@ const rulesOf = (options: Options): ArgumentsOf<"check_trace"> => ({
 });
 
 async function check(name: string | undefined, options: Options): Promise<void> {
-  const { session, baseline, agent } = options;
+  const { session, baseline, agent, exact } = options;
   const rules = rulesOf(options);
   if (name !== undefined && session !== undefined)
     throw new UsageError("The trace is named twice. Leave --session out.");
@@ -54,10 +55,14 @@ async function check(name: string | undefined, options: Options): Promise<void> 
     throw new UsageError("No rule was given. Give one, such as --max-context 50000 or --fail-on-severity medium.");
 
   const api = new Api(options);
-  const traceId = await findTraceId(api, name ?? session ?? "latest");
-  const source = baseline === undefined ? undefined : await resolveSource(api, baseline);
+  const named = name ?? session ?? "latest";
+  if (exact && named === "") throw new UsageError("The name of the trace is empty. Give its id.");
+  // The service takes only whole ids.
+  const traceId = exact ? named : await findTraceId(api, named);
+  const source = baseline === undefined ? undefined : await resolveSource(api, baseline, exact);
   const report = await ask(api, "check_trace", {
     trace_id: traceId,
+    exact,
     ...rules,
     agent_name: agent,
     baseline: source?.snapshot,
@@ -73,6 +78,7 @@ export function addCheck(program: Command): void {
   queryCommand(program, "check", "hold a run to budgets and a baseline, for CI")
     .argument("[trace]", `${TRACE}, which is the default`)
     .option("--session <trace>", "ctxdiff's way to name the trace")
+    .option("--exact", "take a trace only by its whole id, so that a run which was never sent fails")
     .option("--agent <name>", "only this agent's steps")
     .optionsGroup("Rules:")
     .option("--max-context <tokens>", "in any step's input")

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { money, percent, plural, whole } from "../../worker/numbers.ts";
+import { atLeast, money, percent, plural, whole } from "../../worker/numbers.ts";
 import { ask } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
 import { findTraceId } from "../api/trace-name.ts";
@@ -17,15 +17,18 @@ function render(result: TokenAccounting): Lines {
   const { breakdown: rows, group_by: grouping, total_prompt_tokens: sent, total_cache_read_tokens: cached } = result;
   const total = rows.reduce((sum, row) => sum + inputOf(row), 0);
   const largest = Math.max(1, ...rows.map(inputOf));
+  // A step that is left out could have had a part in any estimated share.
+  const leftOutOf = (row: Row): Row | TokenAccounting => (result.estimated ? result : row);
   const input = (row: Row): string =>
     row.estimated_unreported_tokens === undefined ? whole(row.prompt_tokens) : `~${whole(inputOf(row))}`;
   return [
     facts(
       bold(result.trace_id),
-      sent === null ? "no usage reported" : `${plural(sent, "token")} in`,
+      sent === null ? "no usage reported" : `${atLeast(plural(sent, "token"), result.steps_without_usage)} in`,
       Boolean(cached) && `${whole(cached)} cached`,
-      result.total_completion_tokens !== null && `${whole(result.total_completion_tokens)} out`,
-      result.total_cost_usd !== null && money(result.total_cost_usd),
+      result.total_completion_tokens !== null &&
+        `${atLeast(whole(result.total_completion_tokens), result.steps_without_usage)} out`,
+      result.total_cost_usd !== null && atLeast(money(result.total_cost_usd), result.steps_without_cost),
     ),
     "",
     table(rows, [
@@ -33,8 +36,12 @@ function render(result: TokenAccounting): Lines {
       { title: "in", cell: input, right: true },
       { title: "share", cell: (row) => (grouping === "step" ? "" : percent(inputOf(row) / (total || 1))), right: true },
       { title: "cached", cell: (row) => (cached ? whole(row.cache_read_tokens) : ""), right: true },
-      { title: "out", cell: (row) => whole(row.completion_tokens), right: true },
-      { title: "cost", cell: (row) => money(row.cost_usd), right: true },
+      {
+        title: "out",
+        cell: (row) => atLeast(whole(row.completion_tokens), leftOutOf(row).steps_without_usage),
+        right: true,
+      },
+      { title: "cost", cell: (row) => atLeast(money(row.cost_usd), leftOutOf(row).steps_without_cost), right: true },
       { title: "input", cell: (row) => paint("cyan", bar(inputOf(row) / largest)) },
     ]),
     Boolean(result.dead_tools?.length) && "",

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { money, whole } from "../../worker/numbers.ts";
+import { AT_LEAST_NOTE, atLeast, hasPartialTotal, money, whole } from "../../worker/numbers.ts";
 import { apiName, wordFor, type Words } from "../../worker/phrase.ts";
 import type { ResultOf } from "../../worker/queries/registry.ts";
 import { type ArgumentsOf, askForPage } from "../api/ask.ts";
@@ -75,8 +75,8 @@ const render = ({ traces }: Shown<"list_traces">): Lines =>
     { title: "agent", cell: (trace) => trace.agents?.join(",") ?? trace.agent_name ?? "" },
     { title: "last active", cell: (trace) => time(trace.last_step_at ?? trace.created_at) },
     { title: "steps", cell: (trace) => whole(trace.step_count), right: true },
-    { title: "tokens", cell: (trace) => whole(trace.total_tokens), right: true },
-    { title: "cost", cell: (trace) => money(trace.total_cost_usd), right: true },
+    { title: "tokens", cell: (trace) => atLeast(whole(trace.total_tokens), trace.steps_without_usage), right: true },
+    { title: "cost", cell: (trace) => atLeast(money(trace.total_cost_usd), trace.steps_without_cost), right: true },
     { title: "findings", cell: findingsCell },
     { title: "metadata", cell: (trace) => dim(pairs(trace.metadata)) },
   ]);
@@ -104,6 +104,7 @@ export function addTraces(program: Command): void {
       const filters = { query, agent_name, metadata, has_anomalies, since, until };
       const result = await list(new Api(options), filters, options.all ? Infinity : options.limit);
       present(options, result, render);
+      if (result.traces.some(hasPartialTotal) && !options.json) note(AT_LEAST_NOTE);
       if (result.next_cursor) note("There may be more. Raise --limit, or give --all.");
       const isFiltered = Object.values(filters).some((value) => value !== undefined);
       if (result.traces.length === 0 && !options.json) sayWhyEmpty(result, isFiltered);

@@ -40,10 +40,16 @@ function assertionLines(assertion: Assertion, widest: number): Lines {
   ];
 }
 
+/** What was not checked, apart from what an unmeasured rule has said already. */
+const notChecked = ({ not_checked: all = [], assertions }: CheckReport): string[] =>
+  all.filter((text) => !assertions.some(({ details }) => details.some((detail) => detail.startsWith(text))));
+
 export function renderCheck(report: CheckReport): Lines {
+  const unlisted = notChecked(report);
   const widest = Math.max(...report.assertions.map(({ name }) => name.length));
   return [
     report.assertions.map((each) => assertionLines(each, widest)),
+    unlisted.length > 0 && ["", dim("Not checked"), unlisted.map((text) => dim(hanging("  ", text)))],
     "",
     `${bold(report.trace_id)} ${verdict(report)}.`,
   ];
@@ -57,6 +63,7 @@ const escaped = (text: string): string => text.replaceAll("\n", " ").replaceAll(
 
 export function jobSummary(report: CheckReport): string {
   const { assertions, trace_id: id } = report;
+  const unlisted = notChecked(report);
   const tick = fenceFor(id, 1);
   const details = assertions.flatMap((each) => {
     const text = detailsOf(each).join("\n");
@@ -72,6 +79,7 @@ export function jobSummary(report: CheckReport): string {
       (each) => `| ${flagOf(each)} | ${each.passed ? "✅" : "❌"} ${each.result} | ${escaped(each.summary)} |`,
     ),
     ...details,
+    ...(unlisted.length > 0 ? ["", "**Not checked**", "", ...unlisted.map((text) => `- ${escaped(text)}`)] : []),
     "\n",
   ].join("\n");
 }

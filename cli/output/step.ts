@@ -37,7 +37,7 @@ function heading(step: StepContext): Lines {
     facts(
       inputSize(tokens?.prompt_tokens, window),
       Boolean(tokens?.cache_read_tokens) && `${whole(tokens?.cache_read_tokens)} cached`,
-      tokens?.completion_tokens != null && `${whole(tokens.completion_tokens)} out`,
+      tokens?.completion_tokens != null && `${whole(tokens.billed_output_tokens ?? tokens.completion_tokens)} out`,
       cost != null && money(cost),
       call.latency_ms !== undefined && duration(call.latency_ms),
       step.state !== "ok" && paint("red", `${step.state?.replace("_", " ")} ${call.status ?? ""}`.trim()),

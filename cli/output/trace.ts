@@ -1,5 +1,5 @@
 // A run at a glance.
-import { duration, money, plural, whole } from "../../worker/numbers.ts";
+import { AT_LEAST_NOTE, atLeast, hasPartialTotal, duration, money, plural, whole } from "../../worker/numbers.ts";
 import { bold, dim, facts, hanging, type Lines, paint, table } from "./layout.ts";
 import type { Shown } from "./present.ts";
 import { pairs, time } from "./values.ts";
@@ -50,10 +50,17 @@ export function renderTrace(trace: Trace): Lines {
     ),
     facts(
       plural(trace.step_count, "step"),
-      trace.total_tokens === null ? "no usage reported" : plural(trace.total_tokens, "token"),
-      trace.total_cost_usd !== null && money(trace.total_cost_usd),
-      findings > 0 ? paint("yellow", plural(findings, "finding")) : "no findings",
+      trace.total_tokens === null
+        ? "no usage reported"
+        : atLeast(plural(trace.total_tokens, "token"), trace.steps_without_usage),
+      trace.total_cost_usd !== null && atLeast(money(trace.total_cost_usd), trace.steps_without_cost),
+      findings > 0
+        ? paint("yellow", plural(findings, "finding"))
+        : trace.coverage?.complete === false
+          ? "no findings in what was checked"
+          : "no findings",
     ),
+    hasPartialTotal(trace) && dim(hanging("", AT_LEAST_NOTE)),
     Object.keys(metadata).length > 0 && dim(hanging("", pairs(metadata))),
     trace.tags.length > 0 &&
       dim(`Tagged: ${[...new Set(trace.tags.map(({ label }) => label ?? "(damaged)"))].join(", ")}`),

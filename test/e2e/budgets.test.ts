@@ -74,13 +74,13 @@ test.each([
     single({ response: 'data: {"choices":[],"usage":{"prompt_tokens":9}}\n\n', outcome: "aborted" }),
     /did not finish/,
   ],
-  [{ no_findings: ["model_error"] }, single({ response: undefined, status: undefined }), /no response/],
+  [{ no_findings: ["model_error"] }, single({ response: undefined, status: undefined }), /No response/],
   [
     { no_dead_schemas: true },
     single({ response: "{}", status: 500, params: { tools: [schema("read")] } }),
     /never answered/,
   ],
-  [{ fail_on_severity: "high" }, single({ request: "?" }), /not analysed/],
+  [{ fail_on_severity: "high" }, single({ request: "?" }), /Not analysed/],
   [{ max_context: 1e6 }, new Run(newId()).tool("t", {}, 1), /no steps/],
 ])("%j fails as unmeasured", async (rules, run, words) => {
   expect(await check(run, rules)).toMatchObject({

@@ -50,7 +50,15 @@ describe("check", () => {
   });
 
   test.for([
-    ["--session sam --max-context 5000 --agent support", 0, /^PASS {2}max-context[^]*sample passed 1 rule\.\n$/],
+    [
+      "--session sam --max-context 5000 --agent support",
+      0,
+      /^PASS {2}max-context[^]*sample passed 1 rule\.\nNo trace has the id "sam"\. Using sample,/,
+    ],
+    ["sam --exact --max-context 5000", 1, /There is no trace "sam"/],
+    ["sample --exact --max-context 5000", 0, /sample passed 1 rule\.\n$/],
+    ["other --exact --baseline trace:goo", 1, /There is no trace "goo"/],
+    ["--exact --max-context 5000", 2, /--exact needs the whole id/],
     ["sam --no-findings truncation", 1, /^FAIL {2}no-findings {2}1 violation\n +│ Step 3, truncation/],
     ["other --baseline trace:good", 1, /TOOLS_CHANGED[^]*A-2/],
     ["other --baseline trace:good --ignore tools[].args", 0, /PASS {2}baseline/],
@@ -131,6 +139,14 @@ describe("the action", () => {
       code: 2,
       exitCode: "2",
     });
+  });
+
+  test("it never checks another trace whose id starts with the one that it was given", async () => {
+    expect(await act({ trace: "goo", "max-context": "9000" })).toMatchObject({
+      code: 1,
+      report: expect.stringContaining('no trace "goo"'),
+    });
+    expect((await act({ trace: "latest", "max-context": "9000" })).report).toContain("1 rule");
   });
 
   test("an input is never shell code", async () => {

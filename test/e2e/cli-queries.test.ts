@@ -209,7 +209,7 @@ test("each failure gets one line, and 2 if the call was wrong", async () => {
     [["traces", "--since", "soon"], 2, "--since"],
     [["show", "list_traces"], 1, `No trace's id starts with "list_traces"`],
     [["show", ""], 2, "is empty"],
-    [["show", "sam", "9"], 1, "steps 0 to 4; `ctxtrail show` lists them"],
+    [["show", "sample-refund", "9"], 1, "steps 0 to 4; `ctxtrail show` lists them"],
     [["tokens", "--by", "colour"], 2, "--by must be one of"],
     [["show", "--raw", "--json"], 2, "cannot be used with"],
   ];

@@ -57,12 +57,16 @@ test("a healthy run gets a short nothing found, with what was and was not checke
   run.step([], undefined, { request: "not JSON" });
   const answer = await explain(run);
   expect(answer).toMatchObject({
-    summary: "Nothing found in 6 steps.",
+    summary: "Nothing found in 6 steps. Not everything could be checked.",
     causes: [],
-    checked: expect.arrayContaining(["truncation", "cache_break"]),
+    checked: [],
   });
   expect(answer.not_checked.join()).toMatch(/Not analysed: 1 step.*3 tool results/);
   expect(JSON.stringify(answer).length).toBeLessThan(1000);
+  expect(await explain(loop())).toMatchObject({
+    summary: "Nothing found in 6 steps.",
+    checked: expect.arrayContaining(["truncation", "cache_break"]),
+  });
 });
 
 test("a run that cannot be read is not called healthy", async () => {

@@ -87,8 +87,18 @@ function placeOf({
   };
 }
 
+/** A tool that threw has no result to compare, and that leaves nothing unchecked. */
+function isUnchecked({ record, verdict }: Join, step: StepInput): boolean {
+  if (record.error !== undefined) return false;
+  const isRedacted = record.redacted || step.redacted === true;
+  return record.result === undefined || (isRedacted && verdict?.kind === "not_compared");
+}
+
 /** What a step's summary keeps of the tool results that entered it. */
-function resultsOf(facts: Omit<StepFacts, "summary">): Pick<StepSummary, "results" | "resultPreviews" | "links"> {
+function resultsOf(
+  facts: Omit<StepFacts, "summary">,
+  step: StepInput,
+): Pick<StepSummary, "results" | "resultPreviews" | "links"> {
   const { context, account, joins, newResults } = facts;
   const blocks = context?.blocks ?? [];
   const results = account.entering.filter((index) => blocks[index]!.kind === "tool_result").slice(-MAX_LISTED);
@@ -101,7 +111,7 @@ function resultsOf(facts: Omit<StepFacts, "summary">): Pick<StepSummary, "result
       block: sentIndexOf(blocks, block),
       verdict: verdict?.kind ?? "not_compared",
       inMessage: blocks[block]?.kind === "text" || undefined,
-      lacksResult: (record.result === undefined && record.error === undefined) || undefined,
+      isUnchecked: isUnchecked({ record, block, verdict }, step) || undefined,
     })),
   };
 }
@@ -152,7 +162,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     ...described,
     ...priceOf(described.usage, tariff),
     ...placeOf(around),
-    ...resultsOf(known),
+    ...resultsOf(known, input),
     shares: sharesOf([...heldReply, ...seen], tags, heldShares(around)),
     tags: unlessEmpty(tagsPresent(known)),
     turns: unlessEmpty(recentTurns(known)),

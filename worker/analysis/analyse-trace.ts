@@ -108,7 +108,9 @@ export class TraceAnalyser {
       ...(await toolFailures(toolCalls, summaries)),
       ...(await abandonedCalls(this.#history, steps, toolCalls)),
     ];
-    const lastGapEnd = gaps.length > 0 ? gaps.reduce((last, gap) => Math.max(last, gap.until), 0) : undefined;
+    // A gap whose end is unknown runs to Infinity, which JSON cannot hold.
+    const gapEnds = gaps.map(({ until }) => Math.min(until, Number.MAX_SAFE_INTEGER));
+    const lastGapEnd = gapEnds.toSorted((a, b) => a - b).at(-1);
     return {
       observations: observations.length > 0 ? observations : undefined,
       lastGapEnd,

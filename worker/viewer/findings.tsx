@@ -48,6 +48,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
   const sum = (field: "rebilled_tokens" | "rebilled_cost_usd"): number =>
     billed.reduce((total, each) => total + (each[field] ?? 0), 0);
   // A later step gives only the heading, unless it is the one that sets the severity.
+  const isPriced = billed.every(({ rebilled_cost_usd: cost }) => cost != null);
   const isRepeat = at !== undefined && at !== first && at !== finding.worst?.step_index;
   const stepLink = (index: number, id?: string): JSX.Element =>
     index === at ? <>this step</> : <a href={links.step(index, id)}>step {index}</a>;
@@ -89,7 +90,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
             {consequences.length > 0 &&
               ` It also caused: ${[...new Set(consequences.map((each) => words(each.type)))].join(", ")}.`}
             {billed.length > 0 &&
-              ` About ${whole(sum("rebilled_tokens"))} tokens were billed again${sum("rebilled_cost_usd") > 0 ? ` (${money(sum("rebilled_cost_usd"))})` : ""}.`}
+              ` About ${whole(sum("rebilled_tokens"))} tokens were billed again${isPriced && sum("rebilled_cost_usd") > 0 ? ` (${money(sum("rebilled_cost_usd"))})` : ""}.`}
             {finding.count > 1 && !evidence?.tools && ` Seen ${plural(finding.count, "time")}.`}
           </p>
           {/* A step's own page shows the same in full. */}

@@ -4,7 +4,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
 import { asText } from "../formats/json.ts";
 import { projectPath, tracePath } from "../links.ts";
-import { money, percent, plural, score, whole } from "../numbers.ts";
+import { hasPartialTotal, AT_LEAST_NOTE, atLeast, money, percent, plural, score, whole } from "../numbers.ts";
 import type { listTracesQuery } from "../queries/traces/list-traces.ts";
 import type { FleetView } from "../queries/views/view-fleet.ts";
 import { clip } from "../text.ts";
@@ -134,7 +134,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
       whole(agent.traces),
       whole(agent.steps),
       percent(agent.cache_hit_rate),
-      money(agent.cost_usd),
+      atLeast(money(agent.cost_usd), agent.steps_without_cost),
       worst && <a href={tracePath(site.project, worst.trace_id)}>{clip(worst.trace_id, 40)}</a>,
       <Time at={agent.last_active_at} />,
     ];
@@ -161,7 +161,13 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
             <Period filters={filters} />
             <button type="submit">Apply</button>
           </form>
-          <Notes notes={[fleet.analysis && STILL_ANALYSING, fleet.coverage && forViewer(fleet.coverage)]} />
+          <Notes
+            notes={[
+              fleet.analysis && STILL_ANALYSING,
+              fleet.coverage && forViewer(fleet.coverage),
+              fleet.agents.some((agent) => agent.cost_usd !== null && agent.steps_without_cost) && AT_LEAST_NOTE,
+            ]}
+          />
           {rows.length > 0 ? (
             <Table
               name="Agents"
@@ -217,8 +223,8 @@ export function tracesPage(
     trace.agents?.join(", ") ?? trace.agent_name ?? "–",
     <TraceFindings trace={trace} />,
     whole(trace.step_count),
-    whole(trace.total_tokens),
-    money(trace.total_cost_usd),
+    atLeast(whole(trace.total_tokens), trace.steps_without_usage),
+    atLeast(money(trace.total_cost_usd), trace.steps_without_cost),
     <Time at={trace.last_step_at ?? trace.created_at} />,
   ]);
   return projectPage(
@@ -243,7 +249,7 @@ export function tracesPage(
             <Period filters={filters} />
             <button type="submit">Apply</button>
           </form>
-          <Notes notes={[analysis && STILL_ANALYSING]} />
+          <Notes notes={[analysis && STILL_ANALYSING, traces.some(hasPartialTotal) && AT_LEAST_NOTE]} />
           {rows.length > 0 ? (
             <Table
               name="Traces"

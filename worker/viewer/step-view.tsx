@@ -176,7 +176,7 @@ export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: bo
           ],
           ["Cached", cached !== null && whole(cached)],
           ["Of the window", input !== null && call.context_window && percent(input / call.context_window)],
-          ["Output tokens", output !== null && whole(output)],
+          ["Output tokens", output !== null && whole(call.token_counts?.billed_output_tokens ?? output)],
           ["Time", call.latency_ms !== undefined && duration(call.latency_ms)],
           ["Cost", call.cost_usd != null && money(call.cost_usd)],
         ]}

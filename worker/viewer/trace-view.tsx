@@ -3,7 +3,8 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { asText } from "../formats/json.ts";
-import { duration, money, plural, whole } from "../numbers.ts";
+import { AT_LEAST_NOTE, hasPartialTotal, atLeast, duration, money, plural, whole } from "../numbers.ts";
+import { sentences } from "../queries/support/results.ts";
 import type { Outline } from "../queries/traces/get-trace.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
 import { clip } from "../text.ts";
@@ -18,7 +19,7 @@ import { forViewer } from "./vocabulary.ts";
 const OPEN_FINDINGS = 4;
 
 function Findings({ view, links }: { view: TraceView; links: TraceLinks }): JSX.Element {
-  const { findings, cause_count: causes, finding_count, not_checked, analysed_steps } = view;
+  const { findings, cause_count: causes, finding_count, not_checked, caveat, analysed_steps } = view;
   const items = findings.map((finding, at) => (
     <FindingItem finding={finding} links={links} rank={at < causes ? at + 1 : undefined} />
   ));
@@ -36,9 +37,9 @@ function Findings({ view, links }: { view: TraceView; links: TraceLinks }): JSX.
       {causes > 0 ? (
         <ol class="findings">{items.slice(0, open)}</ol>
       ) : (
-        <p class={`verdict ${analysed_steps > 0 ? "good" : ""}`}>
+        <p class={`verdict ${analysed_steps > 0 && !caveat ? "good" : ""}`}>
           {analysed_steps > 0
-            ? `Nothing found in ${plural(analysed_steps, "step")}.`
+            ? sentences([`Nothing found in ${plural(analysed_steps, "step")}.`, caveat])
             : "Nothing could be checked: no step has a request that can be read."}
         </p>
       )}
@@ -154,14 +155,21 @@ export function TraceBody({ outline, view, links, actions, pages }: Shown): JSX.
             clip(agents.map(({ name, version }) => (version ? `${name} ${version}` : name)).join(", "), 120),
           ],
           ["Steps", whole(step_count)],
-          ["Tokens", outline.total_tokens !== null && whole(outline.total_tokens)],
-          ["Cost", outline.total_cost_usd !== null && money(outline.total_cost_usd)],
+          [
+            "Tokens",
+            outline.total_tokens !== null && atLeast(whole(outline.total_tokens), outline.steps_without_usage),
+          ],
+          [
+            "Cost",
+            outline.total_cost_usd !== null && atLeast(money(outline.total_cost_usd), outline.steps_without_cost),
+          ],
           ["Started", <Time at={outline.created_at} />],
         ]}
       />
       <Notes
         notes={[
           view.is_pending && "Analysis has not finished, so this page is partial. Reload it to go on.",
+          hasPartialTotal(outline) && AT_LEAST_NOTE,
           gaps.length > 0 && "The sender could not deliver some records. The end of this page says when.",
         ]}
       />

@@ -1,5 +1,5 @@
 // Applies the rules that a caller gave to a trace.
-import type { Words } from "../../phrase.ts";
+import { becauseOf, type Coverage, coverageOf } from "../coverage/coverage.ts";
 import type { FindingType } from "../findings/catalogue.ts";
 import type { Finding } from "../findings/finding.ts";
 import { findingsOf } from "../findings/fold.ts";
@@ -29,12 +29,13 @@ const withConsequences = (finding: Finding): Finding[] => [
   ...finding.consequences.map((each): Finding => (isHarmful(finding) ? each : { ...each, severity: "info" })),
 ];
 
-function traceToCheck(analysis: TraceAnalysis, agentName: string | undefined): CheckedTrace {
+function traceToCheck(analysis: TraceAnalysis & { pending?: boolean }, agentName: string | undefined): CheckedTrace {
   const isChecked = ({ agent }: { agent?: string }): boolean =>
     agentName === undefined || agent?.toLowerCase() === agentName.toLowerCase();
   return {
     summaries: analysis.summaries,
     steps: analysis.summaries.map((step, index) => ({ ...step, index })).filter(isChecked),
+    coverage: coverageOf(analysis, isChecked),
     findings: findingsOf(analysis).filter(isChecked).flatMap(withConsequences),
   };
 }
@@ -55,16 +56,19 @@ function* applyRules(trace: CheckedTrace, rules: Rules): Generator<[keyof Rules,
   if (rules.fail_on_severity) yield ["fail_on_severity", noSeverity(trace, rules.fail_on_severity)];
 }
 
-/** `agent` keeps to one agent's steps. `incomplete` are reasons why the trace may not hold all that happened. */
+/** `agent` keeps to one agent's steps, in the verdicts and in the coverage. */
 export function checkRules(
-  analysis: TraceAnalysis,
+  analysis: TraceAnalysis & { pending?: boolean },
   rules: Rules,
   agent: string | undefined,
-  incomplete: Words[],
-): Assertion[] {
+): { assertions: Assertion[]; coverage: Coverage } {
   const trace = traceToCheck(analysis, agent);
-  const ofEveryRule = trace.steps.length === 0 ? ["The trace has no steps.", ...incomplete] : incomplete;
-  return [...applyRules(trace, rules)].map(([name, outcome]) =>
-    judge(name, { ...outcome, unmeasured: [...ofEveryRule, ...outcome.unmeasured] }),
-  );
+  const { coverage } = trace;
+  // No rule can be measured on a trace that is known to be incomplete.
+  const ofEveryRule = becauseOf(coverage, ["analysis_pending", "no_steps", "records_lost"]);
+  const assertions = [...applyRules(trace, rules)].map(([name, outcome]) => {
+    const needed = new Set([...ofEveryRule, ...(outcome.blindSpots ?? [])]);
+    return judge(name, { ...outcome, blindSpots: coverage.filter((spot) => needed.has(spot)) });
+  });
+  return { assertions, coverage };
 }

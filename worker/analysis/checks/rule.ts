@@ -1,7 +1,9 @@
 // A rule that a trace must meet. What cannot be measured does not pass, and a pass with nothing to check says so.
 import { phrase, type Words } from "../../phrase.ts";
 import { formatNumber } from "../../text.ts";
+import type { BlindSpot, Coverage } from "../coverage/coverage.ts";
 import type { Finding } from "../findings/finding.ts";
+import { nameSteps, runsOf } from "../summary/step-ranges.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 
 export const RESULTS = ["passed", "vacuous", "failed", "unmeasured"] as const;
@@ -18,8 +20,10 @@ export interface Assertion {
 export interface RuleOutcome {
   /** A sentence for each way in which the trace breaks the rule. */
   violations: string[];
-  /** A sentence for each thing that could not be measured. */
-  unmeasured: Words[];
+  /** What analysis could not look at, and the rule needs. */
+  blindSpots?: Coverage;
+  /** A sentence for each other thing that could not be measured. */
+  unmeasured?: Words[];
   /** Why there was nothing to check, if there was not. */
   vacuousBecause?: string;
   /** What to say if it passes. */
@@ -38,6 +42,8 @@ export interface CheckedTrace {
   summaries: StepSummary[];
   /** Of the same steps, with consequences listed beside their causes. */
   findings: Finding[];
+  /** Of the same steps. */
+  coverage: Coverage;
 }
 
 export const NO_STEP_CONTINUES = "no step continues another";
@@ -45,7 +51,12 @@ export const NO_STEP_CONTINUES = "no step continues another";
 const andMore = (sentences: Words[]): string =>
   sentences.length > 1 ? ` And ${formatNumber(sentences.length - 1)} more.` : "";
 
-export function judge(name: string, { violations, unmeasured, vacuousBecause, passed }: RuleOutcome): Assertion {
+export const describeBlindSpot = ({ words, steps }: BlindSpot): Words =>
+  steps.length > 0 ? phrase`${words} See ${nameSteps(runsOf(steps))}.` : words;
+
+export function judge(name: string, outcome: RuleOutcome): Assertion {
+  const { violations, blindSpots = [], vacuousBecause, passed } = outcome;
+  const unmeasured = [...blindSpots.map(describeBlindSpot), ...(outcome.unmeasured ?? [])];
   const [violation] = violations;
   if (violation !== undefined) {
     return {

@@ -1,9 +1,12 @@
 // Rules on the size of a context, its growth, and the cost of a run.
 import { argument, phrase, withNextStep, type Words } from "../../phrase.ts";
 import { formatNumber, plural } from "../../text.ts";
+import { becauseOf } from "../coverage/coverage.ts";
+import { MISSING_CALLS } from "../coverage/reasons.ts";
 import { advancesConversation } from "../lineage/relation.ts";
 import { hasFailed } from "../summary/step-state.ts";
 import { estimatedInput, type StepSummary } from "../summary/step-summary.ts";
+import { whyCostIsUnknown } from "../tokens/omissions.ts";
 import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 import { type CheckedStep, type CheckedTrace, NO_STEP_CONTINUES, type RuleOutcome } from "./rule.ts";
 
@@ -123,19 +126,12 @@ export function maxGrowthShare(trace: CheckedTrace, limit: number): RuleOutcome 
   return holdTo(limit, "%", readings, NO_STEP_CONTINUES);
 }
 
-function whyCostIsUnknown({ status = 0, state, usage, cost }: StepSummary): string | undefined {
-  // A call that the provider refused is not billed.
-  if (status >= 400) return undefined;
-  if (usage.prompt === null) return "reported no usage";
-  if (state !== "ok") return "did not finish, so its usage is partial";
-  return cost ? undefined : "has a model with no known price";
-}
-
-export function maxCost({ steps }: CheckedTrace, limit: number): RuleOutcome {
+export function maxCost({ steps, coverage }: CheckedTrace, limit: number): RuleOutcome {
   // Rounding takes away the noise of summing floats.
   const total = Number((sumKnown(steps.map(dollarsOf)) ?? 0).toFixed(9));
   return {
     violations: total > limit ? [`The run cost $${total}, over the limit of $${limit}.`] : [],
+    blindSpots: becauseOf(coverage, MISSING_CALLS),
     unmeasured: steps.flatMap((step) => {
       const reason = whyCostIsUnknown(step);
       return reason ? [`Step ${step.index} ${reason}.`] : [];

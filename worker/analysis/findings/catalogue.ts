@@ -363,3 +363,9 @@ for (const type of FINDING_TYPES) {
 }
 
 export const traitsOf = (cause: Cause): CauseTraits => TRAITS_BY_CAUSE.get(cause)!;
+
+/** The types that have a cause which is seen only by comparing a step with its parent. */
+export function typesComparedWithParent(): FindingType[] {
+  const causes = [...TRAITS_BY_CAUSE.values()].filter(({ comparesWithParent }) => comparesWithParent);
+  return [...new Set(causes.map(({ type }) => type))];
+}

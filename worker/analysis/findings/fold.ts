@@ -3,7 +3,6 @@ import { advancesConversation, isSibling } from "../lineage/relation.ts";
 import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis } from "../summary/trace-summary.ts";
-import { sumKnown } from "../tokens/sums.ts";
 import { traitsOf } from "./catalogue.ts";
 import { deadToolFindings } from "./detectors/dead-tools.ts";
 import { type Finding, firstStepOf, toFinding } from "./finding.ts";
@@ -52,7 +51,9 @@ class LaterSteps {
 
 function addRebilled(a: Rebilled | undefined, b: Rebilled | undefined): Rebilled | undefined {
   if (!a || !b) return a ?? b;
-  return { tokens: a.tokens + b.tokens, dollars: sumKnown([a.dollars, b.dollars]) };
+  // The dollars are shown as the price of the tokens, so they are unknown if any of those has no price.
+  const dollars = a.dollars === null || b.dollars === null ? null : a.dollars + b.dollars;
+  return { tokens: a.tokens + b.tokens, dollars };
 }
 
 /** Adds a later step's occurrence of the same fault to `finding`. */

@@ -6,6 +6,7 @@ import { graver, isHarmful, type Severity } from "../findings/severity.ts";
 import { advancesConversation } from "../lineage/relation.ts";
 import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
+import { stepsWithoutCost, stepsWithoutUsage } from "../tokens/omissions.ts";
 import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 
 // The agents with the most steps come first. Assessing one means reading a context, so fewer are assessed than kept.
@@ -24,8 +25,10 @@ export interface AgentHealth {
   agent: string | null;
   steps: number;
   cost: number | null;
-  /** The answered steps that `cost` leaves out. */
+  /** The steps that `cost` leaves out, in whole or in part. */
   unpriced?: number;
+  /** Those of them that the trace's tokens leave out too. */
+  unreported?: number;
   /** Of the steps that report cached tokens: those, and all their input. */
   cached: [read: number, sent: number];
   /** Other than `info`, the most harmful first. */
@@ -70,7 +73,8 @@ export async function healthOf(
       agent: agent ?? null,
       steps: steps.length,
       cost: sumKnown(steps.map(dollarsOf)),
-      unpriced: steps.filter((step) => step.state === "ok" && !step.cost).length || undefined,
+      unpriced: stepsWithoutCost(steps),
+      unreported: stepsWithoutUsage(steps),
       cached: cachedTokensOf(steps),
       findings: [...new Set(ofAgent.map(({ type }) => type))],
       severity: ofAgent.length > 0 ? ofAgent.map(({ severity }) => severity).reduce(graver) : undefined,

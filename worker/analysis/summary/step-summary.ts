@@ -27,8 +27,8 @@ export interface Link {
   verdict: (typeof LINK_VERDICTS)[number];
   /** Set if the block is a message and not a tool result. */
   inMessage?: true;
-  /** Set if the record has neither a result nor an error: none was posted, it was omitted, or it is damaged. */
-  lacksResult?: true;
+  /** Set if a cut would have gone unnoticed, because the record lacks the result or either side is redacted. */
+  isUnchecked?: true;
 }
 
 /** The start of a tool's result, as a step was given it. `tool` and `text` are captured text. */

@@ -1,6 +1,7 @@
 // Divides the tokens that providers reported among steps, agents, models, or the blocks that the steps held.
 import { estimatedInput, type Share, type StepSummary } from "../summary/step-summary.ts";
 import { apportion } from "./estimate.ts";
+import { stepsWithoutCost, stepsWithoutUsage } from "./omissions.ts";
 import { outputTokens } from "./pricing.ts";
 import { dollarsOf, sumKnown } from "./sums.ts";
 
@@ -10,32 +11,32 @@ export type Grouping = (typeof GROUPINGS)[number];
 export interface Account {
   key: string;
   prompt: number | null;
+  /** The output that is billed, with any reasoning that the provider's own completion count leaves out. */
   completion: number | null;
-  /** Output that the provider has in its total but not in its completion count: some leave reasoning out. */
-  uncounted?: number | null;
   cost: number | null;
   cacheRead?: number | null;
   cacheWrite?: number | null;
   /** Our estimate of the input of steps that reported no usage. It is not part of `prompt`. */
   unreported?: number | null;
+  /** How many whole steps its tokens, and its cost, leave out. */
+  withoutUsage?: number | null;
+  withoutCost?: number | null;
 }
 
 /** Whether a grouping divides each step among its blocks, by estimate. The others take each step whole. */
 export const dividesSteps = (grouping: Grouping): boolean =>
   grouping === "tool" || grouping === "role" || grouping === "label";
 
-const uncountedOf = ({ usage }: StepSummary): number | null =>
-  (outputTokens(usage) ?? 0) - (usage.completion ?? 0) || null;
-
 const wholeStep = (step: StepSummary, key: string): Account => ({
   key,
   prompt: step.usage.prompt,
-  completion: step.usage.completion,
-  uncounted: uncountedOf(step),
+  completion: outputTokens(step.usage),
   cost: dollarsOf(step),
   cacheRead: step.usage.cacheRead,
   cacheWrite: step.usage.cacheWrite,
   unreported: step.usage.prompt === null && step.shares.length > 0 ? estimatedInput(step) : null,
+  withoutUsage: stepsWithoutUsage([step]),
+  withoutCost: stepsWithoutCost([step]),
 });
 
 const NO_TOOL = "(no tool)";
@@ -80,12 +81,11 @@ function inputAccounts(step: StepSummary, grouping: Grouping): Account[] {
 }
 
 function outputAccounts(step: StepSummary, grouping: Grouping): Account[] {
-  const { prompt, completion } = step.usage;
+  const { prompt } = step.usage;
+  const completion = outputTokens(step.usage);
   if (completion === null) return [];
   const cost = step.cost?.output ?? null;
-  return [
-    { key: outputKey(grouping), prompt: prompt === null ? null : 0, completion, uncounted: uncountedOf(step), cost },
-  ];
+  return [{ key: outputKey(grouping), prompt: prompt === null ? null : 0, completion, cost }];
 }
 
 function accountsOf(step: StepSummary, grouping: Grouping): Account[] {
@@ -100,11 +100,12 @@ export function addAccounts(key: string, accounts: Account[]): Account {
     key,
     prompt: sum("prompt"),
     completion: sum("completion"),
-    uncounted: sum("uncounted"),
     cost: sum("cost"),
     cacheRead: sum("cacheRead"),
     cacheWrite: sum("cacheWrite"),
     unreported: sum("unreported"),
+    withoutUsage: sum("withoutUsage"),
+    withoutCost: sum("withoutCost"),
   };
 }
 

@@ -1,5 +1,6 @@
 // Recorded results that were found in no request. One is "in no request" only if every request since its call could be read.
 import { unlessEmpty } from "../summary/describe-step.ts";
+import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis, TraceSummary } from "../summary/trace-summary.ts";
 import { shortName } from "../text/short-name.ts";
 import type { ToolCallRow } from "./recorded-calls.ts";
@@ -9,8 +10,10 @@ const MAX_TOOLS = 256;
 
 /** The latest time of a request that could not be read, or that the sender may have lost. Undefined if there is none. */
 export function lastUnreadTime({ summaries, traceSummary }: TraceAnalysis): number | undefined {
+  // A body of an unknown shape that is sent to a known path is parsed, as a request with no messages.
+  const isUnread = ({ unparsed, messages }: StepSummary): boolean => unparsed !== undefined || messages.length === 0;
   // `filter` passes over the steps that were not loaded.
-  const lastUnparsed = summaries.filter((step) => step.unparsed !== undefined).at(-1);
+  const lastUnparsed = summaries.filter(isUnread).at(-1);
   const times = [lastUnparsed?.at, traceSummary.lastGapEnd].filter((time) => time !== undefined);
   return times.length > 0 ? Math.max(...times) : undefined;
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { coverageOf, hiding } from "../../analysis/coverage/coverage.ts";
 import { MISSES } from "../../analysis/cache/types.ts";
 import { describeMiss, MISS_REMEDIES } from "../../analysis/cache/wording.ts";
 import { traitsOf } from "../../analysis/findings/catalogue.ts";
@@ -8,18 +9,10 @@ import { sumKnown } from "../../analysis/tokens/sums.ts";
 import type { Words } from "../../phrase.ts";
 import { formatNumber, plural } from "../../text.ts";
 import { pageArguments, traceId } from "../support/arguments.ts";
+import { briefHead, coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import {
-  amount,
-  count,
-  resultFields,
-  resultHead,
-  rounded,
-  sentences,
-  serviceText,
-  wordsSchema,
-} from "../support/results.ts";
+import { amount, count, rounded, sentences, serviceText, wordsSchema } from "../support/results.ts";
 import { breakRenderings, breakSchema, isBreak, type Judged, rebilledFields, rebilledIn } from "./cache-breaks.ts";
 
 const missSchema = z.object({
@@ -94,7 +87,7 @@ export const analyzePromptCacheQuery = defineQuery({
   pagedLists: ["misses", "breaks"],
   input: z.object({ trace_id: traceId, ...pageArguments }),
   output: z.object({
-    ...resultFields,
+    ...coverageFields,
     trace_id: serviceText,
     summary: serviceText,
     pairs_analyzed: count,
@@ -114,12 +107,13 @@ export const analyzePromptCacheQuery = defineQuery({
     const analysis = await locate.analysis(args.trace_id);
     const { trace, summaries } = analysis;
     const pager = locate.pager("analyze_prompt_cache");
+    const coverage = hiding(coverageOf(analysis), ["cache_break"]);
     const judged = judgedSteps(summaries);
     const breaks = judged.filter(isBreak);
     const missed = judged.filter((each) => !isBreak(each) && each.cache.miss);
 
     const brief = {
-      ...resultHead(analysis),
+      ...briefHead(coverage),
       trace_id: trace.trace_id,
       summary: summarise(judged.length, breaks, missed),
       pairs_analyzed: judged.length,
@@ -132,7 +126,7 @@ export const analyzePromptCacheQuery = defineQuery({
     };
     const full = {
       ...brief,
-      ...resultHead(analysis, [breaks.length > 0 && ESTIMATES_NOTE]),
+      ...coverageHead(coverage, [breaks.length > 0 && ESTIMATES_NOTE]),
       remedies: remediesFor(judged),
     };
     return {

@@ -17,7 +17,11 @@ const causeSchema = z.object({
   after: capturedText.optional(),
 });
 
-export const rebilledFields = { rebilled_tokens: count, rebilled_cost_usd: amount };
+export const rebilledFields = {
+  rebilled_tokens: count,
+  rebilled_cost_usd: amount,
+  steps_without_cost: count.optional(),
+};
 
 export const breakSchema = z.object({
   step_index: count,
@@ -45,6 +49,7 @@ export const rebilledIn = (steps: Judged[]): z.output<z.ZodObject<typeof rebille
   rebilled_cost_usd: steps.some(({ cache }) => cache.rebilled > 0)
     ? dollars(sumKnown(steps.map(({ cache }) => cache.cost)))
     : 0,
+  steps_without_cost: steps.filter(({ cache }) => cache.rebilled > 0 && cache.cost == null).length || undefined,
 });
 
 export function breakRenderings(judged: Judged): Renderings<z.output<typeof breakSchema>> {

@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { becauseOf, coverageOf } from "../../analysis/coverage/coverage.ts";
+import { MISSING_CALLS } from "../../analysis/coverage/reasons.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import {
   type Account,
@@ -13,18 +15,10 @@ import { deadTools } from "../../analysis/tools/dead-tools.ts";
 import { streamUsageRemedyOf } from "../../formats/registry.ts";
 import { plural } from "../../text.ts";
 import { choice, pageArguments, traceId } from "../support/arguments.ts";
+import { coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import {
-  amount,
-  capturedText,
-  count,
-  dollars,
-  type Note,
-  resultFields,
-  resultHead,
-  serviceText,
-} from "../support/results.ts";
+import { amount, capturedText, count, dollars, type Note, omissionFields, serviceText } from "../support/results.ts";
 
 const rowSchema = z.object({
   key: serviceText,
@@ -33,6 +27,7 @@ const rowSchema = z.object({
   completion_tokens: amount,
   total_tokens: amount,
   cost_usd: amount,
+  ...omissionFields,
   cache_read_tokens: count.optional(),
   cache_write_tokens: count.optional(),
   uncached_tokens: count.optional(),
@@ -42,6 +37,11 @@ const rowSchema = z.object({
 
 const uncached = ({ prompt, cacheRead, cacheWrite }: Account): number | null =>
   prompt === null ? null : Math.max(0, prompt - (cacheRead ?? 0) - (cacheWrite ?? 0));
+
+const omissionsOf = ({ withoutUsage, withoutCost }: Account): z.output<z.ZodObject<typeof omissionFields>> => ({
+  steps_without_usage: withoutUsage ?? undefined,
+  steps_without_cost: withoutCost ?? undefined,
+});
 
 /** For a step, its messages. For a role, that role's in the last step that has any. */
 function messageCount(key: string, grouping: Grouping, steps: StepSummary[]): number | undefined {
@@ -59,8 +59,9 @@ function rowOf(account: Account, grouping: Grouping, steps: StepSummary[]): z.ou
     step_id: step?.id,
     prompt_tokens: prompt,
     completion_tokens: completion,
-    total_tokens: sumKnown([prompt, completion, account.uncounted]),
+    total_tokens: sumKnown([prompt, completion]),
     cost_usd: dollars(account.cost),
+    ...omissionsOf(account),
     cache_read_tokens: cacheRead ?? undefined,
     cache_write_tokens: cacheWrite ?? undefined,
     uncached_tokens: (cacheRead ?? cacheWrite) == null ? undefined : (uncached(account) ?? undefined),
@@ -101,7 +102,7 @@ export const getTokenAccountingQuery = defineQuery({
     ...pageArguments,
   }),
   output: z.object({
-    ...resultFields,
+    ...coverageFields,
     trace_id: serviceText,
     group_by: z.enum(GROUPINGS),
     estimated: z.boolean(),
@@ -111,6 +112,7 @@ export const getTokenAccountingQuery = defineQuery({
     total_cache_write_tokens: amount,
     total_uncached_tokens: amount,
     total_cost_usd: amount,
+    ...omissionFields,
     breakdown: z.array(rowSchema),
     dead_tools: z
       .array(z.object({ name: capturedText, agent_name: serviceText.optional(), tokens_per_step: count, steps: count }))
@@ -129,7 +131,7 @@ export const getTokenAccountingQuery = defineQuery({
     const pager = locate.pager("get_token_accounting", grouping);
     const total = addAccounts("", attribute(summaries, "step"));
     const fixed = pager.reserve({
-      ...resultHead(analysis, notesOn(summaries, grouping)),
+      ...coverageHead(becauseOf(coverageOf(analysis), MISSING_CALLS), notesOn(summaries, grouping)),
       trace_id: trace.trace_id,
       group_by: grouping,
       estimated: dividesSteps(grouping),
@@ -139,6 +141,7 @@ export const getTokenAccountingQuery = defineQuery({
       total_cache_write_tokens: total.cacheWrite ?? null,
       total_uncached_tokens: uncached(total),
       total_cost_usd: dollars(total.cost),
+      ...omissionsOf(total),
       breakdown: [],
       dead_tools: grouping === "tool" ? [] : undefined,
     });

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { notChecked } from "../../analysis/coverage/coverage.ts";
 import { diff } from "../../../sdk/src/core/snapshot/diff.ts";
 import { describeChanges } from "../../../sdk/src/core/snapshot/format.ts";
 import { FAILING, STATUSES } from "../../../sdk/src/core/snapshot/types.ts";
@@ -6,6 +7,7 @@ import { checkRules } from "../../analysis/checks/check-rules.ts";
 import { type Assertion, RESULTS } from "../../analysis/checks/rule.ts";
 import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
 import { SEVERITIES } from "../../analysis/findings/severity.ts";
+import { unlessEmpty } from "../../analysis/summary/describe-step.ts";
 import { ServiceError } from "../../errors.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { argument, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
@@ -13,25 +15,18 @@ import { plural, quote } from "../../text.ts";
 import type { Renderings } from "../paging/renderings.ts";
 import { ignorePaths } from "../snapshots/diff-traces.ts";
 import { inline, readSource, withSnapshots } from "../snapshots/source.ts";
-import { whyIncomplete } from "../snapshots/stored-snapshot.ts";
 import { choice, decimal, flag, integer, listOf, pageArguments, text, traceId } from "../support/arguments.ts";
+import { briefHead, coverageFields, structuredHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import {
-  capturedWords,
-  count,
-  countBeyond,
-  resultFields,
-  resultHead,
-  serviceText,
-  wordsSchema,
-} from "../support/results.ts";
+import { capturedWords, count, countBeyond, serviceText, wordsSchema } from "../support/results.ts";
 
 const LISTED_DETAILS = 20;
 
 const input = z.object({
   trace_id: traceId,
+  exact: flag.optional().describe('Refuses "latest", so that only the trace with this very id can be checked.'),
   agent_name: text.optional().describe("Only this agent's steps. The baseline is always matched whole."),
   max_context: integer(1).optional().describe("Tokens in any step's input."),
   max_context_pct: decimal.optional().describe("Of the model's window."),
@@ -76,7 +71,7 @@ async function matchBaseline(context: QueryContext, locate: Locator, args: Input
   const [incompleteness] = [baseline, current].flatMap(({ stored }) => stored?.whyIncomplete ?? []);
   const details = describeChanges(found);
   if (!failing && incompleteness)
-    return { name: "baseline", result: "unmeasured", summary: `Unmeasured. ${incompleteness}`, details };
+    return { name: "baseline", result: "unmeasured", summary: phrase`Unmeasured. ${incompleteness}`, details };
   const summary = `${failing?.status ?? found.status}: ${plural(found.changes.length, "change")} from the baseline.`;
   return { name: "baseline", result: failing ? "failed" : "passed", summary, details };
 }
@@ -92,6 +87,8 @@ const NO_RULE = withNextStep(
   "No rule was given.",
   phrase`Give one, such as ${argument("max_context")} or ${argument("fail_on_severity")}.`,
 );
+
+const NOT_EXACT = phrase`${argument("exact")} needs the whole id of a trace, and "latest" is none.`;
 
 const assertionSchema = z.object({
   name: serviceText,
@@ -125,9 +122,10 @@ export const checkTraceQuery = defineQuery({
   refusesEmpty: true,
   input,
   output: z.object({
-    ...resultFields,
+    ...coverageFields,
     trace_id: serviceText,
     passed: z.boolean(),
+    not_checked: z.array(wordsSchema).optional().describe("What analysis could not look at, whatever the rules."),
     assertions: z.array(assertionSchema),
     next_cursor: serviceText.nullable(),
   }),
@@ -137,18 +135,21 @@ export const checkTraceQuery = defineQuery({
 
   async run(context, args) {
     refuseIdleArguments(args);
+    if (args.exact && args.trace_id === "latest") throw new ServiceError("invalid_argument", NOT_EXACT);
     const locate = new Locator(context, args);
     const analysis = await locate.analysis(args.trace_id);
     const { trace_id } = analysis.trace;
     refuseUnknownAgent(analysis, args.agent_name);
-    const assertions = checkRules(analysis, args, args.agent_name, await whyIncomplete(context, analysis));
+    const { assertions, coverage } = checkRules(analysis, args, args.agent_name);
     if (hasBaseline(args)) assertions.push(await matchBaseline(context, locate, args, trace_id));
     if (assertions.length === 0) throw new ServiceError("invalid_argument", NO_RULE);
 
     const names = assertions.map(({ name }) => name);
     const pager = locate.pager("check_trace", names);
+    const brief = { ...briefHead(coverage), trace_id, passed: assertions.every(passes), assertions: [] };
+    const full = { ...brief, ...structuredHead(coverage), not_checked: unlessEmpty(notChecked(coverage)) };
     return {
-      ...pager.reserve({ ...resultHead(analysis), trace_id, passed: assertions.every(passes), assertions: [] }),
+      ...pager.reserve<typeof brief>(full, brief),
       assertions: await pager.list(assertions, assertionRenderings),
       next_cursor: pager.cursor,
     };

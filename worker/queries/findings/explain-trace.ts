@@ -1,25 +1,19 @@
 import * as z from "zod";
+import { caveatOf, checkedTypes, type Coverage, coverageOf, notChecked } from "../../analysis/coverage/coverage.ts";
 import { FINDING_TYPES, traitsOf } from "../../analysis/findings/catalogue.ts";
 import { bearingOn, byHarm, type Finding, firstStepOf, leadOf } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
 import { isHarmful } from "../../analysis/findings/severity.ts";
+import { lineOf, sharesHistory } from "../../analysis/lineage/relation.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
 import { plural } from "../../text.ts";
 import { pageArguments, stepArguments } from "../support/arguments.ts";
+import { briefHead, coverageFields, structuredHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { viewerUrl } from "../support/query-context.ts";
-import {
-  count,
-  resultFields,
-  resultHead,
-  sentences,
-  serviceText,
-  viewerField,
-  wordsSchema,
-} from "../support/results.ts";
+import { count, sentences, serviceText, viewerField, wordsSchema } from "../support/results.ts";
 import { causeRenderings, causeSchema } from "./finding-items.ts";
-import { notChecked } from "./not-checked.ts";
 
 /** How many causes a page holds at least, unless the caller sets its size. The next calls follow these up. */
 const LEADING_CAUSES = 3;
@@ -45,7 +39,7 @@ const callSchema = z.object({
 type Call = z.output<typeof callSchema>;
 
 const output = z.object({
-  ...resultFields,
+  ...coverageFields,
   ...viewerField,
   trace_id: serviceText,
   step_index: count.optional(),
@@ -66,13 +60,17 @@ interface Diagnosis {
   causes: Finding[];
   harmless: Finding[];
   analysedSteps: number;
+  /** Of the step and those that it goes on from, if one was asked about. */
+  coverage: Coverage;
 }
 
 function diagnose(analysis: Analysis, step: number | undefined): Diagnosis {
   const all = findingsOf(analysis, step);
   const findings = byHarm(step === undefined ? all : bearingOn(all, analysis.summaries, step));
+  const line = step === undefined ? undefined : new Set(lineOf(analysis.summaries, step, sharesHistory));
   return {
     step,
+    coverage: coverageOf(analysis, (_summary, index) => line?.has(index) ?? true),
     causes: findings.filter(isHarmful),
     harmless: findings.filter((finding) => !isHarmful(finding)),
     analysedSteps: analysis.summaries.filter(({ unparsed }) => unparsed === undefined).length,
@@ -88,12 +86,12 @@ function nameCauses(causes: Finding[]): string {
   return named.join(", ");
 }
 
-function headline({ step, causes, analysedSteps }: Diagnosis): string {
+function headline({ step, causes, analysedSteps, coverage }: Diagnosis): string {
   const verb = causes.length > 1 ? "bear" : "bears";
   const scope = step === undefined ? `in ${plural(analysedSteps, "step")}` : `that ${verb} on step ${step}`;
   if (causes.length > 0) return `Found ${plural(causes.length, "cause")} ${scope}.`;
   if (analysedSteps === 0) return "Nothing could be checked: no step has a request that can be read.";
-  return `Nothing found ${scope}.`;
+  return sentences([`Nothing found ${scope}.`, caveatOf(coverage)]);
 }
 
 function summarise(diagnosis: Diagnosis): string {
@@ -148,11 +146,11 @@ export const explainTraceQuery = defineQuery({
     const analysis = await currentAnalysis(context.store, trace, context.budget);
     const pager = locate.pager("explain_trace");
     const diagnosis = diagnose(analysis, step?.index);
-    const { causes, analysedSteps } = diagnosis;
-    const unchecked = notChecked(analysis);
+    const { causes, coverage } = diagnosis;
+    const unchecked = notChecked(coverage);
 
     const brief: Fixed = {
-      ...resultHead(analysis),
+      ...briefHead(coverage),
       trace_id: trace.trace_id,
       step_index: step?.index,
       summary: headline(diagnosis),
@@ -164,11 +162,14 @@ export const explainTraceQuery = defineQuery({
       ...brief,
       summary: summarise(diagnosis),
       viewer_url: viewerUrl(context, trace.trace_id, step?.step_id),
-      checked: causes.length === 0 && analysedSteps > 0 ? [...FINDING_TYPES] : undefined,
+      checked: causes.length === 0 && diagnosis.analysedSteps > 0 ? checkedTypes(coverage) : undefined,
       not_checked: unchecked.length > 0 ? unchecked : undefined,
       next_calls: nextCalls(analysis, diagnosis),
     };
-    const fixed = pager.reserve(...(pager.isFirstPage ? [full] : []), brief);
+    const fixed = pager.reserve<Fixed>(
+      ...(pager.isFirstPage ? [{ ...full, ...structuredHead(coverage) }, full] : []),
+      brief,
+    );
     const isPageAmple = (): boolean =>
       args.max_bytes === undefined && pager.itemCount >= LEADING_CAUSES && pager.usedBytes >= AMPLE_BYTES;
     return {

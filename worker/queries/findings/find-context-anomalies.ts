@@ -1,14 +1,15 @@
 import * as z from "zod";
+import { coverageOf, hiding } from "../../analysis/coverage/coverage.ts";
 import { FINDING_TYPES, type FindingType } from "../../analysis/findings/catalogue.ts";
 import { type Finding, firstStepOf } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
 import { choice, listOf, pageArguments, traceId } from "../support/arguments.ts";
+import { briefHead, coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { viewerUrl } from "../support/query-context.ts";
-import { count, resultFields, resultHead, serviceText, viewerField } from "../support/results.ts";
+import { count, serviceText, viewerField } from "../support/results.ts";
 import { findingRenderings, findingSchema } from "./finding-items.ts";
-import { notChecked } from "./not-checked.ts";
 
 interface Listed {
   finding: Finding;
@@ -39,7 +40,7 @@ export const findContextAnomaliesQuery = defineQuery({
     ...pageArguments,
   }),
   output: z.object({
-    ...resultFields,
+    ...coverageFields,
     ...viewerField,
     trace_id: serviceText,
     count: count.describe("On all pages."),
@@ -56,11 +57,12 @@ export const findContextAnomaliesQuery = defineQuery({
     const { trace, summaries } = analysis;
     const pager = locate.pager("find_context_anomalies", types.toSorted());
     const findings = ofTypes(findingsOf(analysis), types);
+    const coverage = types.length > 0 ? hiding(coverageOf(analysis), types) : coverageOf(analysis);
     const fixed = { trace_id: trace.trace_id, count: findings.length, anomalies: [] };
     return {
       ...pager.reserve(
-        { ...resultHead(analysis, notChecked(analysis)), ...fixed, viewer_url: viewerUrl(context, trace.trace_id) },
-        { ...resultHead(analysis), ...fixed },
+        { ...coverageHead(coverage), ...fixed, viewer_url: viewerUrl(context, trace.trace_id) },
+        { ...briefHead(coverage), ...fixed },
       ),
       anomalies: await pager.list(
         findings,

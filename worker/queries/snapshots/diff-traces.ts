@@ -4,6 +4,7 @@ import { digest, sortedJson } from "../../../sdk/src/core/snapshot/hash.ts";
 import { type LoneCall, STATUSES } from "../../../sdk/src/core/snapshot/types.ts";
 import { type Difference, PARTS } from "../../analysis/diff/divergence.ts";
 import { CHANGES } from "../../analysis/diff/request-diff.ts";
+import { phrase, type Words } from "../../phrase.ts";
 import { clip } from "../../text.ts";
 import { combineRenderings, mapRenderings, type Renderings } from "../paging/renderings.ts";
 import { listOf, pageArguments, text } from "../support/arguments.ts";
@@ -71,8 +72,8 @@ function divergenceField({ steps }: Divergence): z.output<typeof divergenceSchem
   return steps ? { baseline_step: steps.baseline, current_step: steps.current, differences: [] } : null;
 }
 
-const incompleteNotes = (name: string, { stored }: Source): string[] =>
-  stored?.whyIncomplete.map((reason) => `${name}: ${reason}`) ?? [];
+const incompleteNotes = (name: string, { stored }: Source): Words[] =>
+  stored?.whyIncomplete.map((reason) => phrase`${name}: ${reason}`) ?? [];
 
 export const diffTracesQuery = defineQuery({
   name: "diff_traces",

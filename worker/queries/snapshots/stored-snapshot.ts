@@ -1,5 +1,7 @@
 // The snapshot of a stored trace: its input, its tool calls and how it ended.
 import type { Snapshot } from "../../../sdk/src/core/snapshot/types.ts";
+import { becauseOf, coverageOf, notChecked } from "../../analysis/coverage/coverage.ts";
+import { MISSING_CALLS } from "../../analysis/coverage/reasons.ts";
 import { isBranch } from "../../analysis/lineage/relation.ts";
 import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
 import { hasFailed } from "../../analysis/summary/step-state.ts";
@@ -8,6 +10,7 @@ import { errorOf, type RecordedRun, ToolHistory } from "../../analysis/tools/too
 import { ServiceError } from "../../errors.ts";
 import { withRoundedIntegers } from "../../formats/big-integers.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
+import type { Words } from "../../phrase.ts";
 import { StepReader } from "../../reading/step-reader.ts";
 import { walkSteps } from "../../reading/walk-steps.ts";
 import type { ToolCallHeader } from "../../store/entries.ts";
@@ -19,20 +22,15 @@ export interface StoredSnapshot {
   analysis: Analysis;
   /** For each tool call, the index of its step. */
   steps: number[];
-  whyIncomplete: string[];
+  whyIncomplete: Words[];
 }
 
 /** How many recorded tool calls have their packs fetched together. */
 const PREFETCHED_CALLS = 64;
 
-/** Why a trace may not hold all that its agent did. */
-export async function whyIncomplete({ store }: QueryContext, { trace, pending }: Analysis): Promise<string[]> {
-  const gaps = await eventsOf(store, trace, "gap");
-  return [
-    ...(pending ? ["Analysis has not finished. Ask again to go on."] : []),
-    ...(gaps.length > 0 ? ["The sender could not deliver some records."] : []),
-  ];
-}
+/** Why a trace's snapshot may lack a tool call that its agent made. */
+const whyIncomplete = (analysis: Analysis): Words[] =>
+  notChecked(becauseOf(coverageOf(analysis), [...MISSING_CALLS, "not_analysed", "no_response"]));
 
 const tooLarge = (): ServiceError =>
   new ServiceError(
@@ -110,11 +108,9 @@ export async function snapshotOf(
     run.output = replyBlocks.flatMap((block) => (block.kind === "text" ? block.text : [])).join("\n") || null;
   }
   const { calls, steps } = history.finish(await recordedRuns(context, trace, reader), summaries);
-  const hasUnreadSteps = summaries.some((step) => step.state === "no_response" || step.unparsed);
-  const reasons = [
-    ...(await whyIncomplete(context, analysis)),
-    ...(hasUnreadSteps ? ["Some steps have no response, or could not be read."] : []),
-  ];
   // Snapshots are compared with files that JavaScript writes and reads, so their numbers are JavaScript's.
-  return { value: withRoundedIntegers({ ...run, tools: calls }), stored: { analysis, steps, whyIncomplete: reasons } };
+  return {
+    value: withRoundedIntegers({ ...run, tools: calls }),
+    stored: { analysis, steps, whyIncomplete: whyIncomplete(analysis) },
+  };
 }

@@ -4,7 +4,7 @@ import { validate } from "../../../sdk/src/core/snapshot/validate.ts";
 import { pageArguments, text } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { count, serviceText, resultFields, resultHead } from "../support/results.ts";
+import { count, serviceText, resultFields, resultHead, wordsSchema } from "../support/results.ts";
 import { inline, readSource, withSnapshots } from "./source.ts";
 
 export const validateSnapshotQuery = defineQuery({
@@ -23,7 +23,7 @@ export const validateSnapshotQuery = defineQuery({
     ...resultFields,
     valid: z.boolean(),
     issue_count: count,
-    issues: z.array(serviceText),
+    issues: z.array(wordsSchema),
     next_cursor: serviceText.nullable(),
   }),
 

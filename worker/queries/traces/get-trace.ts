@@ -1,10 +1,10 @@
 import * as z from "zod";
+import { coverageOf } from "../../analysis/coverage/coverage.ts";
 import { marksSteps } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
 import { asText } from "../../formats/json.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { LIMITS } from "../../limits.ts";
-import { field, phrase, withNextStep } from "../../phrase.ts";
 import { SCHEMA_VERSION } from "../../schema-version.ts";
 import { skipDamage } from "../../reading/damage.ts";
 import type { GapHeader, TagHeader } from "../../store/entries.ts";
@@ -16,10 +16,11 @@ import { isoTime } from "../../time.ts";
 import { Pager, type Section } from "../paging/pager.ts";
 import type { Renderings } from "../paging/renderings.ts";
 import { integer, pageArguments, traceId } from "../support/arguments.ts";
+import { briefHead, coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { type QueryContext, viewerUrl } from "../support/query-context.ts";
-import { capturedText, count, resultFields, resultHead, serviceText, viewerField } from "../support/results.ts";
+import { capturedText, count, serviceText, viewerField } from "../support/results.ts";
 import { lineSchema, stepLineSection } from "./step-lines.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
@@ -36,7 +37,7 @@ const gapSchema = z.object({
 });
 
 export const outlineSchema = z.object({
-  ...resultFields,
+  ...coverageFields,
   ...viewerField,
   schema_version: serviceText,
   ...traceFields,
@@ -50,8 +51,6 @@ export const outlineSchema = z.object({
   next_cursor: serviceText.nullable(),
 });
 export type Outline = z.output<typeof outlineSchema>;
-
-const GAPS_NOTE = withNextStep("The sender could not deliver some records.", phrase`${field("gaps")} says when.`);
 
 const tagSection = (packs: PackReader, tags: EventRow[]): Section<z.output<typeof tagSchema>> => ({
   length: tags.length,
@@ -93,9 +92,10 @@ export async function outlinePage(
   const [tags, gaps] = await Promise.all([eventsOf(store, trace, "tag"), eventsOf(store, trace, "gap")]);
   const packs = new PackReader(store, trace);
   const findings = findingsOf(analysis).filter(marksSteps);
+  const coverage = coverageOf(analysis);
 
   const brief = {
-    ...resultHead(analysis, [gaps.length > 0 && GAPS_NOTE]),
+    ...briefHead(coverage),
     schema_version: SCHEMA_VERSION,
     ...describeTrace(trace, labels),
     agent_version: labels?.agents[0]?.version,
@@ -106,9 +106,9 @@ export async function outlinePage(
     gaps: [],
     steps: [],
   };
-  const full = { ...brief, viewer_url: viewerUrl(context, trace.trace_id) };
+  const full = { ...brief, ...coverageHead(coverage), viewer_url: viewerUrl(context, trace.trace_id) };
   return {
-    ...pager.reserve<typeof brief>(full, brief),
+    ...pager.reserve<typeof brief>(pager.isFirstPage ? full : { ...brief, viewer_url: full.viewer_url }, brief),
     metadata: Object.fromEntries(await pager.list([...(labels?.metadata ?? [])], metadataRenderings)),
     agents: await pager.list(labels?.agents ?? [], (agent) => [() => agent]),
     tags: await pager.section(tagSection(packs, tags)),

@@ -5,6 +5,7 @@ import type { Finding } from "../../analysis/findings/finding.ts";
 import { continuedStep, extendsRequest, RELATIONS } from "../../analysis/lineage/relation.ts";
 import { STEP_STATES } from "../../analysis/summary/step-state.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { outputTokens } from "../../analysis/tokens/pricing.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { nextStep, phrase, tool, type Words } from "../../phrase.ts";
 import { PARTLY_CAPTURED } from "../../reading/step-reader.ts";
@@ -68,7 +69,7 @@ function lineRenderings(
     tools: step.called,
     tool_args: step.calledWith,
     prompt_tokens: step.usage.prompt,
-    completion_tokens: step.usage.completion,
+    completion_tokens: outputTokens(step.usage),
     ...(!isUsual && { continues_step: continuedStep(step), relation: step.relation }),
     not_analysed: whyNotAnalysed(step),
   };

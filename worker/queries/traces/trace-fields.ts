@@ -1,9 +1,10 @@
 // What list_traces and get_trace both say of a trace.
 import * as z from "zod";
+import { sumKnown } from "../../analysis/tokens/sums.ts";
 import type { TraceLabels } from "../../store/labels.ts";
-import type { TraceRow } from "../../store/traces.ts";
+import { agentHealthOf, type TraceRow } from "../../store/traces.ts";
 import { isoTime } from "../../time.ts";
-import { amount, count, dollars, serviceText } from "../support/results.ts";
+import { amount, count, dollars, omissionFields, serviceText } from "../support/results.ts";
 
 export const traceFields = {
   trace_id: serviceText,
@@ -13,6 +14,7 @@ export const traceFields = {
   step_count: count,
   total_tokens: amount,
   total_cost_usd: amount,
+  ...omissionFields,
   has_anomalies: z.boolean().nullable(),
 };
 
@@ -20,6 +22,7 @@ export function describeTrace(
   trace: TraceRow,
   labels: TraceLabels | undefined,
 ): z.output<z.ZodObject<typeof traceFields>> {
+  const agents = agentHealthOf(trace);
   return {
     trace_id: trace.trace_id,
     agent_name: labels?.agents[0]?.name ?? null,
@@ -28,6 +31,8 @@ export function describeTrace(
     step_count: trace.step_count,
     total_tokens: trace.total_tokens,
     total_cost_usd: dollars(trace.total_cost_usd),
+    steps_without_usage: sumKnown(agents.map(({ unreported }) => unreported)) ?? undefined,
+    steps_without_cost: sumKnown(agents.map(({ unpriced }) => unpriced)) ?? undefined,
     has_anomalies: trace.has_anomalies === null ? null : trace.has_anomalies === 1,
   };
 }

@@ -1,5 +1,6 @@
 // What the viewer shows of a trace: the outline of get_trace, its findings by harm, and its context over time.
 import * as z from "zod";
+import { caveatOf, coverageOf, notChecked } from "../../analysis/coverage/coverage.ts";
 import { byHarm, type Finding, marksSteps } from "../../analysis/findings/finding.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
 import { isHarmful } from "../../analysis/findings/severity.ts";
@@ -7,7 +8,6 @@ import { estimatedInput, type StepSummary } from "../../analysis/summary/step-su
 import { attribute } from "../../analysis/tokens/attribution.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
-import { notChecked } from "../findings/not-checked.ts";
 import { fullest } from "../paging/renderings.ts";
 import { defineView } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
@@ -40,6 +40,8 @@ const traceViewSchema = z.object({
   finding_count: count,
   findings: z.array(findingSchema),
   not_checked: z.array(wordsSchema),
+  /** What must be said if nothing was found. */
+  caveat: serviceText.optional(),
   steps_per_column: count,
   /** Each is the largest of its steps. */
   columns: z.array(
@@ -62,6 +64,7 @@ function columnsOf(summaries: StepSummary[], stepsPerColumn: number): TraceView[
 export function traceViewOf(analysis: Analysis): TraceView {
   const { summaries, pending } = analysis;
   const findings = byHarm(findingsOf(analysis));
+  const coverage = coverageOf(analysis);
   const stepsPerColumn = Math.ceil(summaries.length / MOST_COLUMNS);
   return {
     is_pending: pending,
@@ -69,7 +72,8 @@ export function traceViewOf(analysis: Analysis): TraceView {
     cause_count: findings.filter(isHarmful).length,
     finding_count: findings.length,
     findings: findings.slice(0, LISTED_FINDINGS).map((finding) => fullest(findingRenderings(finding, summaries))),
-    not_checked: notChecked(analysis),
+    not_checked: notChecked(coverage),
+    caveat: caveatOf(coverage),
     steps_per_column: stepsPerColumn,
     columns: columnsOf(summaries, stepsPerColumn),
   };

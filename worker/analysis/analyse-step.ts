@@ -1,5 +1,6 @@
 // Analyses one step, once all that it is compared with has been read.
 import { unproducedTurns } from "./account/account.ts";
+import { arrivalsOf } from "./account/arrivals.ts";
 import type { CacheVerdict } from "./cache/types.ts";
 import { judgeCache } from "./cache/verdict.ts";
 import { type ContextBlock, isInstruction } from "./context/context.ts";
@@ -142,6 +143,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   const { ending, reply, replyBlocks, url, at } = input;
   const blocks = context?.blocks ?? [];
   const lastTurn = blocks.findLastIndex(isAssistant);
+  const joins = joinResults(input, around);
   const known = {
     ...around,
     sent: input.context,
@@ -151,7 +153,8 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     replyBlocks,
     lostTask: around.task.lost,
     newResults: account.entering.filter((index) => index > lastTurn && blocks[index]!.kind === "tool_result"),
-    joins: joinResults(input, around),
+    joins,
+    arrivals: arrivalsOf(blocks, account, around.parent, joins),
   };
 
   const heldReply = extendsHeldHistory(around.parent) ? around.parentReply : [];

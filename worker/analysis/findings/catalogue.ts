@@ -46,6 +46,11 @@ const CATALOGUE = {
           "Raise the limit that cuts this tool's output, or have the tool page or filter it and say so in its result.",
         separateBy: "tool",
       },
+      announced_cut: {
+        remedy:
+          "If the model needs the rest, raise the limit or have the tool filter its output. Record the tool's calls to see what was cut.",
+        separateBy: "tool",
+      },
       cut_later: {
         remedy:
           "If the model still needs this content, exempt it from trimming or give the model a way to fetch it again.",
@@ -116,6 +121,13 @@ const CATALOGUE = {
       },
       retrieval_not_sent: {
         remedy: "Check that the prompt is built from the variable that holds the retrieved text.",
+        comparesWithParent: undefined,
+        losesContent: undefined,
+        separateBy: "tool",
+      },
+      part_not_sent: {
+        remedy:
+          "Pass on every part of an MCP result: pictures as image parts, and its structured content where the text does not repeat it.",
         comparesWithParent: undefined,
         losesContent: undefined,
         separateBy: "tool",
@@ -328,6 +340,34 @@ const CATALOGUE = {
       },
       invalid_setting: { remedy: "Correct this setting. Sending the same request again will not help." },
       refused_field: { remedy: "Correct or remove this field, as the provider's message says." },
+    },
+  },
+  malformed_content: {
+    rank: 0.5,
+    persists: true,
+    nextCall: showEvidence,
+    causes: {
+      stringified_value: {
+        remedy: "Where this text is built, await the value, check that it is there, and serialise an object as JSON.",
+      },
+      unrendered_variable: {
+        remedy: "Render the template before it is sent, check the variable's name, and make a missing one an error.",
+      },
+      over_escaped: { remedy: "Serialise once, at the last layer, and pass on as it is what is text already." },
+      escaped_characters: { remedy: "Serialise without escaping: in Python, give json.dumps ensure_ascii=False." },
+      file_as_text: { remedy: "Send the file as an image or document part, or leave its data out of the text." },
+      lost_picture: {
+        remedy: "Send the picture as an image part. If a tool's result cannot hold one, add it in a user message.",
+      },
+      masked_error: {
+        remedy: "Tell the model that the call failed: send the error's message, with the format's error flag.",
+        separateBy: "tool",
+      },
+      emptied_schema: {
+        remedy:
+          "Check the conversion of the tool's schema to JSON Schema, and the version of the library that does it.",
+        separateBy: "tool",
+      },
     },
   },
   unrun_tool_call: {

@@ -49,6 +49,12 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
       return atSamePlace("cut_later") ?? first(REWRITES_HISTORY);
     case "system_changed":
       return atSamePlace("cut_later") ?? first(["lost_instructions", "doubled_instructions", "compacted"]);
+    case "altered":
+    case "altered_reply":
+    case "cut_on_entry":
+      return atSamePlace("stringified_value") ?? atSamePlace("masked_error") ?? atSamePlace("file_as_text");
+    case "lost_picture":
+      return atSamePlace("part_not_sent");
     case "rejected":
       return (
         all.find(isBrokenRule) ?? (facts.summary.status === 400 ? first(["lost_reasoning", ...ORPHANS]) : undefined)

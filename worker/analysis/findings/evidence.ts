@@ -29,6 +29,12 @@ export const SNIPPET_LENGTH = 120;
 /** How much of a snippet comes before the place that it shows. */
 const LEAD_IN = 30;
 
+/** The text around the place `at`. */
+export const quoteAt = (text: string, at: number): Pick<Evidence, "offset" | "after"> => ({
+  offset: at,
+  after: excerpt(text, at - LEAD_IN, SNIPPET_LENGTH),
+});
+
 /** Both texts around the first place where they part, from `fromBefore` and `fromAfter` on. */
 export function contrast(
   before: string,

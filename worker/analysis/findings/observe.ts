@@ -1,8 +1,10 @@
 // Runs every detector on a step.
 import { attachCauses } from "./consequences.ts";
+import { announcedCuts } from "./detectors/announced-cuts.ts";
 import { cacheBreaks } from "./detectors/cache.ts";
 import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
 import { doubledContent } from "./detectors/doubles.ts";
+import { emptiedSchemas } from "./detectors/emptied-schemas.ts";
 import { flaggedResults, modelErrors } from "./detectors/errors.ts";
 import { taggedEvictions } from "./detectors/evictions.ts";
 import { invalidRequest } from "./detectors/invalid-request.ts";
@@ -10,6 +12,8 @@ import { laterCuts } from "./detectors/later-cuts.ts";
 import { repeatedCalls } from "./detectors/loops.ts";
 import { clearedByProvider, lostHistory, truncatedByProvider } from "./detectors/lost-history.ts";
 import { lostInstructions } from "./detectors/lost-instructions.ts";
+import { lostParts } from "./detectors/lost-parts.ts";
+import { malformedContent } from "./detectors/malformed-content.ts";
 import { orphanedCalls } from "./detectors/orphans.ts";
 import { replayedReply } from "./detectors/replayed-reply.ts";
 import { unsentRetrieval } from "./detectors/retrieval.ts";
@@ -24,6 +28,11 @@ const DETECTORS: Detector[] = [
   toolResultFaults,
   unsentResults,
   unsentRetrieval,
+  lostParts,
+  // In the blocks that are new.
+  announcedCuts,
+  malformedContent,
+  emptiedSchemas,
   // Between the parent step and the request.
   lostInstructions,
   lostHistory,

@@ -1,6 +1,7 @@
 import type { Refusal } from "../../formats/rules/refusal.ts";
 import type { Reply } from "../../formats/types.ts";
 import type { Account } from "../account/account.ts";
+import type { Arrival } from "../account/arrivals.ts";
 import type { Context, ContextBlock } from "../context/context.ts";
 import { Tags } from "../context/tags.ts";
 import type { LostTask } from "../harm/follow-task.ts";
@@ -25,6 +26,8 @@ export interface StepFacts {
   refusal: Refusal | undefined;
   parent: Parent | undefined;
   account: Account;
+  /** The blocks that this step is the first to hold. */
+  arrivals: Arrival[];
   /** Set if the parent told the model its task, and this step does not. */
   lostTask: LostTask | undefined;
   /** Whether steps between the parent and this one may be missing, so that a difference proves nothing. */

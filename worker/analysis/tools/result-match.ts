@@ -1,8 +1,9 @@
 // Decides whether the text that reached a model is what a tool returned. Serialising or wrapping it changes nothing.
 import { BigInteger } from "../../formats/big-integers.ts";
-import { array, asText, isContainer, isObject, object, parseJson, string } from "../../formats/json.ts";
+import { array, asText, isContainer, isObject, object, parseJson } from "../../formats/json.ts";
 import { type Cut, findEndCut, findLooseCut } from "../text/cuts.ts";
 import { wordsOf } from "../text/similarity.ts";
+import { type Attachment, contentPartsOf } from "./content-parts.ts";
 
 const ESCAPE = /\\+(?:u([\da-f]{4})|x([\da-f]{2})|[nrtbf])|&(lt|gt|amp|quot|apos|#39|#x27);/gi;
 const ENTITIES: Record<string, string> = { lt: "<", gt: ">", amp: "&" };
@@ -58,27 +59,24 @@ function holds(shownValue: unknown, wanted: unknown, depth = 4): boolean {
   return covers(shown, wanted) || (depth > 0 && Object.values(shown).some((each) => holds(each, wanted, depth - 1)));
 }
 
-/** The text of a value that is a list of content parts, as MCP tools return. */
-function partsText(value: unknown): string | undefined {
-  const parts = array(object(value).content ?? value).map(object);
-  const isPart = (part: Record<string, unknown>): boolean =>
-    /^(\w+_)?(text|image|audio|resource)(_url)?$/.test(asText(part.type));
-  if (parts.length === 0 || !parts.every(isPart)) return undefined;
-  return parts.flatMap((part) => string(part.text ?? object(part.resource).text) ?? []).join("\n");
-}
-
 /** A text with the forms in which it is compared, each worked out once. */
 export class Comparable {
   readonly text: string;
   /** An MCP result's other form. A client may pass on either. */
   readonly structured: Comparable | undefined;
+  readonly attachments: Attachment[];
+  /** Whether it is an MCP result that is flagged as an error. */
+  readonly isError: boolean;
   #squashed: string | undefined;
   #value: unknown;
 
   constructor(value: unknown) {
     const decoded = decodeJsonText(value);
-    const { structuredContent: structured } = object(decoded);
-    this.text = partsText(decoded) ?? asText(value);
+    const { structuredContent: structured, isError } = object(decoded);
+    const parts = contentPartsOf(decoded);
+    this.text = parts?.text ?? asText(value);
+    this.attachments = parts?.attachments ?? [];
+    this.isError = parts !== undefined && isError === true;
     this.structured = isObject(structured) ? new Comparable(structured) : undefined;
   }
 

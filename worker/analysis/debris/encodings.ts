@@ -1,0 +1,96 @@
+// Content in an encoding that a model reads badly or not at all: layers of escapes, \uXXXX, and files as text.
+import { argumentsOf, type Arrival, isOutput, isRelayed } from "../account/arrivals.ts";
+import { isAssistant } from "../context/turns.ts";
+import { estimateTokens } from "../tokens/estimate.ts";
+import type { Debris } from "./debris.ts";
+
+interface Tally {
+  count: number;
+  /** The share of the text that the matches make up. */
+  share: number;
+  at: number;
+  first: string;
+}
+
+function tally(text: string, pattern: RegExp): Tally {
+  const matches = text.matchAll(pattern);
+  const first = matches.next().value;
+  if (!first) return { count: 0, share: 0, at: 0, first: "" };
+  let count = 1;
+  let length = first[0].length;
+  for (const [found] of matches) {
+    count++;
+    length += found.length;
+  }
+  return { count, share: length / text.length, at: first.index, first: first[0] };
+}
+
+/** Whether the escapes were in what somebody pasted or a tool read, and were not added on the way to the model. */
+function areInSource(arrival: Arrival, { first }: Tally): boolean {
+  const { block, join } = arrival;
+  if (!isOutput(arrival)) return block.text.includes("```");
+  if (!isRelayed(arrival)) return false;
+  const returned = join?.record.result;
+  // Hardly any file is one JSON string.
+  return returned ? returned.text.includes(first) : !block.text.startsWith('"');
+}
+
+/** JSON in a JSON string has one backslash before a quote. Each further layer doubles that, and adds one. */
+const LAYERED_ESCAPE = /(?<!\\)(?:\\{3,}"|\\{4,}n)/g;
+const ESCAPED_LINE_BREAK = /(?<!\\)\\{1,2}n(?=[\\A-Z#*\d -])/g;
+const ESCAPED_CHARACTER = /\\u(?!00[0-7])[\da-fA-F]{4}/g;
+const FEWEST_ESCAPES = 6;
+const LEAST_LAYERED_SHARE = 0.08;
+/** A few accents or dashes cost little. Text in another script is nearly all escapes. */
+const FEWEST_CHARACTERS = 12;
+const LEAST_CHARACTER_SHARE = 0.25;
+
+export function escapedText(arrival: Arrival): Debris | undefined {
+  const { block } = arrival;
+  const { text } = block;
+  if (isAssistant(block) || !text.includes("\\")) return undefined;
+  const layered = tally(text, LAYERED_ESCAPE);
+  if (layered.count >= FEWEST_ESCAPES && layered.share >= LEAST_LAYERED_SHARE && !areInSource(arrival, layered)) {
+    const predicate = "was encoded as JSON several times over, so the model reads it through layers of backslashes";
+    return { cause: "over_escaped", severity: "medium", predicate, at: layered.at };
+  }
+  const escaped = tally(text, ESCAPED_CHARACTER);
+  if (escaped.count >= FEWEST_CHARACTERS && escaped.share >= LEAST_CHARACTER_SHARE && !areInSource(arrival, escaped)) {
+    const predicate =
+      "has its characters as \\uXXXX escapes, which take more tokens and are harder for a model to read";
+    return { cause: "escaped_characters", severity: "low", predicate, at: escaped.at };
+  }
+  if (block.role !== "system" || text.includes("\n") || text.includes('":')) return undefined;
+  const breaks = tally(text, ESCAPED_LINE_BREAK);
+  if (breaks.count < FEWEST_ESCAPES) return undefined;
+  return { cause: "over_escaped", severity: "low", predicate: "has \\n in place of every line break", at: breaks.at };
+}
+
+/** How PNG, JPEG, GIF, WebP or WAV, PDF, MP3, Ogg and ZIP files start in base64. JSON may escape a slash. */
+const BASE64_FILE =
+  /(?<![A-Za-z\d+/])(?:iVBORw0KGgo|\\?\/9j\\?\/|R0lGOD|UklGR|JVBERi0|SUQz|T2dnUw|UEsDB)[A-Za-z\d+/\\\r\n_-]*/g;
+/** A PNG, JPEG or PDF file as Node, Go or Python prints its bytes. */
+const PRINTED_FILE =
+  /\[(?:137(?:, ?| )80(?:, ?| )78|255(?:, ?| )216(?:, ?| )255|37(?:, ?| )80(?:, ?| )68)[\d, ]*|b['"](?:\\{1,2}x89PNG|\\{1,2}xff\\{1,2}xd8|%PDF-).*/g;
+/** A shorter one is an icon or a sample. */
+const SHORTEST_FILE = 1000;
+const TEXT_FILE = /\.(html?|css|[cm]?[jt]sx?|json|svg|md|ipynb|xml|ya?ml|py|go|txt|eml|har)\b/i;
+
+export function fileAsText(arrival: Arrival): Debris | undefined {
+  const { text } = arrival.block;
+  if (text.length < SHORTEST_FILE) return undefined;
+  const isLong = ([found]: RegExpExecArray): boolean => found.length >= SHORTEST_FILE;
+  const file = text.matchAll(BASE64_FILE).find(isLong) ?? text.matchAll(PRINTED_FILE).find(isLong);
+  if (!file) return undefined;
+  const lead = text.slice(Math.max(0, file.index - 60), file.index);
+  const isInMarkup = /(src=|href=|url\()\\?["']?data:/.test(lead);
+  const readsTextFile = isRelayed(arrival) && TEXT_FILE.test(JSON.stringify(argumentsOf(arrival)));
+  if (isInMarkup || readsTextFile) return undefined;
+  return {
+    cause: "file_as_text",
+    severity: file[0].length >= text.length / 2 ? "high" : "medium",
+    predicate: "has a picture or another file as encoded text, which is billed as text and which the model cannot view",
+    at: file.index,
+    tokens: estimateTokens(file[0]),
+  };
+}

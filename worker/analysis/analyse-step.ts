@@ -20,6 +20,7 @@ import { hasFailed } from "./summary/step-state.ts";
 import type { Share, StepSummary } from "./summary/step-summary.ts";
 import { missCost, type ModelOverrides, priceOf, type Tariff } from "./tokens/pricing.ts";
 import { sharesOf } from "./tokens/shares.ts";
+import { bringsResultOf, doubtfulCallOf } from "./tools/doubtful-call.ts";
 import { despiteRedaction, type Join, joinTools } from "./tools/tool-join.ts";
 
 /** The most results and successes that a summary lists. */
@@ -161,6 +162,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   const seen = context ? withoutCleared(context, reply?.cleared) : [];
   const described = describeStep(input, context);
   const tariff = { models: [reply?.model, context?.model], url, at, overrides };
+  const doubted = around.parent?.summary.doubtfulCall;
   const summary: StepSummary = {
     ...described,
     ...priceOf(described.usage, tariff),
@@ -169,6 +171,8 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     shares: sharesOf([...heldReply, ...seen], tags, heldShares(around)),
     tags: unlessEmpty(tagsPresent(known)),
     turns: unlessEmpty(recentTurns(known)),
+    doubtfulCall: doubtfulCallOf(input.context, replyBlocks),
+    bringsDoubtfulResult: (doubted && bringsResultOf(doubted, known.arrivals)) || undefined,
     succeeded: successesOf(described, known),
     cache: judgeCacheOf(described, around, tariff),
   };

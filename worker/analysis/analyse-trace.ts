@@ -6,6 +6,7 @@ import { effectiveContext } from "./context/effective.ts";
 import { Tags } from "./context/tags.ts";
 import { abandonedCalls } from "./findings/detectors/abandoned-calls.ts";
 import { toolFailures } from "./findings/detectors/tool-failures.ts";
+import { unrunCalls } from "./findings/detectors/unrun-calls.ts";
 import { followTask } from "./harm/follow-task.ts";
 import { type ContextSource, ParentFinder } from "./lineage/find-parent.ts";
 import { History } from "./lineage/history.ts";
@@ -107,6 +108,7 @@ export class TraceAnalyser {
     const observations = [
       ...(await toolFailures(toolCalls, summaries)),
       ...(await abandonedCalls(this.#history, steps, toolCalls)),
+      ...unrunCalls(summaries, toolCalls.rows),
     ];
     // A gap whose end is unknown runs to Infinity, which JSON cannot hold.
     const gapEnds = gaps.map(({ until }) => Math.min(until, Number.MAX_SAFE_INTEGER));

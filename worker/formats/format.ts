@@ -1,7 +1,7 @@
 // What a wire format tells the rest of ctxtrail. Each format's folder assembles one of these in its index.ts.
 import type { JsonObject } from "./json.ts";
 import type { BrokenRule } from "./rules/catalogue.ts";
-import type { FormatName, ParsedRequest, Reply } from "./types.ts";
+import type { ForcedCall, FormatName, ParsedRequest, Reply } from "./types.ts";
 
 export type RequestContent = Omit<ParsedRequest, "format" | "body" | "model" | "cache">;
 
@@ -88,6 +88,8 @@ export interface Format extends ReplyFormat {
   readRequest(body: JsonObject): RequestContent;
   /** The rules of this format's own provider that a request breaks. Another host that serves it may not have them all. */
   checkRequest(request: ParsedRequest): BrokenRule[];
+  /** Undefined if the request lets the model answer in text. */
+  forcedCallOf(body: JsonObject): ForcedCall | undefined;
 
   cache: {
     /**

@@ -52,7 +52,7 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
   const otherParams = { ...read.otherParams };
   if (named === undefined && model) otherParams.model = model;
   const cache = readCacheOptions(body, format.cache.settingsOf(body));
-  return { format: format.name, body, model, ...read, otherParams, cache };
+  return { format: format.name, body, model, ...read, otherParams, forcedCall: format.forcedCallOf(body), cache };
 }
 
 /** An array is not always a stream: Gemini's compatible endpoint puts an error in one. */

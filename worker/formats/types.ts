@@ -90,6 +90,14 @@ export interface CacheOptions {
   settings: Record<string, string>;
 }
 
+/** A setting that leaves the model no way to answer but with a tool call. */
+export interface ForcedCall {
+  /** Where the setting is in the body. */
+  path: string;
+  /** The one tool that must be called. Undefined if any will do. */
+  tool: string | undefined;
+}
+
 export interface ParsedRequest {
   format: FormatName;
   body: JsonObject;
@@ -109,6 +117,7 @@ export interface ParsedRequest {
   /** Set if the provider may drop the oldest turns, and not say so, when the input does not fit. */
   mayTruncate?: true;
   cache: CacheOptions;
+  forcedCall?: ForcedCall;
 }
 
 /** Null is unknown, never zero. */

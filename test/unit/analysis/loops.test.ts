@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { alarmsIn, findingsIn } from "../../support/analyse.ts";
-import { assistant, calls, result, Run, user } from "../../support/chat.ts";
+import { assistant, calls, prose, result, Run, system, user } from "../../support/chat.ts";
 import { rules, task } from "../../support/loop.ts";
 
 function repeating(args, answer, { ask = () => [], turns = 5 } = {}) {
@@ -19,7 +19,7 @@ test("the same call with the same result is a loop from its third time, and a cy
     await alarmsIn(
       repeating(
         () => ({}),
-        () => "queued",
+        () => "No such job.",
       ),
     ),
   ).toMatchObject([{ type: "repeated_tool_call", step_index: 3, last_step: 4, evidence: { tool: "status" } }]);
@@ -27,7 +27,7 @@ test("the same call with the same result is a loop from its third time, and a cy
     alarmsIn(
       repeating(
         (turn) => ({ job: turn % 2 }),
-        () => "queued",
+        () => "No such job.",
         { turns },
       ),
     );
@@ -53,10 +53,59 @@ test.each([
     "a user asking each time",
     repeating(
       () => ({}),
-      () => "queued",
+      () => "No such job.",
       { ask: () => [assistant("Not yet."), user("And now?")] },
     ),
   ],
 ])("a repeated call with %s is no loop", async (_name, run) => {
   expect(await findingsIn(run)).toEqual([]);
+});
+
+test.each(['{"state":"running"}', "queued", "The export is not ready yet."])(
+  "asking again after %s is polling, until it has gone on for twelve turns",
+  async (answer) => {
+    const polling = (turns) =>
+      alarmsIn(
+        repeating(
+          () => ({}),
+          () => answer,
+          { turns },
+        ),
+      );
+    expect(await polling(12)).toEqual([]);
+    expect(await polling(13)).toMatchObject([{ type: "repeated_tool_call", severity: "low", step_index: 12 }]);
+  },
+);
+
+test("agents that hand the work back and forth are in a loop, whatever reasons they give", async () => {
+  const run = new Run();
+  const messages = [task];
+  for (let turn = 0; turn < 10; turn++) {
+    const [agent, other] = turn % 2 ? ["billing", "triage"] : ["triage", "billing"];
+    const call = calls([`c${turn}`, `transfer_to_${other}`, { reason: prose(turn, 40) }]);
+    run.step([system(prose(agent, 400)), ...messages], call, { agent_name: agent });
+    messages.push(call, result(`c${turn}`, `Transferred to ${other}.`));
+  }
+  const alarms = await alarmsIn(run);
+  expect(alarms[0]).toMatchObject({ type: "repeated_tool_call", detail: expect.stringContaining("Agents handed") });
+});
+
+test("agents that answer each other with the same words are in a loop, and a person who repeats them is not", async () => {
+  const words = { writer: "Thank you, that is all from me.", critic: "You are welcome, and goodbye." };
+  function talk(agents) {
+    const run = new Run();
+    const histories = {
+      writer: [system(prose("writer")), task],
+      critic: [system(prose("critic")), user(words.writer)],
+    };
+    for (let turn = 0; turn < 5; turn++) {
+      for (const agent of agents) {
+        run.step(histories[agent], assistant(words[agent]), { agent_name: agent });
+        histories[agent].push(assistant(words[agent]), user(agent === "writer" ? words.critic : words.writer));
+      }
+    }
+    return alarmsIn(run);
+  }
+  expect((await talk(["writer", "critic"]))[0]).toMatchObject({ detail: expect.stringContaining("Agents exchanged") });
+  expect(await talk(["writer"])).toEqual([]);
 });

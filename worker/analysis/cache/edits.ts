@@ -3,6 +3,7 @@ import { diffLines } from "diff";
 import type { ContextBlock } from "../context/context.ts";
 import { contrast } from "../findings/evidence.ts";
 import { commonPrefix, commonSuffix } from "../text/similarity.ts";
+import { changedFigures } from "./figures.ts";
 import type { PrefixChange } from "./types.ts";
 
 // The work of a diff grows with the length times the edits. Past either bound, all that differs is one hunk.
@@ -12,6 +13,7 @@ const MAX_DIFFED_LINES = 40;
 const MAX_EDITS_IN_BLOCK = 4;
 /** An edit of more characters than this is not a clock, a count or an id. */
 const VOLATILE_LENGTH = 120;
+const LONGEST_WORD = 64;
 const SENTENCE_END = ". ";
 
 /** A run of differing lines: where it starts in the two texts, and how long it is in each. */
@@ -55,7 +57,8 @@ interface Edit extends Hunk {
   start: number;
   /** How many characters the earlier text did not have. */
   newLength: number;
-  hasDigits: boolean;
+  /** Undefined unless only figures differ. */
+  figures: "stamp" | "number" | undefined;
 }
 
 /** The characters of `now` that are in sentences that `was` has too. */
@@ -63,6 +66,17 @@ function keptSentenceLength(was: string, now: string): number {
   const known = new Set(was.split(SENTENCE_END));
   const kept = now.split(SENTENCE_END).filter((sentence) => known.has(sentence));
   return kept.reduce((sum, sentence) => sum + sentence.length + SENTENCE_END.length, 0);
+}
+
+/** `part` of `text`, which starts at `start`, with the rest of the words that it begins and ends in. */
+function wordsAround(text: string, start: number, part: string): string {
+  const end = start + part.length;
+  const lead = text
+    .slice(Math.max(0, start - LONGEST_WORD), start)
+    .split(/\s/)
+    .at(-1);
+  const [tail] = text.slice(end, end + LONGEST_WORD).split(/\s/, 1);
+  return `${lead}${part}${tail}`;
 }
 
 function measureEdit(hunk: Hunk, before: string, after: string): Edit {
@@ -76,7 +90,7 @@ function measureEdit(hunk: Hunk, before: string, after: string): Edit {
     ...hunk,
     start: hunk.afterStart + head,
     newLength: Math.max(0, differing - kept),
-    hasDigits: /\d/.test(was + now),
+    figures: changedFigures(wordsAround(before, hunk.beforeStart, was), wordsAround(after, hunk.afterStart, now)),
   };
 }
 
@@ -84,11 +98,13 @@ export function editsOf(before: ContextBlock, after: ContextBlock): Omit<PrefixC
   const edits = hunksOf(before.text, after.text).map((hunk) => measureEdit(hunk, before.text, after.text));
   return edits.slice(0, MAX_EDITS_IN_BLOCK).map((edit, order) => {
     const newFromHere = edits.slice(order).reduce((sum, { newLength }) => sum + newLength, 0);
+    const volatile = edit.figures !== undefined && edit.newLength <= VOLATILE_LENGTH;
     return {
       path: after.path,
       ...contrast(before.text, after.text, edit.beforeStart, edit.afterStart),
       reusable: Math.max(0, after.text.length - edit.start - newFromHere),
-      volatile: edit.hasDigits && edit.newLength <= VOLATILE_LENGTH,
+      volatile,
+      isStamp: (volatile && edit.figures === "stamp") || undefined,
     };
   });
 }

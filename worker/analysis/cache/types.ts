@@ -22,6 +22,8 @@ export interface PrefixChange extends Pick<Evidence, "path" | "offset" | "before
   reusable?: number;
   /** Whether the edit is a short one to a number, as a clock or an id makes. */
   volatile?: boolean;
+  /** Set if that number is a time or an id, which no person would edit. */
+  isStamp?: true;
 }
 
 export interface CostedChange extends PrefixChange {

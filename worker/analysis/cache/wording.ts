@@ -1,7 +1,7 @@
 // A cache verdict in words.
 import { formatNumber } from "../../text.ts";
 import { LOOK_BACK, MINUTE_MS } from "./rules.ts";
-import type { CacheVerdict, Miss, PrefixChange } from "./types.ts";
+import type { CacheVerdict, ChangeKind, Miss, PrefixChange } from "./types.ts";
 
 const SUBJECTS = {
   tools_changed: "A tool schema",
@@ -9,14 +9,19 @@ const SUBJECTS = {
   history_changed: "An earlier message",
 };
 
-export function describeChange({ kind, how, offset, volatile }: PrefixChange): string {
+export function describeChange({ kind, how, offset, volatile, isStamp }: PrefixChange): string {
   if (kind === "model_changed") return "The model changed";
   if (kind === "tool_order") return "The tool order changed";
   if (kind === "setting_changed") return "A parameter that is part of the cache key changed";
   if (how !== "edited") return `${SUBJECTS[kind]} was ${how === "added" ? "inserted" : how}`;
   const subject = kind === "system_changed" ? "The system prompt" : SUBJECTS[kind];
-  return `${subject} changed at character ${formatNumber(offset ?? 0)}${volatile ? ", in what looks like a time, count or id" : ""}`;
+  const figure = isStamp ? "what looks like a time, count or id" : "a number";
+  return `${subject} changed at character ${formatNumber(offset ?? 0)}${volatile ? `, in ${figure}` : ""}`;
 }
+
+/** The cause whose remedy fits the change. */
+export const causeOfChange = ({ kind, isStamp }: PrefixChange): ChangeKind | "system_stamped" =>
+  kind === "system_changed" && isStamp ? "system_stamped" : kind;
 
 export function describeMiss(
   miss: Miss,

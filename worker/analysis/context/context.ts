@@ -19,7 +19,7 @@ export interface ContextBlock extends LinkedBlock {
 
 export interface Context extends Pick<
   ParsedRequest,
-  "format" | "model" | "maxOutputTokens" | "held" | "cache" | "sparedTools" | "mayTruncate"
+  "format" | "model" | "maxOutputTokens" | "held" | "cache" | "sparedTools" | "mayTruncate" | "forcedCall"
 > {
   blocks: ContextBlock[];
 }
@@ -69,10 +69,10 @@ export class ContextReader {
   });
 
   read(request: ParsedRequest): Context {
-    const { format, model, maxOutputTokens, held, cache, sparedTools, mayTruncate, blocks } = request;
+    const { format, model, maxOutputTokens, held, cache, sparedTools, mayTruncate, forcedCall, blocks } = request;
     const measured = this.measure(blocks, model);
     linkResults(measured);
-    return { format, model, maxOutputTokens, held, cache, sparedTools, mayTruncate, blocks: measured };
+    return { format, model, maxOutputTokens, held, cache, sparedTools, mayTruncate, forcedCall, blocks: measured };
   }
 
   measure(blocks: Block[], model: string | null): ContextBlock[] {

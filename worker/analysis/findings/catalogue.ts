@@ -51,6 +51,11 @@ const CATALOGUE = {
           "If the model needs the rest, raise the limit or have the tool filter its output. Record the tool's calls to see what was cut.",
         separateBy: "tool",
       },
+      cut_by_server: {
+        remedy: "Raise the server's context length, such as Ollama's num_ctx, or send less.",
+        persists: false,
+        nextCall: showTokens,
+      },
       cut_later: {
         remedy:
           "If the model still needs this content, exempt it from trimming or give the model a way to fetch it again.",
@@ -188,8 +193,16 @@ const CATALOGUE = {
       },
       tool_order: { remedy: "Sort the tools, so that every call lists them in the same order." },
       tools_changed: { remedy: "Send the same tool schemas in every call, and narrow the choice with tool_choice." },
-      system_changed: {
+      system_stamped: {
         remedy: "Move what changes, such as the time, from the system prompt into the newest message.",
+      },
+      system_changed: {
+        remedy:
+          "An edit that was meant costs this once. If this text changes often, put it after the history, or change it between conversations.",
+      },
+      history_unmarked: {
+        remedy: "Put a cache marker on the last message of each request too, so that it moves along with the history.",
+        nextCall: showTokens,
       },
       setting_changed: { remedy: "Keep this parameter the same through a conversation." },
       history_changed: { remedy: "Only append to the history, or rewrite it rarely and in large steps." },
@@ -216,6 +229,9 @@ const CATALOGUE = {
       rejected: { remedy: "Correct what the provider's message names. Sending the same request again will not help." },
       connection_lost: { remedy: "Retry the call, and check the timeouts of the client, the host and any proxy." },
       aborted: { remedy: "If nobody meant to stop it, raise the client's timeout." },
+      empty_reply: {
+        remedy: "Do not take an empty reply for the end of the work: retry it, or ask the model to go on.",
+      },
       refused: { remedy: "Read the request for what set the refusal off, and handle a refusal in the agent." },
     },
   },
@@ -235,6 +251,13 @@ const CATALOGUE = {
     persists: true,
     nextCall: showEvidence,
     causes: {
+      still_forced: {
+        remedy:
+          "Force the tool for the first call only, and then let the model choose. Or offer a tool that ends the work.",
+        persists: false,
+      },
+      endless_polling: { remedy: "Have the tool wait until the job ends or a time has passed, and limit the tries." },
+      agents_loop: { remedy: "Give the agents a way to end their exchange, and limit its turns." },
       loop: {
         remedy: "Make the result say what to do next, and stop the agent when a call repeats with the same result.",
       },
@@ -378,6 +401,14 @@ const CATALOGUE = {
       call_dropped: {
         remedy: "Run every call of a reply, and append each with its result, or with the reason why it was not run.",
         comparesWithParent: true,
+      },
+      call_as_text: {
+        remedy:
+          "Use a model and a server that parse tool calls, or parse this form and run it. Keep calls as calls in the history, or the model copies the text.",
+      },
+      tool_not_offered: {
+        remedy:
+          "Offer every tool that the prompt or the history names, and answer an unknown one with the list of tools.",
       },
       call_abandoned: {
         remedy: "Let the sub-agent's loop go on while its reply has calls, and tell its caller if it stops at a limit.",

@@ -47,12 +47,17 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
   switch (effect.cause) {
     case "history_changed":
       return atSamePlace("cut_later") ?? first(REWRITES_HISTORY);
+    case "loop":
+      return first(["still_forced", "emptied_schema"]);
+    case "system_stamped":
     case "system_changed":
       return atSamePlace("cut_later") ?? first(["lost_instructions", "doubled_instructions", "compacted"]);
     case "altered":
     case "altered_reply":
     case "cut_on_entry":
       return atSamePlace("stringified_value") ?? atSamePlace("masked_error") ?? atSamePlace("file_as_text");
+    case "stringified_value":
+      return effect.subject === "system" ? first(["lost_instructions"]) : undefined;
     case "lost_picture":
       return atSamePlace("part_not_sent");
     case "rejected":

@@ -5,9 +5,11 @@ import { cacheBreaks } from "./detectors/cache.ts";
 import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
 import { doubledContent } from "./detectors/doubles.ts";
 import { emptiedSchemas } from "./detectors/emptied-schemas.ts";
+import { emptyReplies } from "./detectors/empty-replies.ts";
 import { flaggedResults, modelErrors } from "./detectors/errors.ts";
 import { taggedEvictions } from "./detectors/evictions.ts";
 import { invalidRequest } from "./detectors/invalid-request.ts";
+import { stillForced } from "./detectors/forced-calls.ts";
 import { laterCuts } from "./detectors/later-cuts.ts";
 import { repeatedCalls } from "./detectors/loops.ts";
 import { clearedByProvider, lostHistory, truncatedByProvider } from "./detectors/lost-history.ts";
@@ -19,6 +21,8 @@ import { replayedReply } from "./detectors/replayed-reply.ts";
 import { unsentRetrieval } from "./detectors/retrieval.ts";
 import { contextPressure, tokenLimits } from "./detectors/token-limits.ts";
 import { toolResultFaults, unsentResults } from "./detectors/tool-results.ts";
+import { uncountedInput } from "./detectors/uncounted-input.ts";
+import { unmarkedHistory } from "./detectors/unmarked-history.ts";
 import { causeKey, type Observation } from "./observation.ts";
 import { isAtLeast } from "./severity.ts";
 import type { Detector, StepFacts } from "./step-facts.ts";
@@ -48,11 +52,15 @@ const DETECTORS: Detector[] = [
   truncatedByProvider,
   tokenLimits,
   invalidRequest,
+  uncountedInput,
   modelErrors,
+  emptyReplies,
   flaggedResults,
+  stillForced,
   repeatedCalls,
   contextPressure,
   cacheBreaks,
+  unmarkedHistory,
 ];
 
 /** A step's summary stays small whatever its request holds. */

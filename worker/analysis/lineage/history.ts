@@ -81,6 +81,11 @@ export class History implements HeldItems {
     return this.#stepThatSaid.has(block.key);
   }
 
+  /** Whether a stored step replied with this text, which another agent is now given as its input. */
+  wasReplyInOtherRole({ key, role }: ContextBlock): boolean {
+    return this.#stepThatSaid.has(key.replace(role, "assistant"));
+  }
+
   /** How many stored replies hold this block. A model in a loop says the same thing many times. */
   timesSaid(block: ContextBlock): number {
     return this.#timesSaid.get(block.key) ?? 0;

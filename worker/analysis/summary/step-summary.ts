@@ -47,6 +47,14 @@ export interface TaskState {
   isLost?: true;
 }
 
+/** A call that a program would not run in the ordinary way. */
+export interface DoubtfulCall {
+  /** `written`: as text, to a tool of the request. `prompted`: as text, to a tool that only the prompt describes. */
+  kind: "written" | "prompted" | "unoffered";
+  tool: string;
+  snippet: string | undefined;
+}
+
 export interface StepSummary extends Price {
   id: string;
   at: number;
@@ -88,6 +96,10 @@ export interface StepSummary extends Price {
   called?: string[];
   /** The start of its first call's arguments. */
   calledWith?: string;
+  /** A call of its reply that is written as text, or whose tool was not offered. */
+  doubtfulCall?: DoubtfulCall;
+  /** Set if it has the result of its parent's `doubtfulCall`. */
+  bringsDoubtfulResult?: true;
 
   /** The same for steps with the same tools and instructions. */
   setupKey?: string;

@@ -20,10 +20,11 @@ const NOTICES = [
   String.raw`truncated ${WHOLE}`,
   String.raw`${WHOLE} (?:\([^()\n]{1,30}\) )?exceed(?:s|ed) (?:the )?(?:max|limit|\d)`,
 ];
-/** "Showing lines 1-200 of 2600", "lines 601-2600 (50KB limit)", "showing first 100 of 512 results". */
+/** "Showing lines 1-200 of 2600", "lines 601-2600 (50KB limit)", "showing first 100 of 512 results", "... 40 more items". */
 const RANGES = [
   String.raw`\b(?:lines|rows|bytes|characters) \d[\d,]{0,12} ?(?:-|–|to) ?\d[\d,]{0,12}(?: (?:out )?of ~?\d[\d,]{0,12})?`,
   String.raw`\bshowing (?:only )?(?:the )?(?:first|last) ${AMOUNT} ?(?:${UNIT} )?(?:out )?of ${AMOUNT}`,
+  String.raw`(?:\.\.\.|…|\[) ?\(?(?:and )?${AMOUNT} ?more ${UNIT}\b`,
 ];
 
 const anyOf = (patterns: string[]): RegExp => new RegExp(patterns.join("|"), "gim");
@@ -58,6 +59,7 @@ function isMention(spot: Spot): boolean {
 
 function statesPart(spot: Spot, askedForRange: boolean): boolean {
   const { found, lineBefore, lineAfter } = spot;
+  if (/more/i.test(found)) return !askedForRange && /^\W*($|n|in file)/.test(lineAfter);
   if (!/(?:^|[[(@]|\\n|\. |":\s?")\s*(?:(?:showing|displaying|read|only)\W{1,2}){0,2}$/i.test(lineBefore)) return false;
   const numbers = (found.match(/\d[\d,]*/g) ?? []).map((each) => Number(each.replaceAll(",", "")));
   const [first = 0, last = 0, total] = numbers;

@@ -1,6 +1,7 @@
 // The Vercel AI Gateway's own format: the AI SDK's prompt, result and stream parts as JSON.
 import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
+import { forcedBy } from "../tool-choice.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, readRequest } from "./request.ts";
 import { checkRequest } from "./rules.ts";
@@ -14,6 +15,7 @@ export const aiSdk: Format = {
   ownsRequest,
   readRequest,
   checkRequest,
+  forcedCallOf: (body) => forcedBy(body.toolChoice, "toolChoice"),
   ownsReply,
   readReply,
   foldStream,

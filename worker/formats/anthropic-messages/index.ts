@@ -1,5 +1,6 @@
 // Anthropic's Messages API, which Vertex AI and Bedrock also serve for Claude.
 import type { Format } from "../format.ts";
+import { forcedBy } from "../tool-choice.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { cacheSettings, ownsRequest, readRequest } from "./request.ts";
 import { checkRequest } from "./rules.ts";
@@ -12,6 +13,7 @@ export const anthropicMessages: Format = {
   ownsRequest,
   readRequest,
   checkRequest,
+  forcedCallOf: (body) => forcedBy(body.tool_choice, "tool_choice"),
   ownsReply,
   readReply,
   foldStream,

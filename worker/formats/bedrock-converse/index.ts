@@ -4,6 +4,7 @@ import { ownsReply, readReply } from "./reply.ts";
 import { cacheSettings, ownsRequest, readRequest } from "./request.ts";
 import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
+import { forcedCallOf } from "./tool-choice.ts";
 import { readUsage } from "./usage.ts";
 
 /** The region and account of an ARN are no part of a model's name, and the kind matters only where the id is opaque. */
@@ -17,6 +18,7 @@ export const bedrockConverse: Format = {
   ownsRequest,
   readRequest,
   checkRequest,
+  forcedCallOf,
   ownsReply,
   readReply,
   foldStream,

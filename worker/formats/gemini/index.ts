@@ -5,6 +5,7 @@ import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, readRequest } from "./request.ts";
 import { checkRequest } from "./rules.ts";
 import { foldStream } from "./stream.ts";
+import { forcedCallOf } from "./tool-choice.ts";
 import { readUsage } from "./usage.ts";
 
 export const gemini: Format = {
@@ -14,6 +15,7 @@ export const gemini: Format = {
   ownsRequest,
   readRequest,
   checkRequest,
+  forcedCallOf,
   ownsReply,
   readReply,
   foldStream,

@@ -1,6 +1,7 @@
 // OpenAI Chat Completions, and the many hosts that imitate it.
 import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
+import { forcedBy } from "../tool-choice.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, PREVIOUS_RESPONSE, readRequest } from "./request.ts";
 import { checkRequest } from "./rules.ts";
@@ -18,6 +19,7 @@ export const openaiChat: Format = {
   ownsRequest,
   readRequest,
   checkRequest,
+  forcedCallOf: (body) => forcedBy(body.tool_choice, "tool_choice") ?? forcedBy(body.function_call, "function_call"),
   ownsReply,
   readReply,
   foldStream,

@@ -1,6 +1,7 @@
 // OpenAI's Responses API.
 import { commonCacheSettings } from "../cache-options.ts";
 import type { Format } from "../format.ts";
+import { forcedBy } from "../tool-choice.ts";
 import { ownsReply, readReply } from "./reply.ts";
 import { ownsRequest, readRequest } from "./request.ts";
 import { checkRequest } from "./rules.ts";
@@ -13,6 +14,7 @@ export const openaiResponses: Format = {
   ownsRequest,
   readRequest,
   checkRequest,
+  forcedCallOf: (body) => forcedBy(body.tool_choice, "tool_choice"),
   ownsReply,
   readReply,
   foldStream,

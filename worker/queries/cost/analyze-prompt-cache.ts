@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { coverageOf, hiding } from "../../analysis/coverage/coverage.ts";
 import { MISSES } from "../../analysis/cache/types.ts";
-import { describeMiss, MISS_REMEDIES } from "../../analysis/cache/wording.ts";
+import { causeOfChange, describeMiss, MISS_REMEDIES } from "../../analysis/cache/wording.ts";
 import { traitsOf } from "../../analysis/findings/catalogue.ts";
 import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
@@ -56,7 +56,7 @@ function reportedHitRate(summaries: StepSummary[]): number | null {
 
 function remediesFor(judged: Judged[]): Words[] {
   const remedies = judged.flatMap(({ cache: { changes, miss } }) => [
-    ...changes.map(({ kind }) => traitsOf(kind).remedy),
+    ...changes.map((change) => traitsOf(causeOfChange(change)).remedy),
     miss && MISS_REMEDIES[miss],
   ]);
   return [...new Set(remedies)].filter((remedy) => remedy !== undefined);

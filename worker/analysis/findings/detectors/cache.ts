@@ -1,7 +1,7 @@
 // Changes that cost a request its cached prefix.
 import type { ChangeKind } from "../../cache/types.ts";
 import { NOTABLE_TOKENS } from "../../cache/verdict.ts";
-import { describeChange, describeMiss } from "../../cache/wording.ts";
+import { causeOfChange, describeChange, describeMiss } from "../../cache/wording.ts";
 import { sumTokens } from "../../context/context.ts";
 import type { Observation } from "../observation.ts";
 import type { Detector } from "../step-facts.ts";
@@ -31,7 +31,7 @@ export const cacheBreaks: Detector = ({ summary: { cache, usage }, context, pare
     seen.add(kind);
     return [
       {
-        cause: kind,
+        cause: causeOfChange(change),
         severity: isMinor ? "info" : tokens >= Math.max(LARGE_TOKENS, prompt / 2) ? "medium" : "low",
         detail: `${describeChange(change)}, which ends the prefix that can be read from the cache.`,
         harmlessBecause: isMinor ? (harmlessBecause ?? "Little comes after it.") : undefined,

@@ -1,18 +1,38 @@
-// An agent that makes the same calls and gets the same results, turn after turn.
+// An agent that makes the same calls and gets the same results, turn after turn, and agents that do so with each other.
 import { clip, sha256 } from "../../../text.ts";
 import type { ContextBlock } from "../../context/context.ts";
+import { isTelling, isUserText } from "../../context/turns.ts";
 import { endsInNote } from "../../diff/align.ts";
 import { isSameConversation } from "../../lineage/relation.ts";
+import { namesHandoff, namesWait } from "../../text/tool-names.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
 
 const ROUNDS = 3;
 /** Calls that alternate can be polling by design, so a cycle takes one more round to raise an alarm. */
 const CYCLE_ROUNDS = 4;
 const LONGEST_CYCLE = 3;
+const REMEMBERED_TURNS = CYCLE_ROUNDS * LONGEST_CYCLE;
 
-/** Names the latest turns of tool use, oldest first. Anything that a user says starts the list again. */
-export function recentTurns({ context, parent, account, joins }: Omit<StepFacts, "summary">): string[] {
+const UNFINISHED = String.raw`(?:running|pending|queued|in[ _-]?progress|processing|waiting|building|starting|provisioning|deploying|not (?:yet )?(?:ready|done|finished|complete)|(?:done|ready|finished|completed?)"?: ?false)`;
+const SAYS_UNFINISHED = new RegExp(String.raw`\b${UNFINISHED}\b`, "i");
+const STATUS_UNFINISHED = new RegExp(String.raw`\b(?:status|state|phase)\W{1,5}${UNFINISHED}\b`, "i");
+/** In a longer result such a word is content, unless it is the value of a status. */
+const LONGEST_STATUS = 120;
+
+/** Whether a result says that what the model waits for has not happened yet, so that asking again is right. */
+function isUnfinished({ name, text, isError }: ContextBlock): boolean {
+  if (isError || /^\W{0,4}error/i.test(text)) return false;
+  return namesWait(name) || (text.length <= LONGEST_STATUS ? SAYS_UNFINISHED : STATUS_UNFINISHED).test(text);
+}
+
+/** Whether a user's message is another agent's reply. */
+const isFromAgent = (block: ContextBlock | undefined, { history }: Pick<StepFacts, "history">): boolean =>
+  block !== undefined && isUserText(block) && isTelling(block) && history.wasReplyInOtherRole(block);
+
+/** Names the latest turns of tool use, oldest first. Anything that a person says starts the list again. */
+export function recentTurns({ context, parent, account, joins, history }: Omit<StepFacts, "summary">): string[] {
   const blocks = context?.blocks ?? [];
   let turns = parent && isSameConversation(parent) ? [...(parent.summary.turns ?? [])] : [];
   let open: string[] = [];
@@ -25,37 +45,79 @@ export function recentTurns({ context, parent, account, joins }: Omit<StepFacts,
   for (const at of account.entering) {
     const block = blocks[at]!;
     const record = block.kind === "text" ? joins.find((join) => join.block === at)?.record : undefined;
-    if (block.kind === "tool_result") open.push((blocks[block.call ?? -1]?.key ?? heldCalls) + block.key);
+    // Agents that pass the work back and forth word their reason anew each time.
+    const call = namesHandoff(block.name) ? block.name : (blocks[block.call ?? -1]?.key ?? heldCalls);
+    if (block.kind === "tool_result") open.push(call + block.key);
     else if (record) open.push(JSON.stringify([record.name, record.args, block.key]));
     else if (block.role === "assistant") close();
+    else if (isFromAgent(block, { history })) open.push(`${blocks[at - 1]?.key} ${block.key}`);
     else if (block.role === "user" && !(at === blocks.length - 1 && endsInNote(blocks))) [turns, open] = [[], []];
   }
   close();
-  return turns.slice(-CYCLE_ROUNDS * LONGEST_CYCLE);
+  return turns.slice(-REMEMBERED_TURNS);
 }
 
-export const repeatedCalls: Detector = ({ summary: { turns = [], redacted }, context, newResults, joins }) => {
-  const result: ContextBlock | undefined = context?.blocks[newResults.at(-1) ?? joins.at(-1)?.block ?? -1];
+/** What kind of repetition it is, by the results that repeat. Undefined if it is no fault, or not yet. */
+function describeRepeats(
+  results: ContextBlock[],
+  period: number,
+  isEndless: boolean,
+): Pick<Observation, "cause" | "detail"> | undefined {
+  if (results.every(({ name }) => namesHandoff(name))) {
+    return {
+      cause: "agents_loop",
+      detail: `Agents handed the work to each other in the same way ${ROUNDS} times in a row.`,
+    };
+  }
+  if (results.some(isUnfinished)) {
+    const detail = `The model has polled for ${REMEMBERED_TURNS} turns in a row, and the answer has not changed.`;
+    return isEndless ? { cause: "endless_polling", detail } : undefined;
+  }
+  const calls = period === 1 ? "call" : `cycle of ${period} calls`;
+  return {
+    cause: "loop",
+    detail: `The model made the same ${calls} ${ROUNDS} times in a row, and got the same result each time.`,
+  };
+}
+
+const SAME_EXCHANGE = {
+  cause: "agents_loop",
+  detail: `Agents exchanged the same messages ${ROUNDS} times in a row.`,
+} as const;
+
+export const repeatedCalls: Detector = (facts) => {
+  const { summary, context, newResults, joins } = facts;
+  const { turns = [], redacted } = summary;
   const repeats = (length: number, rounds: number): boolean =>
     turns.length >= rounds * length &&
     turns.slice(-rounds * length).every((turn, at, run) => turn === run[at % length]);
   const period = [1, 2, LONGEST_CYCLE].find((length) => repeats(length, ROUNDS));
-  if (!result || !period) return [];
-  const call = context?.blocks[result.call ?? -1];
-  const tool = result.name ?? joins.at(-1)?.record.name;
+  if (!context || !period) return [];
+  const { blocks } = context;
+  const result = blocks[newResults.at(-1) ?? joins.at(-1)?.block ?? -1];
+  const repeated = result ?? blocks.slice(-1).find((block) => isFromAgent(block, facts));
+  if (!repeated) return [];
+
+  const inCycle = blocks.filter((block) => block.kind === "tool_result").slice(-period * (newResults.length || 1));
+  const isEndless = repeats(period, REMEMBERED_TURNS / period);
+  const kind = result ? describeRepeats([result, ...inCycle], period, isEndless) : SAME_EXCHANGE;
+  if (!kind) return [];
+  const isSure = !redacted && (period === 1 || repeats(period, CYCLE_ROUNDS));
+  const harm = kind.cause === "endless_polling" ? "low" : "medium";
+  const call = blocks[repeated.call ?? -1];
+  const tool = repeated.name ?? joins.at(-1)?.record.name;
   return [
     {
-      cause: "loop",
-      severity: !redacted && (period === 1 || repeats(period, CYCLE_ROUNDS)) ? "medium" : "info",
+      ...kind,
+      severity: isSure ? harm : "info",
       harmlessBecause: redacted && "Redaction may have made different calls look alike.",
-      detail: `The model made the same ${period === 1 ? "call" : `cycle of ${period} calls`} ${ROUNDS} times in a row, and got the same result each time.`,
       byteDelta: 0,
       evidence: {
-        path: (call ?? result).path,
+        path: (call ?? repeated).path,
         tool: tool && clip(tool, SNIPPET_LENGTH),
-        tokens: result.tokens ?? undefined,
+        tokens: repeated.tokens ?? undefined,
         before: call && clip(call.text, SNIPPET_LENGTH),
-        after: clip(result.text, SNIPPET_LENGTH),
+        after: clip(repeated.text, SNIPPET_LENGTH),
       },
     },
   ];

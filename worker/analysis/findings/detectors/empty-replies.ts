@@ -1,0 +1,47 @@
+// A call that succeeded, and gave neither text nor a tool call.
+import type { Reply } from "../../../formats/types.ts";
+import type { ContextBlock } from "../../context/context.ts";
+import { assistantTurns, isAssistant, proseOf } from "../../context/turns.ts";
+import { namesAnswer } from "../../text/tool-names.ts";
+import type { Detector } from "../step-facts.ts";
+
+/** More output tokens than this were spent on something that no block shows, such as audio. */
+const MAX_EMPTY_TOKENS = 16;
+/** Text as long as this beside a call is an answer, and not "Let me check". */
+const SHORTEST_ANSWER = 200;
+/** The reply is yet to come, or the caller's own setting ended it. */
+const EXPECTED_STOPS = ["queued", "cancelled", "stop_sequence", "pause_turn"];
+
+function isEmpty({ blocks, stopReason, cutOff, refused, usage }: Reply): boolean {
+  if (cutOff || refused || stopReason === undefined || EXPECTED_STOPS.includes(stopReason)) return false;
+  const isBlank = ({ kind, text }: Reply["blocks"][number]): boolean =>
+    kind === "reasoning" || (kind === "text" && text.trim() === "");
+  const hasReasoned = blocks.some(({ kind }) => kind === "reasoning");
+  const unexplained = (usage.completion ?? 0) - (usage.reasoning ?? 0);
+  return blocks.every(isBlank) && (hasReasoned || unexplained <= MAX_EMPTY_TOKENS);
+}
+
+/** Whether the model gave its answer with its last call, or through it, and has nothing to add to the result. */
+function hasAnswered(blocks: ContextBlock[]): boolean {
+  if (blocks.at(-1)?.role !== "tool") return false;
+  const turn = (assistantTurns(blocks).at(-1) ?? []).flatMap((index) => blocks[index] ?? []);
+  return proseOf(turn).length >= SHORTEST_ANSWER || turn.some(({ name }) => namesAnswer(name));
+}
+
+export const emptyReplies: Detector = ({ summary, context, reply }) => {
+  if (!reply || !context || summary.state !== "ok" || !isEmpty(reply)) return [];
+  // A limit of 0 or 1 warms a cache, and a request that ends in the assistant's turn may hold the whole answer.
+  if ((context.maxOutputTokens ?? Infinity) <= 1 || isAssistant(context.blocks.at(-1))) return [];
+  if (hasAnswered(context.blocks)) return [];
+  const hasReasoned = reply.blocks.some(({ kind }) => kind === "reasoning");
+  return [
+    {
+      cause: "empty_reply",
+      severity: "high",
+      detail: `The call succeeded, but the reply has ${hasReasoned ? "only reasoning: " : ""}no text and no tool call.`,
+      byteDelta: 0,
+      evidence: { path: "response", after: summary.stopReason },
+      ifRecovered: "info",
+    },
+  ];
+};

@@ -1,0 +1,19 @@
+// What a tool's name says of its purpose.
+
+/** The name's words in lower case, with a space on each side of every word. */
+const spaced = (name = ""): string =>
+  ` ${name
+    .slice(0, 200)
+    .replaceAll(/(?<=[a-z])(?=[A-Z])|[\W_]+/g, " ")
+    .toLowerCase()} `;
+
+const ANSWER =
+  / (final|finish|done|complete|completion|submit|answer|respond|response|reply|output|terminate|stop|end|exit|send|say|notify|ask|speak) /;
+
+/** Whether the tool is how the model speaks to its user, or ends its work. */
+export const namesAnswer = (name: string | undefined): boolean => ANSWER.test(spaced(name));
+
+export const namesWait = (name: string | undefined): boolean => / (wait|sleep|poll|await) /.test(spaced(name));
+
+export const namesHandoff = (name: string | undefined): boolean =>
+  /^ (transfer (back )?to|hand ?off) /.test(spaced(name));

@@ -3,7 +3,7 @@ import { alarmsIn, findingsIn } from "../../support/analyse.ts";
 import { cachePair, rules } from "../../support/cache-pair.ts";
 import { assistant, calls, prose, result, Run, system, user } from "../../support/chat.ts";
 import { exchange, FORMATS } from "../../support/formats.ts";
-import { FORMS } from "../../support/replay.ts";
+import { FORMS } from "../../support/forms.ts";
 
 describe.each(Object.entries(FORMATS))("in %s", (_name, format) => {
   test("an empty reply that ends the work is found", async () => {

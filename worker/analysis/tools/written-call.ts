@@ -26,7 +26,8 @@ function isShown(spot: Spot): boolean {
   const { text, at, lineBefore } = spot;
   const isInline = lineBefore.split("`").length % 2 === 0;
   const lead = text.slice(Math.max(0, at - LONGEST_LEAD), at);
-  const isExplained = isFenced(spot) && (at > LONGEST_LEAD || /```(py|js|ts|java|go)/.test(around(spot, LONGEST_LEAD)));
+  const isExplained =
+    isFenced(spot) && (at > LONGEST_LEAD || /```(py|js(?!on)|ts|type|java|go)/.test(around(spot, LONGEST_LEAD)));
   return isInline || isExplained || SHOWS_EXAMPLE.test(lead);
 }
 

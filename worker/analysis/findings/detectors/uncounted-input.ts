@@ -1,5 +1,4 @@
 // A server that answered, and counted far fewer tokens than it was sent. Local servers keep what fits their window.
-import { formatOf } from "../../../formats/registry.ts";
 import { formatNumber } from "../../../text.ts";
 import { type ContextBlock, sumTokens } from "../../context/context.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
@@ -8,7 +7,7 @@ import type { Detector, StepFacts } from "../step-facts.ts";
 const SMALLEST_WINDOW = 500;
 /** Our estimate can be well off, so the count must be under this share of it. */
 const COUNTED_SHARE = 0.6;
-/** These refuse an input that is too long. Only an API that holds history can be asked to cut it instead. */
+/** These refuse an input that is too long. A request that asks for it to be cut is judged in lost-history.ts. */
 const REFUSING_PROVIDERS = /^(openai|azure|anthropic|google|vertex|aws|bedrock)/;
 /** No tokenizer makes one token of two words, or of more than a few characters in a script without spaces. */
 const SURE_TOKEN = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]{1,3}|[\p{L}\p{N}]{1,24}/gu;
@@ -33,7 +32,7 @@ export const uncountedInput: Detector = (facts) => {
   if (!context || summary.state !== "ok" || counted === null || counted < SMALLEST_WINDOW) return [];
   // The provider has said why its count is lower.
   if (reply?.cleared || extra?.length || (cacheRead ?? 0) > counted) return [];
-  if (REFUSING_PROVIDERS.test(summary.provider ?? "") && !formatOf(context).holdsHistory) return [];
+  if (REFUSING_PROVIDERS.test(summary.provider ?? "") || context.mayTruncate) return [];
   // Servers write schemas in their own ways, and leave old reasoning out.
   const texts = context.blocks.filter(({ kind }) => kind === "text" || kind === "tool_result");
   const sent = sumTokens(texts);

@@ -110,7 +110,7 @@ test.each([
   ["Session 3f9a2c1e", "Session 77b0d4aa", true],
   ["Refunds take 30 days.", "Refunds take 14 days.", false],
   ["Rule 1: be brief.", "Rule 1: answer in 2 lines.", false],
-  ["Order 12 left at 09:00 on 2026-05-04.", "[3 lines cleared]", false],
+  ["Order 12 left at 09:00.", "[order 12 is in the archive]", false],
 ])("the edit from %j to %j is taken for a time or an id: %s", async (was, now, isStamp) => {
   const run = cachePair(FORMS.openai, { prompt: `${now}\n${rules}` }, { both: { prompt: `${was}\n${rules}` } });
   const { detail, remedy } = (await findingsIn(run)).find(({ type }) => type === "cache_break");

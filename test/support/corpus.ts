@@ -9,6 +9,8 @@ const read = (name) =>
 
 export const conversations = () => read("exchanges.jsonl");
 
+export const pricedCalls = () => read("prices.jsonl");
+
 /** Each run with its `calls`: the messages sent, and the reply. */
 export const runs = () =>
   read("runs.jsonl").map((run) => ({

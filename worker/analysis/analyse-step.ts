@@ -1,4 +1,5 @@
 // Analyses one step, once all that it is compared with has been read.
+import type { Reply } from "../formats/types.ts";
 import { unproducedTurns } from "./account/account.ts";
 import { arrivalsOf } from "./account/arrivals.ts";
 import type { CacheVerdict } from "./cache/types.ts";
@@ -46,12 +47,13 @@ function joinResults({ agent, redacted }: StepInput, { context, account, records
 
 function judgeCacheOf(
   step: Pick<StepSummary, "at" | "usage" | "state">,
+  reply: Reply | undefined,
   { context, cacheSource }: Surroundings,
   tariff: Tariff,
 ): CacheVerdict | undefined {
   const { at, usage } = step;
   if (!context || !cacheSource || hasFailed(step)) return undefined;
-  const cache = judgeCache(cacheSource, context, at, usage);
+  const cache = judgeCache(cacheSource, context, at, usage, reply);
   if (!cache?.rebilled) return cache;
   const areWritten = cache.miss !== "no_marker" && Boolean(cache.needsMarkers ?? usage.cacheWrite);
   return { ...cache, cost: missCost(cache.rebilled, usage.prompt ?? 0, areWritten, tariff) };
@@ -161,7 +163,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
   const heldReply = extendsHeldHistory(around.parent) ? around.parentReply : [];
   const seen = context ? withoutCleared(context, reply?.cleared) : [];
   const described = describeStep(input, context);
-  const tariff = { models: [reply?.model, context?.model], url, at, overrides };
+  const tariff = { models: [reply?.model, context?.model], url, at, tier: described.usage.tier, overrides };
   const doubted = around.parent?.summary.doubtfulCall;
   const summary: StepSummary = {
     ...described,
@@ -174,7 +176,7 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     doubtfulCall: doubtfulCallOf(input.context, replyBlocks),
     bringsDoubtfulResult: (doubted && bringsResultOf(doubted, known.arrivals)) || undefined,
     succeeded: successesOf(described, known),
-    cache: judgeCacheOf(described, around, tariff),
+    cache: judgeCacheOf(described, reply, around, tariff),
   };
   const facts = { ...known, summary };
   const observations = observe(facts);

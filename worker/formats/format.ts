@@ -1,11 +1,14 @@
 // What a wire format tells the rest of ctxtrail. Each format's folder assembles one of these in its index.ts.
 import type { JsonObject } from "./json.ts";
 import type { BrokenRule } from "./rules/catalogue.ts";
-import type { ForcedCall, FormatName, ParsedRequest, Reply } from "./types.ts";
+import type { ForcedCall, FormatName, ParsedRequest, Reply, Usage } from "./types.ts";
 
 export type RequestContent = Omit<ParsedRequest, "format" | "body" | "model" | "cache">;
 
-export interface ReplyContent extends Pick<Reply, "blocks" | "stopReason" | "cutOff" | "refused" | "cleared"> {
+export interface ReplyContent extends Pick<
+  Reply,
+  "blocks" | "stopReason" | "cutOff" | "refused" | "cleared" | "statedMiss"
+> {
   /** Given by formats that do not keep them in the fields `id` and `model`. */
   id?: string;
   model?: string;
@@ -19,7 +22,7 @@ export interface FoldedStream {
 }
 
 /** The token counts that a response has under one format's field names. usage.ts adds them up. */
-export interface UsageCounts {
+export interface UsageCounts extends Pick<Usage, "model" | "contextSize" | "tier" | "searches" | "statedCost"> {
   /** The whole input, cached tokens included. */
   prompt?: number;
   /** The input without `cacheReadApart` and `cacheWriteApart`. It counts only if there is no `prompt`. */
@@ -39,6 +42,8 @@ export interface UsageCounts {
   total?: number;
   /** Passes that the provider made by itself. They are billed, and are not in the counts above. */
   passes?: UsageCounts[];
+  /** Passes that are in the counts above, and that another model made. */
+  delegated?: UsageCounts[];
 }
 
 /** The fields that a comparison of two requests treats specially. */

@@ -15,6 +15,16 @@ export const string = (value: unknown): string | undefined => (typeof value === 
 export const count = (value: unknown): number | undefined =>
   typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
 
+/** `value`, if it is one of `known`. */
+export const oneOf = <Known>(known: readonly Known[], value: unknown): Known | undefined =>
+  known.find((each) => each === value);
+
+/** An amount of money, which some gateways write as text. They also write 0 for a cost that they have not worked out. */
+export function amount(value: unknown): number | undefined {
+  const number = typeof value === "string" ? Number(value) : value;
+  return typeof number === "number" && Number.isFinite(number) && number > 0 ? number : undefined;
+}
+
 /** The sum of the counts that `items` have in the field `key`. */
 export const sumOf = (items: JsonObject[], key: string): number =>
   items.reduce((sum, item) => sum + (count(item[key]) ?? 0), 0);

@@ -133,7 +133,38 @@ export interface Usage {
   reasoning: number | null;
   /** Passes that the provider made by itself, such as a compaction. They are billed, and are not in the counts above. */
   extra?: Usage[];
+  /** Passes that are in the counts above, and that another model made, at its own price. */
+  delegated?: Usage[];
+  /** Of a pass: the model that made it, if it names one. */
+  model?: string;
+  /** The size of the context, where `prompt` adds up several turns that the provider took by itself. */
+  contextSize?: number;
+  /** How the call was served, if that has its own price. */
+  tier?: Tier;
+  /** Web searches that the provider ran, and charges a fee for. */
+  searches?: number;
+  /** What the provider says that the call cost, in US dollars. */
+  statedCost?: number;
 }
+
+export const TIERS = ["flex", "batch", "priority", "fast"] as const;
+export type Tier = (typeof TIERS)[number];
+
+/** The reasons for a cache miss that Anthropic and OpenAI give, when a request asks for their diagnosis. */
+export const STATED_MISSES = [
+  "model_changed",
+  "system_changed",
+  "tools_changed",
+  "messages_changed",
+  "input_changed",
+  "prompt_cache_key_changed",
+  "text_format_changed",
+  "reasoning_effort_changed",
+  "verbosity_changed",
+  "service_tier_changed",
+  "context_compacted",
+] as const;
+export type StatedMiss = (typeof STATED_MISSES)[number];
 
 export interface ProviderError {
   message: string;
@@ -164,4 +195,6 @@ export interface Reply {
   error: ProviderError | undefined;
   /** What the provider says that it took out of the request. */
   cleared?: { toolResults: number; thinkingTurns: number; tokens: number };
+  /** Why the provider says that it could not read the earlier call's prefix from its cache. */
+  statedMiss?: StatedMiss;
 }

@@ -19,6 +19,9 @@ function wholeInput({ prompt, input, cacheReadApart = 0, cacheWriteApart = 0 }: 
   return input === undefined ? null : input + cacheReadApart + cacheWriteApart;
 }
 
+/** The tokens that the model read at once. */
+export const contextSizeOf = ({ contextSize, prompt }: Usage): number | null => contextSize ?? prompt;
+
 function toUsage(counts: UsageCounts): Usage {
   const prompt = wholeInput(counts);
   const completion = counts.completion ?? null;
@@ -32,6 +35,12 @@ function toUsage(counts: UsageCounts): Usage {
     cacheWriteForHour: counts.cacheWriteForHour || undefined,
     reasoning: counts.reasoning ?? null,
     extra: counts.passes?.map(toUsage),
+    delegated: counts.delegated?.map(toUsage),
+    model: counts.model,
+    contextSize: counts.contextSize,
+    tier: counts.tier,
+    searches: counts.searches || undefined,
+    statedCost: counts.statedCost,
   };
 }
 

@@ -1,5 +1,6 @@
 // Measures what two requests share, in the provider's tokens. verdict.ts has a worked example of each figure.
 import type { Usage } from "../../formats/types.ts";
+import { contextSizeOf } from "../../formats/usage.ts";
 import { type Context, type ContextBlock, heldHistoryOf, isConversation, sumTokens } from "../context/context.ts";
 import { isHeldFor } from "../context/effective.ts";
 import type { Pair } from "../diff/align.ts";
@@ -18,7 +19,8 @@ interface Sharing {
 }
 
 /** The provider's count over our estimate. It is 1 unless both are known and cover the same content. */
-function scaleOf({ blocks, held }: Context, { prompt }: Usage): number {
+function scaleOf({ blocks, held }: Context, usage: Usage): number {
+  const prompt = contextSizeOf(usage);
   const estimate = sumTokens(blocks);
   const isAllEstimated = held.length === 0 && blocks.every((block) => block.tokens !== null);
   return prompt && estimate && isAllEstimated ? prompt / estimate : 1;
@@ -27,7 +29,8 @@ function scaleOf({ blocks, held }: Context, { prompt }: Usage): number {
 /** What the provider holds is all of the earlier call's input but the tools and instructions that are sent anew. */
 function heldTokensOf(parent: Parent, context: Context): number {
   if (!extendsHeldHistory(parent)) return 0;
-  const { prompt, cacheRead, cacheWrite } = parent.summary.usage;
+  const { cacheRead, cacheWrite } = parent.summary.usage;
+  const prompt = contextSizeOf(parent.summary.usage);
   // A thread also keeps cache markers that we do not see. What the earlier call read and wrote shows how far they reach.
   const marked = heldHistoryOf(context)?.kind === "thread" ? (cacheRead ?? 0) + (cacheWrite ?? 0) : 0;
   const sentAnew = parent.context.blocks.filter((block) => !isHeldFor(context, block));

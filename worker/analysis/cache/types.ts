@@ -1,4 +1,5 @@
 // What a step's summary keeps of how the provider's prompt cache served it.
+import type { StatedMiss } from "../../formats/types.ts";
 import type { Evidence } from "../findings/evidence.ts";
 
 export const CHANGE_KINDS = [
@@ -32,7 +33,16 @@ export interface CostedChange extends PrefixChange {
 }
 
 /** Why there was no entry to read, whether or not the prefix changed. */
-export const MISSES = ["expired", "too_short", "no_marker", "marker_too_far", "concurrent", "unexplained"] as const;
+export const MISSES = [
+  "expired",
+  "too_short",
+  "no_marker",
+  "marker_too_far",
+  "concurrent",
+  "edited_by_provider",
+  "stated_by_provider",
+  "unexplained",
+] as const;
 export type Miss = (typeof MISSES)[number];
 
 /** What the provider's cached token count says of our reading. */
@@ -45,6 +55,8 @@ export interface CacheVerdict {
   /** How many changes there are past those that are kept. */
   more?: number;
   miss?: Miss;
+  /** The provider's own reason, if the request asked for one. */
+  statedMiss?: StatedMiss;
   report: (typeof REPORTS)[number];
   /** Tokens that a hit would have read from the cache, and that were billed in full. */
   rebilled: number;

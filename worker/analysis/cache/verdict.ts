@@ -28,7 +28,7 @@
 //
 // A provider that caches only up to markers cannot read part of an entry. There the lead is 0, and a change to the tools
 // or the instructions also costs all that lies between it and the marker before it.
-import type { Usage } from "../../formats/types.ts";
+import type { Reply, Usage } from "../../formats/types.ts";
 import { type Context, isConversation } from "../context/context.ts";
 import type { Pair } from "../diff/align.ts";
 import type { Parent } from "../lineage/parent.ts";
@@ -63,6 +63,7 @@ interface Comparison {
   firstChange: CostedChange | undefined;
   /** The tokens that the provider read from its cache. Null if it did not say. */
   read: number | null;
+  reply: Reply | undefined;
 }
 
 const reportsCaching = ({ cacheRead, cacheWrite }: Usage): boolean => (cacheRead ?? 0) + (cacheWrite ?? 0) > 0;
@@ -89,9 +90,9 @@ function breakingChanges(parent: Parent, context: Context, pairs: Pair[]): Prefi
 }
 
 /** Why the provider's rules leave no entry to read, whatever the prefix. */
-function missByRules({ rules, laterMarkers, shared, scale, hasExpired, read }: Comparison): Miss | undefined {
-  // If the provider read anything, there was an entry.
-  if (read) return undefined;
+function missByRules({ rules, laterMarkers, shared, scale, hasExpired, read, reply }: Comparison): Miss | undefined {
+  // If the provider read anything, there was an entry. If it names a change, that is the reason.
+  if (read || reply?.statedMiss) return undefined;
   if (rules.markers?.length === 0 || laterMarkers?.length === 0) return "no_marker";
   // A prefix is called too short only if it is so both in the provider's tokens and by our own estimate.
   if (Math.max(shared, shared / scale) < rules.minimum) return "too_short";
@@ -100,9 +101,11 @@ function missByRules({ rules, laterMarkers, shared, scale, hasExpired, read }: C
 
 /** The likeliest reason why the provider read little of a prefix that had not changed. */
 function missByReport(comparison: Comparison): Miss | undefined {
-  const { firstChange, read, shared, hasExpired, overlaps, laterMarkers, lastShared } = comparison;
+  const { firstChange, read, shared, hasExpired, overlaps, laterMarkers, lastShared, reply } = comparison;
   if (firstChange || read === null || read >= shared * LEAST_HIT) return undefined;
+  if (reply?.statedMiss) return "stated_by_provider";
   if (hasExpired) return "expired";
+  if (reply?.cleared || reply?.blocks.some((block) => block.isCompaction)) return "edited_by_provider";
   if (overlaps) return "concurrent";
   const isOutOfReach = (marker: number): boolean => marker < lastShared || marker - lastShared > LOOK_BACK;
   return laterMarkers?.every(isOutOfReach) ? "marker_too_far" : "unexplained";
@@ -143,12 +146,13 @@ function rebilledOf(comparison: Comparison, miss: Miss | undefined, shortfall: n
   return Math.round(shortfall);
 }
 
-/** Undefined if the two steps have nothing to share. `startedAt` and `usage` are the later step's. */
+/** Undefined if the two steps have nothing to share. `startedAt`, `usage` and `reply` are the later step's. */
 export function judgeCache(
   parent: Parent,
   context: Context,
   startedAt: number,
   usage: Usage,
+  reply?: Reply,
 ): CacheVerdict | undefined {
   const isCaching = reportsCaching(usage) || reportsCaching(parent.summary.usage);
   const rules = cacheRulesOf(parent.context, isCaching);
@@ -174,6 +178,7 @@ export function judgeCache(
     stable: firstChange ? tokens.before(firstChange) : tokens.total,
     firstChange,
     read: usage.cacheRead,
+    reply,
   };
 
   const miss = missByRules(comparison) ?? missByReport(comparison);
@@ -183,6 +188,7 @@ export function judgeCache(
     changes,
     more: allChanges.length - changes.length || undefined,
     miss,
+    statedMiss: reply?.statedMiss,
     report: reportOf(comparison, shortfall),
     rebilled: rebilledOf(comparison, miss, shortfall),
     stable: Math.round(comparison.stable),

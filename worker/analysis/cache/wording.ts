@@ -33,6 +33,8 @@ export function describeMiss(
     no_marker: "This model caches only up to a cache marker, and the request has none.",
     marker_too_far: `No marker is within ${LOOK_BACK} blocks after the end of the earlier entry, so the provider did not find it.`,
     concurrent: "The earlier call had not ended, so its entry may not have been ready.",
+    edited_by_provider: "The provider cleared or summarised earlier content, which changes the prefix.",
+    stated_by_provider: "The provider says that the request changed, in a way that is not seen here.",
     unexplained: "The prefix is the same, yet the provider reported few cached tokens. It does not promise a hit.",
   }[miss];
 }
@@ -43,6 +45,8 @@ export const MISS_REMEDIES: Record<Miss, string | undefined> = {
   no_marker: "Add a cache marker to the request, or to its last lasting block.",
   marker_too_far: "Keep a second marker where the previous request ended.",
   concurrent: "Let one call start its response before sending others with the same prefix.",
+  edited_by_provider: "Have the provider clear rarely and much at once, as with clear_at_least.",
+  stated_by_provider: "Keep what the provider's reason names the same, also in any gateway that the call passes.",
   unexplained:
     "Put any marker on content that the next call keeps, and send one prompt_cache_key where the API has it.",
 };

@@ -1,4 +1,5 @@
 // Rules on the size of a context, its growth, and the cost of a run.
+import { contextSizeOf } from "../../formats/usage.ts";
 import { argument, phrase, withNextStep, type Words } from "../../phrase.ts";
 import { formatNumber, plural } from "../../text.ts";
 import { becauseOf } from "../coverage/coverage.ts";
@@ -36,7 +37,7 @@ function holdTo(limit: number, unit: string, readings: Reading[], vacuousBecause
 const estimatedSize = (step: StepSummary): number | undefined =>
   step.unparsed || step.unmeasured || step.hasHeldContext ? undefined : estimatedInput(step);
 
-const sizeOf = (step: StepSummary): number | undefined => step.usage.prompt ?? estimatedSize(step);
+const sizeOf = (step: StepSummary): number | undefined => contextSizeOf(step.usage) ?? estimatedSize(step);
 const isEstimated = ({ usage }: StepSummary): boolean => usage.prompt === null;
 const qualifier = (estimated: boolean): string => (estimated ? "an estimated " : "");
 

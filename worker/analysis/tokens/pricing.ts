@@ -1,10 +1,16 @@
 // What a call cost, by a project's own prices or else by the public price list.
 import { calcPrice, findProvider, type PriceOptions, type Provider } from "@pydantic/genai-prices";
-import type { Usage } from "../../formats/types.ts";
+import type { Tier, Usage } from "../../formats/types.ts";
+
+/** Fees, as for searches, count as output. */
+interface Cost {
+  input: number;
+  output: number;
+}
 
 export interface Price {
   /** In US dollars. Absent if the model has no known price, or the call reported no usage. */
-  cost?: { input: number; output: number };
+  cost?: Cost;
   /** The model's context window, in tokens. */
   window?: number;
 }
@@ -27,6 +33,7 @@ export interface Tariff {
   models: (string | null | undefined)[];
   url: string | undefined;
   at: number;
+  tier?: Tier;
   overrides: ModelOverrides;
 }
 
@@ -98,18 +105,39 @@ function lookUp(usage: Usage, model: string, options: PriceOptions): Price | und
     cache_write_tokens: cacheWrite,
     cache_write_1h_tokens: Math.min(usage.cacheWriteForHour ?? 0, cacheWrite),
     output_tokens: outputTokens(usage) ?? 0,
+    web_searches: usage.searches ?? 0,
   };
   const price = calcPrice(tokens, model, options);
   if (!price) return undefined;
   const window = price.model.context_window;
   if (usage.prompt === null) return { window };
-  const cost = { input: price.input_price, output: price.output_price };
-  for (const pass of usage.extra ?? []) {
-    const passCost = lookUp(pass, model, options)?.cost;
-    cost.input += passCost?.input ?? 0;
-    cost.output += passCost?.output ?? 0;
-  }
-  return { cost, window };
+  const fees = Math.max(0, price.total_price - price.input_price - price.output_price);
+  return { cost: { input: price.input_price, output: price.output_price + fees }, window };
+}
+
+const isSameCost = (a: Price | undefined, b: Price): boolean =>
+  a?.cost?.input === b.cost?.input && a?.cost?.output === b.cost?.output;
+
+/** The list has Claude's fast mode only as OpenRouter's models, such as `anthropic/claude-opus-4.8-fast`. */
+function fastClaudeCost(usage: Usage, model: string, { timestamp }: PriceOptions): Cost | undefined {
+  const [, family, version] = /claude-([a-z]+)-(\d+(?:[.-]\d(?!\d))?)/.exec(model) ?? [];
+  const name = `anthropic/claude-${family}-${version?.replace("-", ".")}-fast`;
+  const options = { providerId: "openrouter", timestamp };
+  // The list takes a name that it lacks for the model whose name it starts with.
+  const isListed = calcPrice({}, name, options)?.model.id === name;
+  return isListed ? lookUp(usage, name, options)?.cost : undefined;
+}
+
+function lookUpInTier(usage: Usage, model: string, options: PriceOptions, tier: Tier | undefined): Price | undefined {
+  const standard = lookUp(usage, model, options);
+  if (!tier || !standard?.cost) return standard;
+  const priceContext: PriceOptions["priceContext"] = tier === "batch" ? { processing: tier } : { service_tier: tier };
+  const listed = lookUp(usage, model, { ...options, priceContext });
+  // The list gives the standard price for a tier that it has no rate for.
+  if (!isSameCost(listed, standard)) return listed;
+  const { cost, window } = standard;
+  if (tier === "fast") return { cost: fastClaudeCost(usage, model, options), window };
+  return tier === "flex" ? { cost: { input: cost.input / 2, output: cost.output / 2 }, window } : standard;
 }
 
 interface Search {
@@ -124,7 +152,7 @@ function searchByMaker(name: string): Search[] {
 }
 
 /** The host's price for the model, or else its maker's. */
-function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
+function listPrice(usage: Usage, { models, url, at, tier }: Tariff): Price {
   const list = platformOf(url)?.list;
   // On Bedrock only the request says whether the profile is global or regional, and their prices differ.
   const names = (list === "aws" ? models.toReversed() : models).flatMap((model) => model || []);
@@ -135,19 +163,47 @@ function listPrice(usage: Usage, { models, url, at }: Tariff): Price {
     ...names.flatMap(searchByMaker),
   ];
   for (const { model, options } of searches) {
-    const price = lookUp(usage, model, { ...options, timestamp: new Date(at) });
+    const price = lookUpInTier(usage, model, { ...options, timestamp: new Date(at) }, tier);
     if (price) return price;
   }
   return {};
 }
 
-/** The project's figures, or else list prices on the day of the call. */
-export function priceOf(usage: Usage, tariff: Tariff): Price {
+/** What the counts cost at one model's rates: the project's, or else the list's on the day of the call. */
+function priceAtRates(usage: Usage, tariff: Tariff): Price {
   const override = overrideFor(tariff);
   const listed = listPrice(usage, tariff);
   const priced =
     override.input === undefined ? listed : lookUp(usage, PROJECT_MODEL, { provider: projectPriceList(override) });
   return { cost: priced?.cost, window: override.context_window ?? listed.window };
+}
+
+/** Adds what the provider's own passes cost, each at the rates of the model that made it. */
+function withPasses(own: Cost, { extra = [], delegated = [] }: Usage, tariff: Tariff): Cost {
+  const cost = { ...own };
+  for (const pass of [...extra, ...delegated]) {
+    const atOwnRates = priceAtRates(pass, { ...tariff, models: [pass.model, ...tariff.models] }).cost;
+    // A pass that is in the call's counts has been charged already, at the rates of the call's model.
+    const charged = delegated.includes(pass) ? priceAtRates(pass, tariff).cost : undefined;
+    cost.input += (atOwnRates?.input ?? 0) - (charged?.input ?? 0);
+    cost.output += (atOwnRates?.output ?? 0) - (charged?.output ?? 0);
+  }
+  return cost;
+}
+
+/** A provider states one sum. It is divided as the list price is, or failing that as the tokens are. */
+function divide(stated: number, listed: Cost | undefined, { prompt, completion }: Usage): Cost {
+  const { input, output } = listed?.input ? listed : { input: prompt ?? 0, output: completion ?? 0 };
+  const ofInput = input && (stated * input) / (input + output);
+  return { input: ofInput, output: stated - ofInput };
+}
+
+/** The project's own prices come first, then the cost that the provider states, then the list. */
+export function priceOf(usage: Usage, tariff: Tariff): Price {
+  const { cost: own, window } = priceAtRates(usage, tariff);
+  const cost = own && withPasses(own, usage, tariff);
+  if (usage.statedCost === undefined || overrideFor(tariff).input !== undefined) return { cost, window };
+  return { cost: divide(usage.statedCost, cost, usage), window };
 }
 
 /** What `tokens` of a prompt cost when they missed the cache, over what reading them would have. */

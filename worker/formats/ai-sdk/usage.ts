@@ -1,5 +1,7 @@
 import type { UsageCounts } from "../format.ts";
-import { count, isObject, type JsonObject, object } from "../json.ts";
+import { amount, count, isObject, type JsonObject, object, oneOf } from "../json.ts";
+import { TIERS } from "../types.ts";
+import { vendorField } from "./blocks.ts";
 
 /** Up to version 5, each count is a number at the top level. */
 const flatCounts = (usage: JsonObject): UsageCounts => ({
@@ -10,7 +12,7 @@ const flatCounts = (usage: JsonObject): UsageCounts => ({
   reasoning: count(usage.reasoningTokens),
 });
 
-export function readUsage(usage: JsonObject): UsageCounts {
+function tokenCounts(usage: JsonObject): UsageCounts {
   const input = usage.inputTokens;
   if (input === undefined) return {};
   if (!isObject(input)) return flatCounts(usage);
@@ -25,3 +27,9 @@ export function readUsage(usage: JsonObject): UsageCounts {
     reasoning: count(output.reasoning),
   };
 }
+
+export const readUsage = (usage: JsonObject, body: JsonObject): UsageCounts => ({
+  ...tokenCounts(usage),
+  tier: oneOf(TIERS, vendorField(body, "serviceTier")),
+  statedCost: amount(object(object(body.providerMetadata).gateway).cost),
+});

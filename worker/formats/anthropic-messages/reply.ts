@@ -1,5 +1,6 @@
 import type { ReplyContent } from "../format.ts";
-import { type JsonObject, object, objects, string, sumOf } from "../json.ts";
+import { type JsonObject, object, objects, oneOf, string, sumOf } from "../json.ts";
+import { STATED_MISSES } from "../types.ts";
 import { messageContent } from "./blocks.ts";
 
 export const ownsReply = (body: JsonObject): boolean =>
@@ -26,5 +27,6 @@ export function readReply(body: JsonObject): ReplyContent {
     cutOff: body.stop_reason === "max_tokens" || body.stop_reason === "model_context_window_exceeded",
     refused: body.stop_reason === "refusal",
     cleared: clearedIn(body),
+    statedMiss: oneOf(STATED_MISSES, object(object(body.diagnostics).cache_miss_reason).type),
   };
 }

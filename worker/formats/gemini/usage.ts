@@ -1,5 +1,6 @@
 import type { UsageCounts } from "../format.ts";
-import { count, type JsonObject } from "../json.ts";
+import { count, type JsonObject, oneOf } from "../json.ts";
+import { TIERS } from "../types.ts";
 import { field } from "./fields.ts";
 
 /** Gemini has no `usage` field. A gateway that adds one beside `usageMetadata` is taken at its word. */
@@ -19,6 +20,7 @@ export function readUsage(_usage: JsonObject, body: JsonObject): UsageCounts {
     cacheRead: tokens("cachedContent") ?? 0,
     total: total === undefined ? undefined : Math.max(0, total - fetched),
     reasoning: tokens("thoughts"),
+    tier: oneOf(TIERS, field(metadata, "serviceTier")),
     passes: fetched > 0 ? [{ prompt: fetched, completion: 0 }] : undefined,
   };
 }

@@ -1,6 +1,6 @@
 import type { ReplyContent } from "../format.ts";
-import { array, type JsonObject, object, objects, string } from "../json.ts";
-import type { Block } from "../types.ts";
+import { array, type JsonObject, object, objects, oneOf, string } from "../json.ts";
+import { type Block, STATED_MISSES } from "../types.ts";
 import { itemBlocks } from "./blocks.ts";
 
 export const ownsReply = (body: JsonObject): boolean =>
@@ -25,5 +25,6 @@ export function readReply(body: JsonObject): ReplyContent {
     stopReason: reason ?? (body.status === "in_progress" ? undefined : string(body.status)),
     cutOff: reason === "max_output_tokens",
     refused: reason === "content_filter" || parts.some((part) => part.type === "refusal"),
+    statedMiss: oneOf(STATED_MISSES, object(body.prompt_cache_diagnostics).reason),
   };
 }

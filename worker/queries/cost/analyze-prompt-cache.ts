@@ -13,12 +13,21 @@ import { briefHead, coverageFields, coverageHead } from "../support/coverage-hea
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { amount, count, rounded, sentences, serviceText, wordsSchema } from "../support/results.ts";
-import { breakRenderings, breakSchema, isBreak, type Judged, rebilledFields, rebilledIn } from "./cache-breaks.ts";
+import {
+  breakRenderings,
+  breakSchema,
+  isBreak,
+  type Judged,
+  providerReason,
+  rebilledFields,
+  rebilledIn,
+} from "./cache-breaks.ts";
 
 const missSchema = z.object({
   reason: z.enum(MISSES),
   detail: serviceText,
   remedy: serviceText.optional(),
+  provider_reason: providerReason,
   step_index: count,
   count,
   ...rebilledFields,
@@ -68,6 +77,7 @@ const missItems = (missed: Judged[]): z.output<typeof missSchema>[] =>
     reason,
     detail: describeMiss(reason, steps[0]!.cache),
     remedy: MISS_REMEDIES[reason],
+    provider_reason: steps[0]!.cache.statedMiss,
     step_index: steps[0]!.index,
     count: steps.length,
     ...rebilledIn(steps),

@@ -4,6 +4,7 @@ import { type CacheVerdict, CHANGE_HOWS, CHANGE_KINDS, MISSES, REPORTS } from ".
 import { describeChange, describeMiss } from "../../analysis/cache/wording.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { sumKnown } from "../../analysis/tokens/sums.ts";
+import { STATED_MISSES } from "../../formats/types.ts";
 import type { Renderings } from "../paging/renderings.ts";
 import { amount, capturedText, count, countBeyond, dollars, serviceText } from "../support/results.ts";
 
@@ -23,6 +24,8 @@ export const rebilledFields = {
   steps_without_cost: count.optional(),
 };
 
+export const providerReason = z.enum(STATED_MISSES).optional();
+
 export const breakSchema = z.object({
   step_index: count,
   step_id: serviceText,
@@ -34,6 +37,7 @@ export const breakSchema = z.object({
   ...rebilledFields,
   reported_cached_tokens: amount,
   provider_report: z.enum(REPORTS),
+  provider_reason: providerReason,
   harmless_because: z.enum(MISSES).optional(),
 });
 
@@ -72,6 +76,7 @@ export function breakRenderings(judged: Judged): Renderings<z.output<typeof brea
     ...rebilledIn([judged]),
     reported_cached_tokens: step.usage.cacheRead,
     provider_report: cache.report,
+    provider_reason: cache.statedMiss,
     harmless_because: cache.miss === "expired" ? undefined : cache.miss,
   }));
 }

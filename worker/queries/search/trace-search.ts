@@ -16,6 +16,7 @@ import type { StepRow } from "../../store/steps.ts";
 import { clip } from "../../text.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { capturedText, count, countBeyond, serviceText, stepRunSchema } from "../support/results.ts";
+import { EffectiveInput } from "./effective-input.ts";
 import { resultWording } from "./result-wording.ts";
 
 const LISTED_RESULTS = 5;
@@ -84,8 +85,7 @@ class TraceSearch {
   readonly #blockHits = new Map<string, ReturnType<TextSearch["find"]>>();
   /** By index, the steps whose input had the text. */
   readonly #seen = new Map<number, Place>();
-  /** The steps that have the text in a message or their reply, which a provider would keep as history. */
-  readonly #inHistory = new Set<number>();
+  readonly #input: EffectiveInput;
   readonly #toolHits: ToolHit[] = [];
   #awaited: AwaitedResult[] = [];
   /** The keys of the blocks that hold the text, of the requests so far. */
@@ -98,29 +98,27 @@ class TraceSearch {
     this.#needle = needle;
     this.#reader = reader;
     this.#summaries = summaries;
+    this.#input = new EffectiveInput((block) => this.#inBlocks([block]) !== undefined, reader, summaries);
   }
 
   async addStep(step: StepRow, index: number): Promise<void> {
-    const { context, replyBlocks, unparsed } = await this.#reader.input(step);
+    const { context, reply, replyBlocks, unparsed } = await this.#reader.input(step);
     const plainText = context ? undefined : await this.#plainText(step);
     const inReply = this.#inBlocks(replyBlocks);
-    const inRequest = context ? this.#inBlocks(context.blocks) : this.#needle.find(plainText ?? "");
-    const messageBlocks = context?.blocks.filter((block) => block.message !== undefined);
-    const entersHistory = messageBlocks && (inReply ?? (inRequest && this.#inBlocks(messageBlocks)));
+    const sighting = context && (await this.#input.add(index, { context, reply, replyBlocks }));
+    const inRequest = sighting ? this.#inBlocks(sighting.holders) : this.#needle.find(plainText ?? "");
     const summary = this.#summaries[index]!;
-    const isInherited = extendsHeldHistory(summary) && this.#inHistory.has(summary.parent ?? -1);
 
     const place = { step_index: index, step_id: step.step_id };
-    if (inRequest || isInherited) this.#seen.set(index, { ...place, ...inRequest });
-    if (entersHistory || isInherited) this.#inHistory.add(index);
+    if (inRequest || sighting?.isInherited) this.#seen.set(index, { ...place, ...inRequest });
     if (inReply && !this.#firstReply) this.#firstReply = { ...place, ...inReply };
 
     const hasUnseenHistory = extendsHeldHistory(summary)
-      ? this.unsearched.has(summary.parent ?? -1)
+      ? this.unsearched.has(summary.parent ?? -1) || !this.#input.knows(summary.parent)
       : summary.hasHeldContext === true;
     const isWhole = context ? unparsed === undefined && !hasUnseenHistory : plainText !== undefined;
     if (!isWhole && !this.#seen.has(index)) this.unsearched.add(index);
-    if (inRequest) this.#followResults(summary, context?.blocks ?? [], plainText);
+    if (inRequest) this.#followResults(summary, context?.blocks ?? [], sighting?.holders ?? [], plainText);
     this.#settleResults(summary);
   }
 
@@ -147,8 +145,12 @@ class TraceSearch {
    * Notes which results brought the text into a request. That the request holds the text is not enough, because the user
    * may have said it too. It must be in the block that carries the result, or else be new and in the result's own words.
    */
-  #followResults({ links = [] }: StepSummary, blocks: ContextBlock[], plainText: string | undefined): void {
-    const holders = blocks.filter((block) => this.#inBlocks([block]));
+  #followResults(
+    { links = [] }: StepSummary,
+    blocks: ContextBlock[],
+    holders: ContextBlock[],
+    plainText: string | undefined,
+  ): void {
     const fresh = holders.filter((block) => block.role !== "assistant" && !this.#knownBlocks.has(block.key));
     const freshTexts = plainText === undefined ? fresh.map((block) => block.text) : [plainText];
     for (const { key } of holders) this.#knownBlocks.add(key);

@@ -1,6 +1,7 @@
 // Calls that met a token limit.
 import { readError } from "../../../formats/provider-error.ts";
 import type { Reply } from "../../../formats/types.ts";
+import { contextSizeOf } from "../../../formats/usage.ts";
 import { clip, excerpt, formatNumber } from "../../../text.ts";
 import { sumTokens } from "../../context/context.ts";
 import type { Ending } from "../../summary/step-state.ts";
@@ -58,7 +59,7 @@ export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
 };
 
 export const contextPressure: Detector = ({ summary: { usage, window, state }, context }) => {
-  const tokens = usage.prompt ?? (context && sumTokens(context.blocks));
+  const tokens = contextSizeOf(usage) ?? (context && sumTokens(context.blocks));
   // A call that passed the window and was answered had a larger one, or its count adds up several isSingleUseWrapper.
   if (!tokens || !window || state === "error" || tokens < 0.8 * window || tokens > window) return [];
   const share = `${usage.prompt === null ? "an estimated " : ""}${Math.floor((100 * tokens) / window)}%`;

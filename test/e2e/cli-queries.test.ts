@@ -57,7 +57,7 @@ describe("on the sample", () => {
       /^TRACE +AGENT .*\nsample-refund +support .* 5 +[\d,]+ +\$0\.\d+ +yes +customer=c_81.*\n$/,
     ],
     ["agents --rank-by cost", /^AGENT .*\nsupport +1 +1 .* sample-refund +truncation \(1\)/],
-    ["explain", /medium truncation · step 3 · read_policy[^]*fix {2}Raise[^]*ctxtrail diff sample-refund 3 4/],
+    ["explain", /high truncation · step 3 · read_policy[^]*fix {2}Raise[^]*ctxtrail diff sample-refund 3 4/],
     ["explain sam 1", /Found 1 cause that bears on step 1/],
     ["show sam", /5 steps[^]*> Can I get a refund\?\n +2 .*→ read_policy[^]*! .*truncation/],
     ["show sam 3", /user message 5\n {2}Can I get a refund\?[^]*holds only part:[^]*Exception: goods/],

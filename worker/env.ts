@@ -6,6 +6,8 @@ export interface Env {
   DB: D1Database;
   CONTENT: R2Bucket;
   OAUTH_KV: KVNamespace;
+  /** Without it, the cron trigger does the analysis that no query asks for. */
+  ANALYSIS_QUEUE?: Queue;
   /** Local development has no rate limits. */
   SIGN_IN_RATE?: RateLimit;
   REGISTER_RATE?: RateLimit;
@@ -39,5 +41,8 @@ export const databasesOf = (env: Env): Map<string, D1Database> =>
       (entry): entry is [string, D1Database] => Object(entry[1]).constructor === env.DB.constructor,
     ),
   );
+
+/** The binding of a database that projects are spread over. `index` counts from 0. */
+export const sharedBinding = (index: number): string => (index === 0 ? "DB" : `SHARED_DB_${index + 1}`);
 
 export const isLoopback = ({ hostname }: URL): boolean => ["localhost", "127.0.0.1", "[::1]"].includes(hostname);

@@ -9,6 +9,8 @@ export const LIMITS = {
   /** Any other body. */
   formBytes: MB,
   databaseBytes: 10e9,
+  /** Shared databases. This many full ones are the 1 TB that an account may hold. */
+  databases: 100,
   requestBytes: 32 * MB,
   analysedBytes: 12 * MB,
   analysedBlocks: 25_000,

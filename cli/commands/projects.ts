@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { byteSize, percent, plural, whole } from "../../worker/numbers.ts";
+import { plural } from "../../worker/numbers.ts";
 import { Api, route } from "../api/client.ts";
 import { listManaged } from "../api/listing.ts";
 import { readJsonFile } from "../files.ts";
-import { type Lines, paint, table } from "../output/layout.ts";
+import { type Lines, table } from "../output/layout.ts";
 import { present } from "../output/present.ts";
 import { time } from "../output/values.ts";
 import { UsageError } from "../terminal.ts";
@@ -15,16 +15,6 @@ interface Project {
   retention_days: number | null;
   models: Record<string, unknown>;
   created_at: string;
-}
-
-interface Usage {
-  name: string;
-  error?: string;
-  traces?: number;
-  steps?: number;
-  request_bytes?: number;
-  stored_bytes?: number;
-  database?: { binding: string; bytes: number; limit_bytes: number };
 }
 
 interface Settings extends QueryOptions {
@@ -98,30 +88,4 @@ export function addProjects(program: Command): void {
         !deleted.complete && "Its traces are unreadable now, and the service is still deleting them.",
       ]);
     });
-}
-
-function fullness({ database, error = "" }: Usage): string {
-  if (!database) return paint("red", error);
-  const { binding, bytes: used, limit_bytes: limit } = database;
-  return `${binding}: ${byteSize(used)}, ${percent(used / limit)} of ${byteSize(limit)}`;
-}
-
-const optionalSize = (bytes: number | undefined): string | undefined =>
-  bytes === undefined ? undefined : byteSize(bytes);
-
-const renderUsage = ({ projects }: { projects: Usage[] }): Lines =>
-  table(projects, [
-    { title: "project", cell: (project) => project.name },
-    { title: "traces", cell: (project) => whole(project.traces), right: true },
-    { title: "steps", cell: (project) => whole(project.steps), right: true },
-    { title: "requests", cell: (project) => optionalSize(project.request_bytes), right: true },
-    { title: "stored", cell: (project) => optionalSize(project.stored_bytes), right: true },
-    { title: "database", cell: fullness },
-  ]);
-
-export function addUsage(program: Command): void {
-  queryCommand(program, "usage", "show what each project stores").action(async (options: QueryOptions) => {
-    const usage = await listManaged<{ projects: Usage[] }>(options, "/usage");
-    present(options, usage, renderUsage);
-  });
 }

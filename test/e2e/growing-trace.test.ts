@@ -1,6 +1,7 @@
 // The analysis driver itself, with a store that lets posts in just before each save.
 import { expect, test } from "vitest";
 import { currentAnalysis } from "../../worker/jobs/update-analysis.ts";
+import { openStore } from "../../worker/store/open.ts";
 import { findTrace } from "../../worker/store/traces.ts";
 import { loop, window } from "../support/loop.ts";
 import { useService } from "../support/service.ts";
@@ -18,13 +19,10 @@ async function analyse(id, calls, arrive) {
       return service.db.batch(statements);
     },
   };
-  const store = {
-    db,
-    bucket: service.bucket,
-    project: "default",
-    calls: { d1: 0, r2: 0 },
-    overrides: async () => ({}),
-  };
+  const store = openStore(
+    { DB: db, CONTENT: service.bucket },
+    { name: "default", database: "DB", spread: "[1]", models: "{}" },
+  );
   let analysis;
   for (let call = 0; call < calls; call++) {
     let steps = 0;

@@ -8,6 +8,7 @@ import { parse } from "smol-toml";
 import { afterAll, beforeAll, inject } from "vitest";
 // The build shortens internal names, so the tests run what it makes.
 import { startTrace } from "../../sdk/dist/index.js";
+import { sharedBinding } from "../../worker/env.ts";
 
 export const OWNER_KEY = "owner-key-for-tests-0123456789";
 export const config = parse(readFileSync("wrangler.toml", "utf8"));
@@ -22,6 +23,15 @@ export async function migrate(db, files = MIGRATIONS) {
     await db.batch(statements.filter((sql) => sql.trim()).map((sql) => db.prepare(sql)));
   }
 }
+
+/** The bindings of `count` shared databases. */
+export const sharedDatabases = (count) => Array.from({ length: count }, (_, index) => sharedBinding(index));
+
+/** Options for a service with the analysis queue of wrangler.toml. Without them, only the cron trigger and queries analyse. */
+export const WITH_QUEUE = {
+  queueProducers: { [config.queues.producers[0].binding]: config.queues.producers[0].queue },
+  queueConsumers: { [config.queues.consumers[0].queue]: { maxBatchSize: config.queues.consumers[0].max_batch_size } },
+};
 
 export function mcpClient(year, url, options) {
   const info = { name: "test", version: "1" };
@@ -86,6 +96,17 @@ export class Service {
   /** Makes D1 and R2 calls fail at `rate`. Gives the counts until now. */
   async setFaults(rate, seed = 1) {
     return (await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify({ rate, seed }) })).json();
+  }
+
+  /** Sets `down`, `sizes` or `hidden`, which strict-worker.js describes. */
+  async setDatabases(state) {
+    await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify(state) });
+  }
+
+  /** Delivers a message to the queue's consumer. */
+  async deliver(body) {
+    const message = { id: crypto.randomUUID(), timestamp: new Date(), attempts: 1, body };
+    return (await this.mf.getWorker()).queue(config.queues.consumers[0].queue, [message]);
   }
 
   fetch(path, { key = OWNER_KEY, headers = {}, ...init } = {}) {

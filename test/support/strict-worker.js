@@ -1,5 +1,5 @@
 // Runs the Worker with bindings that count its operations, keep to Cloudflare's limits for the paid plan, and can fail.
-// Local D1 and R2 enforce none of these. `/__bindings` reads and resets the counts, and sets the faults.
+// Its clock is frozen as it is there. Local D1 and R2 enforce none of this. `/__bindings` reads and resets the counts, and sets the faults.
 import worker from "./index.js";
 
 const MOST = { rowBytes: 2_000_000, queries: 1000, subrequests: 10_000 };
@@ -14,6 +14,7 @@ const newCounts = () => ({
   r2ClassB: 0,
   r2Deletes: 0,
   kv: 0,
+  messages: 0,
   faults: 0,
   interruptions: 0,
   mostQueries: 0,
@@ -23,7 +24,16 @@ let counts = newCounts();
 /** Kept apart from what is thrown, since the Worker may catch that. */
 const violations = [];
 const writtenAt = new Map();
-let faults = { rate: 0, seed: 1 };
+/** `down` lists the D1 bindings that fail every call, `sizes` overrides their sizes, and `hidden` ones are not bound. */
+let faults = { rate: 0, seed: 1, down: [], sizes: {}, hidden: [] };
+
+// On Cloudflare the clock stands still while code runs, and moves on when I/O completes.
+const realNow = Date.now;
+let frozenAt;
+Date.now = () => frozenAt ?? realNow();
+const moveClock = () => {
+  frozenAt = realNow();
+};
 
 function refuse(message) {
   violations.push(message);
@@ -34,7 +44,7 @@ function refuse(message) {
 async function unreliably(message, call) {
   faults.seed = (Math.imul(faults.seed, 1_103_515_245) + 12_345) >>> 0;
   const draw = faults.seed / 2 ** 32;
-  if (draw >= faults.rate) return call();
+  if (draw >= faults.rate) return call().finally(moveClock);
   counts.faults++;
   if (draw < faults.rate / 2) await call();
   throw new Error(message);
@@ -50,7 +60,7 @@ function checkRow(values, what) {
 }
 
 /** Has only what the Worker uses, so that any other call fails instead of going uncounted. */
-const strictDatabase = (db, spend) => ({
+const strictDatabase = (db, spend, name) => ({
   constructor: db.constructor,
   prepare: (sql) => ({
     bind(...values) {
@@ -60,9 +70,11 @@ const strictDatabase = (db, spend) => ({
   }),
   async batch(statements) {
     await spend(1);
+    if (faults.down.includes(name)) throw new Error("D1_ERROR: Network connection lost.");
     return unreliably("D1_ERROR: Network connection lost.", async () => {
       const results = await db.batch(statements);
       for (const { meta, results: rows } of results) {
+        meta.size_after = faults.sizes[name] ?? meta.size_after;
         counts.rowsRead += meta.rows_read;
         counts.rowsWritten += meta.rows_written;
         for (const row of rows) checkRow(Object.values(row), Object.keys(row).join());
@@ -100,9 +112,18 @@ const strictNamespace = (namespace, spend) =>
     ]),
   );
 
+const strictQueue = (queue, spend) => ({
+  async send(...args) {
+    await spend(0);
+    counts.messages++;
+    return unreliably("Queue send failed: Internal Server Error", () => queue.send(...args));
+  },
+});
+
 function strictEnv(env, interrupt) {
   let [queries, subrequests] = [0, 0];
   counts.invocations++;
+  moveClock();
   async function spend(query) {
     counts.queries += query;
     counts.mostQueries = Math.max(counts.mostQueries, (queries += query));
@@ -111,11 +132,15 @@ function strictEnv(env, interrupt) {
     if (subrequests > MOST.subrequests) refuse("Too many subrequests.");
     await interrupt?.(subrequests);
   }
-  const strict = (binding) => {
-    const wrap = { D1Database: strictDatabase, R2Bucket: strictBucket, KvNamespace: strictNamespace };
-    return wrap[binding?.constructor.name]?.(binding, spend) ?? binding;
+  const wrappers = {
+    D1Database: strictDatabase,
+    R2Bucket: strictBucket,
+    KvNamespace: strictNamespace,
+    WorkerQueue: strictQueue,
   };
-  return Object.fromEntries(Object.entries(env).map(([name, binding]) => [name, strict(binding)]));
+  const strict = (binding, name) => wrappers[binding?.constructor.name]?.(binding, spend, name) ?? binding;
+  const bound = Object.entries(env).filter(([name]) => !faults.hidden.includes(name));
+  return Object.fromEntries(bound.map(([name, binding]) => [name, strict(binding, name)]));
 }
 
 /**
@@ -137,7 +162,7 @@ function interruptionOf(request, env, context) {
 }
 
 async function control(request) {
-  if (request.method === "PUT") faults = await request.json();
+  if (request.method === "PUT") faults = { ...faults, ...(await request.json()) };
   const answer = Response.json({ ...counts, violations });
   counts = newCounts();
   return answer;
@@ -148,5 +173,6 @@ export default {
     request.url.endsWith("/__bindings")
       ? control(request)
       : worker.fetch(request, strictEnv(env, interruptionOf(request, env, context)), context),
+  queue: (batch, env, context) => worker.queue(batch, strictEnv(env), context),
   scheduled: (event, env, context) => worker.scheduled(event, strictEnv(env), context),
 };

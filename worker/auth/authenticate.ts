@@ -7,6 +7,8 @@ import { quote } from "../text.ts";
 import { type Caller, callerOfKey, requireOwnerKey, recogniseKey } from "./identity.ts";
 import { callerOfToken } from "./oauth.ts";
 
+const OWNER = { id: "owner", role: "owner" } as const;
+
 /** The project called `name`, if the caller has power there. Only the owner learns which others exist. */
 export async function projectFor(
   env: Env,
@@ -34,7 +36,7 @@ async function callerOfSecret(
   takesTokens: boolean,
 ): Promise<Caller | undefined> {
   const holder = await recogniseKey(env, secret);
-  if (holder === "owner") return { id: "owner", role: "owner", project: DEFAULT_PROJECT };
+  if (holder === "owner") return { ...OWNER, project: await projectFor(env, OWNER, DEFAULT_PROJECT) };
   if (holder) return callerOfKey(holder);
   return takesTokens ? callerOfToken(request, env, secret) : undefined;
 }

@@ -3,9 +3,9 @@ import { timingSafeEqual } from "node:crypto";
 import type { Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
 import { may, type ReaderRole, type Role } from "../roles.ts";
-import { findKey, type KeyRow, membershipsOf, type WithDatabase } from "../store/credentials.ts";
+import { findKey, type KeyRow, membershipsOf, type WithProject } from "../store/credentials.ts";
 import { openDirectory } from "../store/open.ts";
-import { allProjects, type Project } from "../store/projects.ts";
+import { allProjects, type Project, type ProjectSettings } from "../store/projects.ts";
 import { sha256 } from "../text.ts";
 
 const OWNER_KEY_LENGTH = 24;
@@ -21,7 +21,7 @@ export interface Caller {
   /** Stands for the key or person in rate limits. */
   id: string;
   role: Role;
-  project: Pick<Project, "name" | "database"> & Partial<Project>;
+  project: ProjectSettings & Partial<Project>;
   /** Whether the request itself named the project. */
   namesProject?: boolean;
 }
@@ -51,16 +51,20 @@ export function requireOwnerKey(env: Env): void {
 }
 
 /** Whose key this is. Undefined if it is nobody's. */
-export async function recogniseKey(env: Env, key: string): Promise<"owner" | WithDatabase<KeyRow> | undefined> {
+export async function recogniseKey(env: Env, key: string): Promise<"owner" | WithProject<KeyRow> | undefined> {
   const hash = sha256(key);
   if (timingSafeEqual(Buffer.from(hash), Buffer.from(ownerHash(env)))) return "owner";
   return key.startsWith(KEY_PREFIX) ? findKey(openDirectory(env), "sha256", hash) : undefined;
 }
 
-export const callerOfKey = ({ id, role, project, database }: WithDatabase<KeyRow>): Caller => ({
-  id,
-  role,
-  project: { name: project, database },
+function projectOf({ project, database, spread, models }: WithProject<{ project: string }>): ProjectSettings {
+  return { name: project, database, spread, models };
+}
+
+export const callerOfKey = (key: WithProject<KeyRow>): Caller => ({
+  id: key.id,
+  role: key.role,
+  project: projectOf(key),
 });
 
 /** What `identity` may read at this moment, in each project. */
@@ -88,11 +92,10 @@ export async function accessOf(env: Env, identity: Identity): Promise<Access[]> 
     const ranked = [...personal, ...inProject.filter((row) => row.subject !== identity.email)];
     const [deciding] = ranked;
     if (!deciding) return [];
-    const { role, project, database } = deciding;
     return {
       id: personId(identity.email),
-      role,
-      project: { name: project, database },
+      role: deciding.role,
+      project: projectOf(deciding),
       memberships: ranked.map((row) => row.id),
     };
   });

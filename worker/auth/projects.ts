@@ -4,10 +4,11 @@ import { databasesOf, type Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
 import { clearProject } from "../jobs/erasure.ts";
 import { WorkBudget } from "../jobs/work-budget.ts";
-import { LIMITS } from "../limits.ts";
 import { argument, phrase, withNextStep } from "../phrase.ts";
 import { integer } from "../queries/support/arguments.ts";
 import { demand } from "../roles.ts";
+import { askAll } from "../store/each-database.ts";
+import { idOf } from "../store/growth.ts";
 import { openDirectory, openStore } from "../store/open.ts";
 import {
   allProjects,
@@ -68,7 +69,7 @@ export const newProjectSchema = z.strictObject({
 
 export const projectSchema = z.object({
   name: z.string(),
-  database: z.string().describe("The D1 binding that holds its traces."),
+  database: z.string().describe("The D1 binding that holds its traces. DB stands for all the shared databases."),
   retention_days: z.int().nullable().describe("Null keeps traces until they are erased."),
   models: z.record(z.string(), overrideSchema).describe("Its own prices and context windows, by model."),
   created_at: z.iso.datetime(),
@@ -81,25 +82,6 @@ export const deletedProjectSchema = z.object({
   complete: z.boolean().describe("False if the cron trigger has the rest to delete."),
 });
 
-export const usageSchema = z.object({
-  projects: z.array(
-    z.union([
-      z.object({
-        name: z.string(),
-        traces: z.int(),
-        steps: z.int(),
-        request_bytes: z.int(),
-        stored_bytes: z.int(),
-        database: z
-          .object({ binding: z.string(), bytes: z.int(), limit_bytes: z.int(), percent_full: z.number() })
-          .describe("The whole database, which other projects may share."),
-      }),
-      z.object({ name: z.string(), error: z.string() }),
-    ]),
-  ),
-});
-type Usage = z.output<typeof usageSchema>;
-
 const describeProject = ({ name, database, retention_days, models, created_at }: Project): ShownProject => ({
   name,
   database,
@@ -108,7 +90,7 @@ const describeProject = ({ name, database, retention_days, models, created_at }:
   created_at: isoTime(created_at),
 });
 
-async function managedProjects(env: Env, caller: Caller): Promise<Project[]> {
+export async function managedProjects(env: Env, caller: Caller): Promise<Project[]> {
   const managed = managedProject(caller);
   const projects = await allProjects(openDirectory(env));
   return projects.filter(({ name, deleted_at }) => deleted_at === null && (managed === null || name === managed));
@@ -132,7 +114,7 @@ export async function createProject(env: Env, caller: Caller, body: unknown): Pr
     );
   }
   // Fails if that database has not been migrated.
-  await usageOf(openStore(env, { name, database }));
+  await askAll(openStore(env, { name, database, spread: "[1]", models: "{}" }), idOf);
   const project = await insertProject(openDirectory(env), name, database, retention_days ?? null);
   if (!project)
     throw new ServiceError(
@@ -168,37 +150,21 @@ export async function deleteProject(
 ): Promise<z.output<typeof deletedProjectSchema>> {
   demand(caller.role, "make or delete projects");
   const project = await projectFor(env, caller, name);
-  if (project.name === DEFAULT_PROJECT.name)
+  if (project.name === DEFAULT_PROJECT)
     throw new ServiceError("invalid_argument", "The project default cannot be deleted. Set its retention to empty it.");
   const store = openStore(env, project);
-  const { usage } = await usageOf(store);
-  if (usage.traces > 0 && !erase)
+  const usages = await askAll(store, usageOf);
+  const traces = usages.reduce((sum, { usage }) => sum + usage.traces, 0);
+  if (traces > 0 && !erase)
     throw new ServiceError(
       "conflict",
       withNextStep(
-        `The project holds ${plural(usage.traces, "trace")}.`,
+        `The project holds ${plural(traces, "trace")}.`,
         phrase`Add ${argument("erase", "true")} to erase all that it holds.`,
       ),
     );
   await closeProject(openDirectory(env), project.name);
-  const complete = await clearProject(store, WorkBudget.forQuery());
-  return { name: project.name, deleted: true, complete };
-}
-
-export async function reportUsage(env: Env, caller: Caller): Promise<Usage> {
-  const projects: Usage["projects"] = [];
-  for (const project of await managedProjects(env, caller)) {
-    if (!databasesOf(env).has(project.database)) {
-      projects.push({ name: project.name, error: `Its D1 binding ${project.database} is missing.` });
-      continue;
-    }
-    const { usage, databaseBytes: bytes } = await usageOf(openStore(env, project));
-    const percent_full = Number(((100 * bytes) / LIMITS.databaseBytes).toFixed(2));
-    projects.push({
-      name: project.name,
-      ...usage,
-      database: { binding: project.database, bytes, limit_bytes: LIMITS.databaseBytes, percent_full },
-    });
-  }
-  return { projects };
+  const budget = WorkBudget.forQuery();
+  const cleared = await askAll(store, (database) => clearProject({ store, database, budget }));
+  return { name: project.name, deleted: true, complete: cleared.every(Boolean) };
 }

@@ -1,59 +1,100 @@
-// Works through the traces of a project that wait for analysis.
+// Works through the traces of one database that are due for analysis, with nobody waiting for the answer.
+import { toServiceError } from "../errors.ts";
 import { analysisVersionOf } from "../reading/read-analysis.ts";
-import { queueOutdated, tracesToAnalyse } from "../store/analysis-chores.ts";
+import {
+  claimTraces,
+  dueTraces,
+  LEASE_MS,
+  queueOutdated,
+  type Release,
+  releaseTraces,
+  type WaitingTrace,
+} from "../store/analysis-chores.ts";
+import { nudge, SETTLING_MS } from "../store/nudges.ts";
 import { withSharedBatches } from "../store/shared-batches.ts";
 import type { Store } from "../store/store.ts";
-import type { TraceRow } from "../store/traces.ts";
-import { tryAnalysis } from "./update-analysis.ts";
+import type { Upkeep } from "./erasure.ts";
+import { groupsOf } from "./trace-groups.ts";
+import { advanceAnalysis } from "./update-analysis.ts";
 import type { WorkBudget } from "./work-budget.ts";
 
 const FETCHED = 200;
-/** Analysing a trace takes five queries, so small traces are analysed side by side and share them, up to these limits. */
-const MOST_TOGETHER = 25;
-const BYTES_TOGETHER = 2 ** 20;
-const PACKS_TOGETHER = 100;
 
-/** What a stored byte is taken to weigh once it is decompressed. */
-const ASSUMED_COMPRESSION = 20;
+/** How long a trace that still has a chore waits for its next turn, by what came of this one. */
+const WAITS = { unfinished: 0, changed: SETTLING_MS, interrupted: LEASE_MS };
 
-/** How much of a group a trace takes up, by whichever limit it comes nearest to. A full group is 1. */
-function shareOfGroup(trace: TraceRow): number {
-  const bytes = trace.request_bytes + ASSUMED_COMPRESSION * trace.stored_bytes;
-  return Math.max(1 / MOST_TOGETHER, bytes / BYTES_TOGETHER, trace.pack_count / PACKS_TOGETHER);
-}
+/** `interrupted` is a passing fault of storage, which says nothing against the trace. */
+type Outcome = keyof typeof WAITS | "failed";
 
-function groupsOf(traces: TraceRow[]): TraceRow[][] {
-  const groups: TraceRow[][] = [];
-  let filled = 0;
-  for (const trace of traces) {
-    const share = shareOfGroup(trace);
-    const group = groups.at(-1);
-    if (group && filled + share <= 1) {
-      group.push(trace);
-      filled += share;
-    } else {
-      groups.push([trace]);
-      filled = share;
-    }
+/** Each trace gets one slice of work in its turn, so that a long one cannot hold up the rest. */
+async function takeTurn(store: Store, trace: WaitingTrace, budget: WorkBudget): Promise<Outcome> {
+  try {
+    const { pending, saveError } = await advanceAnalysis(store, trace, budget);
+    if (saveError) throw saveError;
+    return pending ? "unfinished" : "changed";
+  } catch (error) {
+    // This logs the failure if it was unexpected.
+    const { code } = toServiceError(error);
+    return code === "unavailable" || code === "storage_full" ? "interrupted" : "failed";
   }
-  return groups;
 }
 
-/** Analyses waiting traces while the budget lasts. Returns whether none is left. */
-export async function analyseWaiting(store: Store, budget: WorkBudget): Promise<boolean> {
-  const shared = withSharedBatches(store);
-  let isDone = await queueOutdated(store, await analysisVersionOf(store));
-  let before = Number.MAX_SAFE_INTEGER;
+/** Gives how long each trace that still has a chore waits. `clock` gives the time. */
+async function analyseGroup(
+  { store, database, budget }: Upkeep,
+  group: WaitingTrace[],
+  clock: () => number,
+): Promise<number[]> {
+  const claimed = await claimTraces(database, group, clock());
+  const shared = claimed.length > 1 ? withSharedBatches(store) : store;
+  const outcomes = await Promise.all(claimed.map((trace) => takeTurn(shared, trace, budget)));
+  const now = clock();
+  const releases = claimed.flatMap(({ id, attempts }, index): Release[] => {
+    const outcome = outcomes[index]!;
+    // A failed trace keeps its claim, and with it the attempt that was counted.
+    if (outcome === "failed") return [];
+    return [{ trace: id, dueAt: now + WAITS[outcome], attempts: outcome === "interrupted" ? attempts : 0 }];
+  });
+  const waiting = await releaseTraces(database, releases, analysisVersionOf(store));
+  return [...waiting.map(({ dueAt }) => dueAt - now), ...(outcomes.includes("failed") ? [LEASE_MS] : [])];
+}
+
+export interface Drain {
+  /** The row of `traces` after which to start. */
+  after?: number;
+  /** Takes up the traces that will be due this much later, too. */
+  aheadMs?: number;
+}
+
+/**
+ * Analyses due traces, the oldest first, until none is left or the budget is spent. It then nudges the queue for whatever it
+ * leaves behind. That nudge says where it stopped, so that the newest traces get their turn too.
+ */
+export async function drainBacklog(upkeep: Upkeep, { after = 0, aheadMs = 0 }: Drain = {}): Promise<void> {
+  const { store, database, budget } = upkeep;
+  const clock = (): number => Date.now() + aheadMs;
+  const waits = new Set<number>();
+  let position = after;
+  let isSwept = false;
   while (!budget.isSpent(store)) {
-    const waiting = await tracesToAnalyse(store, before, FETCHED);
-    for (const group of groupsOf(waiting)) {
-      const analyses = await Promise.all(
-        group.map((trace) => tryAnalysis(group.length > 1 ? shared : store, trace, budget)),
-      );
-      if (!analyses.every((analysis) => analysis?.pending === false && !analysis.isUnsaved)) isDone = false;
+    const due = await dueTraces(database, clock(), position, FETCHED);
+    if (due.length === 0 && position === 0) {
+      if (isSwept) break;
+      // Traces that an earlier version analysed come last, and only so many at a time.
+      const sweep = await queueOutdated(database, analysisVersionOf(store));
+      if (sweep === "idle") break;
+      isSwept = sweep === "done";
     }
-    if (waiting.length < FETCHED) return isDone;
-    before = waiting.at(-1)!.id;
+    if (due.length === 0) position = 0;
+    // A trace that failed before goes alone, so that it cannot take others with it.
+    for (const group of groupsOf(due, ({ attempts }) => attempts > 0)) {
+      if (budget.isSpent(store)) break;
+      for (const wait of await analyseGroup(upkeep, group, clock)) waits.add(wait);
+      position = group.at(-1)!.id;
+    }
   }
-  return false;
+
+  if (budget.isSpent(store)) await nudge(store, database, { after: position });
+  waits.delete(0);
+  for (const dueInMs of waits) await nudge(store, database, { dueInMs });
 }

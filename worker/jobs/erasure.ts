@@ -1,37 +1,45 @@
 // Deletes the content of erased and expired traces, a bounded piece at a time. They are unreadable from the moment that
 // they are marked, so the deleting can be left to any later invocation.
 import { dropTombstones, markExpired, purgeChunk, tracesToPurge } from "../store/erasure.ts";
-import type { Store } from "../store/store.ts";
+import type { ProjectDatabase, Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
-import { WorkBudget } from "./work-budget.ts";
+import type { WorkBudget } from "./work-budget.ts";
+
+/** Work on the part of a project that one database holds. */
+export interface Upkeep {
+  store: Store;
+  database: ProjectDatabase;
+  budget: WorkBudget;
+}
 
 /** Deletes traces that are marked as erased. Returns whether that is done. */
-export async function purge(store: Store, traces: TraceRow[], budget: WorkBudget): Promise<boolean> {
+export async function purge({ store, database, budget }: Upkeep, traces: TraceRow[]): Promise<boolean> {
   for (;;) {
-    const isDone = await purgeChunk(store, traces);
+    const isDone = await purgeChunk(store, database, traces);
     if (isDone) return true;
     if (budget.isSpent(store)) return false;
   }
 }
 
 /** Purges what is marked, and with a `cutoff` what was received before then. Returns whether nothing is left. */
-export async function purgeAll(store: Store, cutoff: number | undefined, budget: WorkBudget): Promise<boolean> {
+export async function purgeAll(upkeep: Upkeep, cutoff: number | undefined): Promise<boolean> {
+  const { store, database, budget } = upkeep;
   for (;;) {
-    let marked = await tracesToPurge(store);
+    let marked = await tracesToPurge(database);
     if (marked.length === 0 && cutoff !== undefined) {
-      await markExpired(store, cutoff);
-      marked = await tracesToPurge(store);
+      await markExpired(database, cutoff);
+      marked = await tracesToPurge(database);
     }
     if (marked.length === 0) return true;
     if (budget.isSpent(store)) return false;
-    const isPurged = await purge(store, marked, budget);
+    const isPurged = await purge(upkeep, marked);
     if (!isPurged) return false;
   }
 }
 
-/** Erases a closed project's traces. Returns whether that is done. */
-export async function clearProject(store: Store, budget: WorkBudget): Promise<boolean> {
-  const isPurged = await purgeAll(store, Number.MAX_SAFE_INTEGER, budget);
+/** Erases a closed project's traces in one database. Returns whether that is done. */
+export async function clearProject(upkeep: Upkeep): Promise<boolean> {
+  const isPurged = await purgeAll(upkeep, Number.MAX_SAFE_INTEGER);
   if (!isPurged) return false;
-  return dropTombstones(store);
+  return dropTombstones(upkeep.database);
 }

@@ -8,7 +8,7 @@ import { healthOf } from "../analysis/quality/health.ts";
 import { openLens } from "../analysis/quality/open-lens.ts";
 import type { StepSummary } from "../analysis/summary/step-summary.ts";
 import { totalsOf } from "../analysis/summary/totals.ts";
-import { toServiceError } from "../errors.ts";
+import { ServiceError, toServiceError } from "../errors.ts";
 import { takeDamagedPacks } from "../reading/damage.ts";
 import { analysisVersionOf, isAnalysed, readAnalysis } from "../reading/read-analysis.ts";
 import { StepReader } from "../reading/step-reader.ts";
@@ -17,13 +17,16 @@ import { walkSteps } from "../reading/walk-steps.ts";
 import { type AnalysisResult, saveAnalysis, type StepRange, type StoredAnalysis } from "../store/analysis.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
-import { WorkBudget } from "./work-budget.ts";
+import { type WorkBudget, workOfStep } from "./work-budget.ts";
+
+/** Analysis saves after this much work, so that an invocation which is cut off loses little. */
+const SLICE_WORK = 100 * 2 ** 20;
 
 export interface Analysis extends StoredAnalysis {
   /** Whether the last steps are still to be analysed. Asking again goes on with them. */
   pending: boolean;
-  /** Set if the store does not have this result, because saving failed or another analysis saved first. */
-  isUnsaved?: boolean;
+  /** Set if saving failed. The result is right all the same. */
+  saveError?: ServiceError;
 }
 
 /** Saves an analysis, and gives it with the trace's row as it then is. */
@@ -31,6 +34,7 @@ async function save(store: Store, trace: TraceRow, result: AnalysisResult): Prom
   const { summaries, traceSummary, totals, health, finished } = result;
   // The answer is right whether or not it can be kept, and a full database must stay readable.
   const isSaved = await saveAnalysis(store, trace, result).catch(toServiceError);
+  const saveError = isSaved instanceof ServiceError ? isSaved : undefined;
   const updated: TraceRow = {
     ...trace,
     has_anomalies: totals.hasAnomalies ? 1 : 0,
@@ -38,7 +42,7 @@ async function save(store: Store, trace: TraceRow, result: AnalysisResult): Prom
     total_cost_usd: totals.totalCost,
     health: JSON.stringify(health),
   };
-  return { trace: updated, summaries, traceSummary, pending: !finished, isUnsaved: isSaved !== true };
+  return { trace: updated, summaries, traceSummary, pending: !finished, saveError };
 }
 
 /** The stored summaries that need not be made again. */
@@ -48,29 +52,32 @@ function summariesThatHold({ trace, summaries }: StoredAnalysis, tags: Tags): St
   return summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity));
 }
 
-/** Analyses what `stored` does not cover, and saves the result. Undefined if `stored` turns out to be outdated. */
+/** Analyses a slice of what `stored` does not cover, and saves the result. Undefined if `stored` turns out to be outdated. */
 async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: WorkBudget): Promise<Analysis | undefined> {
   const { trace } = stored;
   const reader = new StepReader(store, trace);
   const { packs } = reader.content;
   const events = await loadEvents(store, trace, packs);
   const unchanged = summariesThatHold(stored, events.tags);
-  const analyser = new TraceAnalyser({ ...events, steps: reader, overrides: await store.overrides() }, unchanged);
+  const analyser = new TraceAnalyser({ ...events, steps: reader, overrides: store.overrides }, unchanged);
   const { summaries } = analyser;
 
   let finished = true;
+  let workDone = 0;
   for await (const step of walkSteps(store, trace, reader, unchanged.length)) {
     // Meeting a step that is already analysed means that a late step has arrived before it, and renumbered the rest.
     if (step.step_id === unchanged.at(-1)?.id) return undefined;
     // At least one step is done, so that asking again always gets further.
-    if (summaries.length > unchanged.length && budget.isSpent(store)) {
+    if (summaries.length > unchanged.length && (workDone >= SLICE_WORK || budget.isSpent(store))) {
       finished = false;
       break;
     }
     const summary = await analyser.add(await reader.inputDespiteDamage(step));
     summary.damagedPacks = takeDamagedPacks(packs);
     if (step.index === 0 && events.tags.damaged.length > 0) summary.damagedTags = events.tags.damaged;
-    budget.spend(step.size ?? 0);
+    const work = workOfStep(reader.takeParsed());
+    workDone += work;
+    budget.spend(work);
   }
 
   const analysis = { summaries, traceSummary: finished ? await analyser.conclude() : {} };
@@ -82,7 +89,7 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
   analysis.traceSummary.damagedPacks = takeDamagedPacks(packs);
   return save(store, trace, {
     ...analysis,
-    version: await analysisVersionOf(store),
+    version: analysisVersionOf(store),
     totals: totalsOf(analysis),
     health,
     unchangedSteps: unchanged.length,
@@ -90,27 +97,30 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
   });
 }
 
-/** A trace's analysis, brought up to date if it is not. With `range`, the summaries outside it may be missing. */
-export async function currentAnalysis(
+/** A trace's analysis after one slice of work, if it needs any. With `range`, the summaries outside it may be missing. */
+export async function advanceAnalysis(
   store: Store,
   trace: TraceRow,
   budget: WorkBudget,
   range?: StepRange,
 ): Promise<Analysis> {
   const stored = await readAnalysis(store, trace, range);
-  if (await isAnalysed(store, stored.trace)) return { ...stored, pending: false };
+  if (isAnalysed(store, stored.trace)) return { ...stored, pending: false };
   const updated = await updateAnalysis(store, stored, budget);
-  return updated ?? currentAnalysis(store, trace, budget);
+  return updated ?? advanceAnalysis(store, trace, budget);
 }
 
-/** As `currentAnalysis`, for work over many traces, where one that fails must not stop the others. */
-export async function tryAnalysis(store: Store, trace: TraceRow, budget: WorkBudget): Promise<Analysis | undefined> {
-  if (budget.isSpent(store)) return undefined;
-  try {
-    return await currentAnalysis(store, trace, budget);
-  } catch (error) {
-    // This logs the failure if it was unexpected.
-    toServiceError(error);
-    return undefined;
+/** As `advanceAnalysis`, for as many slices as the budget allows. */
+export async function currentAnalysis(
+  store: Store,
+  trace: TraceRow,
+  budget: WorkBudget,
+  range?: StepRange,
+): Promise<Analysis> {
+  let analysis = await advanceAnalysis(store, trace, budget, range);
+  // A slice that could not be saved would only be done again.
+  while (analysis.pending && !analysis.saveError && !budget.isSpent(store)) {
+    analysis = await advanceAnalysis(store, trace, budget);
   }
+  return analysis;
 }

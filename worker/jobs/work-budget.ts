@@ -1,35 +1,49 @@
 import type { Store } from "../store/store.ts";
 
+/**
+ * Work is counted, because on Cloudflare the clock stands still while code runs. Its unit is a byte of a request that is
+ * rebuilt and parsed, which is where the CPU time goes. These say what else costs as much as so many bytes.
+ */
+const BLOCK_WORK = 1000;
+const STEP_WORK = 20_000;
+
+const MB = 2 ** 20;
 /** Cloudflare allows an invocation 30 s of CPU and 1,000 D1 queries. These leave room to save the work and answer. */
-const MAX_BYTES = 400 * 2 ** 20;
+const QUERY_WORK = 300 * MB;
+const BACKGROUND_WORK = 400 * MB;
 const MAX_STORAGE_CALLS = 700;
+/** The clock does move while storage is awaited, and a caller should not wait long for storage that is slow. */
 const QUERY_MS = 10_000;
-const BACKGROUND_MS = 25_000;
 
 /** What one invocation may spend on long work, such as analysis, search or erasure. */
 export class WorkBudget {
+  readonly #limit: number;
   readonly #deadline: number;
-  #bytes = 0;
+  #spent = 0;
 
   /** For work that a caller waits for. */
   static forQuery(): WorkBudget {
-    return new WorkBudget(QUERY_MS);
+    return new WorkBudget(QUERY_WORK, Date.now() + QUERY_MS);
   }
 
   static forBackground(): WorkBudget {
-    return new WorkBudget(BACKGROUND_MS);
+    return new WorkBudget(BACKGROUND_WORK, Infinity);
   }
 
-  private constructor(milliseconds: number) {
-    this.#deadline = Date.now() + milliseconds;
+  private constructor(limit: number, deadline: number) {
+    this.#limit = limit;
+    this.#deadline = deadline;
   }
 
-  /** Counts request bytes that were rebuilt and parsed, which is where the CPU time goes. */
-  spend(bytes: number): void {
-    this.#bytes += bytes;
+  spend(work: number): void {
+    this.#spent += work;
   }
 
   isSpent({ calls }: Pick<Store, "calls">): boolean {
-    return this.#bytes >= MAX_BYTES || calls.d1 + calls.r2 >= MAX_STORAGE_CALLS || Date.now() >= this.#deadline;
+    return this.#spent >= this.#limit || calls.d1 + calls.r2 >= MAX_STORAGE_CALLS || Date.now() >= this.#deadline;
   }
 }
+
+/** The work of one step, for which requests of these bytes and blocks were parsed. */
+export const workOfStep = ({ bytes, blocks }: { bytes: number; blocks: number }): number =>
+  STEP_WORK + bytes + BLOCK_WORK * blocks;

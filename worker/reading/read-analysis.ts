@@ -9,20 +9,20 @@ import { sha256 } from "../text.ts";
 import { firstRestoredTime } from "./damage.ts";
 
 /** The version that a stored analysis must have. A project's own prices are part of it, since they change the costs. */
-export async function analysisVersionOf(store: Store): Promise<string> {
-  const prices = sha256(canonicalJson(await store.overrides()));
+export function analysisVersionOf(store: Store): string {
+  const prices = sha256(canonicalJson(store.overrides));
   return `${ANALYSIS_VERSION} ${prices.slice(0, 8)}`;
 }
 
-export async function isAnalysed(store: Store, trace: TraceRow): Promise<boolean> {
-  return trace.changed_from === null && trace.analysis_version === (await analysisVersionOf(store));
+export function isAnalysed(store: Store, trace: TraceRow): boolean {
+  return trace.changed_from === null && trace.analysis_version === analysisVersionOf(store);
 }
 
 async function load(store: Store, trace: TraceRow, range: StepRange | undefined): Promise<StoredAnalysis> {
   const stored = await loadAnalysis(store, trace, range);
   if (!stored) throw new ServiceError("not_found", "The trace was erased while it was being read.");
   // Summaries of another version may have another shape.
-  if (stored.trace.analysis_version !== (await analysisVersionOf(store))) {
+  if (stored.trace.analysis_version !== analysisVersionOf(store)) {
     return { trace: stored.trace, summaries: [], traceSummary: {} };
   }
   const restoredAt = await firstRestoredTime(store, stored);
@@ -36,9 +36,9 @@ async function load(store: Store, trace: TraceRow, range: StepRange | undefined)
  * be missing. One that is out of date is read whole, because bringing it up to date goes on from all earlier steps.
  */
 export async function readAnalysis(store: Store, trace: TraceRow, range?: StepRange): Promise<StoredAnalysis> {
-  if (range && (await isAnalysed(store, trace))) {
+  if (range && isAnalysed(store, trace)) {
     const part = await load(store, trace, range);
-    if (await isAnalysed(store, part.trace)) return part;
+    if (isAnalysed(store, part.trace)) return part;
   }
   return load(store, trace, undefined);
 }

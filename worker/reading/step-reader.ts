@@ -31,6 +31,7 @@ export class StepReader implements ContextSource {
   readonly #recentContexts = new LRUCache<string, Context>({ max: 32, maxSize: 2 * (LIMITS.analysedBytes + 1) });
 
   readonly #recentReplies = new LRUCache<string, ContextBlock[]>({ max: 32, maxSize: 2 ** 21 });
+  #parsed = { bytes: 0, blocks: 0 };
 
   constructor(store: Store, trace: TraceRow) {
     this.content = new TraceContent(store, trace);
@@ -41,7 +42,17 @@ export class StepReader implements ContextSource {
     if ((step.size ?? 0) > LIMITS.analysedBytes) return { reason: "the request is larger than 12 MB" };
     const bytes = await this.content.request(step);
     const { url } = await this.content.requestHeader(step);
-    return parseRequest(bytes, url);
+    const request = parseRequest(bytes, url);
+    this.#parsed.bytes += bytes.length;
+    this.#parsed.blocks += "blocks" in request ? request.blocks.length : 0;
+    return request;
+  }
+
+  /** How much has been parsed since this was last asked. Long work counts that against its budget. */
+  takeParsed(): { bytes: number; blocks: number } {
+    const parsed = this.#parsed;
+    this.#parsed = { bytes: 0, blocks: 0 };
+    return parsed;
   }
 
   async response(step: StepRow): Promise<ReadResponse> {

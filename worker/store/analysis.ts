@@ -8,8 +8,8 @@ import { sweepOf } from "./analysis-chores.ts";
 import { compress, decompress } from "./compression.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
 import { forRows, statement, type Statement } from "./statement.ts";
-import { ID_SPAN, type Store, transact } from "./store.ts";
-import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
+import { databaseOf, ID_SPAN, type Store, transact } from "./store.ts";
+import { ACTIVE_AT, readFrom, type TraceRow, VISIBLE } from "./traces.ts";
 
 /** Step summaries are stored this many to a row. A row for each would be one more write for each step. */
 const PAGE_STEPS = 32;
@@ -69,20 +69,23 @@ function summariesIn(pages: AnalysisRow[], trace: TraceRow, range: StepRange): S
  */
 export async function loadAnalysis(
   store: Store,
-  { id, prefix }: TraceRow,
+  known: TraceRow,
   range: StepRange = { first: 0, last: LIMITS.traceSteps },
 ): Promise<StoredAnalysis | undefined> {
+  const { id, prefix } = known;
+  const database = databaseOf(store, known);
   const firstRow = id * ID_SPAN;
   const readRows = (first: number, last: number): Statement =>
     statement("SELECT id, hex(data) AS data FROM analysis WHERE id BETWEEN :first AND :last ORDER BY id", {
       first: firstRow + first,
       last: firstRow + last,
     });
-  const [[trace], pages, [wholeTrace]] = await transact<[TraceRow[], AnalysisRow[], AnalysisRow[]]>(store, [
+  const [traces, pages, [wholeTrace]] = await transact<[TraceRow[], AnalysisRow[], AnalysisRow[]]>(database, [
     statement(`SELECT * FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, { id, prefix }),
     readRows(pageOf(range.first), pageOf(range.last)),
     readRows(TRACE_SUMMARY_ROW, TRACE_SUMMARY_ROW),
   ]);
+  const [trace] = readFrom(database, traces);
   if (!trace) return undefined;
   const summaries = summariesIn(pages, trace, range);
   const traceSummary = wholeTrace ? (decode(wholeTrace.data) as TraceSummary | undefined) : {};
@@ -149,7 +152,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
     ),
     // A sweep for another version may have passed this trace already, so it starts again.
     statement("DELETE FROM upkeep WHERE name = :name AND value ->> 0 <> :version", {
-      name: sweepOf(store),
+      name: sweepOf(store.project),
       version: result.version,
     }),
     // This comes last, because raising `saves` makes the guard of the other statements false.
@@ -170,5 +173,5 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       },
     ),
   ];
-  return (await transact(store, statements)).at(-1)!.length > 0;
+  return (await transact(databaseOf(store, trace), statements)).at(-1)!.length > 0;
 }

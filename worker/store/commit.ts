@@ -3,11 +3,12 @@ import pMap from "p-map";
 import type { EntryRef } from "./entries.ts";
 import type { EventRow } from "./events.ts";
 import { type Label, termOf } from "./labels.ts";
+import { nudgeAfterPost, SETTLING_MS } from "./nudges.ts";
 import { R2_CONCURRENCY } from "./pack-reader.ts";
 import type { SealedPack } from "./pack-writer.ts";
 import { forRows, type Statement } from "./statement.ts";
 import type { StepOrder, StepRow } from "./steps.ts";
-import { ID_SPAN, type Store, transactNamed, withBucket } from "./store.ts";
+import { ID_SPAN, type ProjectDatabase, type Store, transactNamed, withBucket } from "./store.ts";
 import { ACTIVE_AT, folderOf, type TraceRow } from "./traces.ts";
 
 /** What a post adds to one trace. Pack numbers count from this change's first pack. */
@@ -99,11 +100,12 @@ const UPSERT_LABELS = `INSERT INTO labels (trace, project, active_at, ${LABEL_FI
   WHERE (excluded.step_at, excluded.step_seq, excluded.step_id) < (step_at, step_seq, step_id)`;
 
 /** Queues analysis, and `relist` if the labels hold an old time of last activity. */
-const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace)
-  SELECT 'analyse', t.project, t.id FROM ${LIVE_TRACE}
+const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace, due_at)
+  SELECT 'analyse', t.project, t.id, ${fields("dueAt")} FROM ${LIVE_TRACE}
   UNION ALL
-  SELECT 'relist', t.project, t.id FROM ${LIVE_TRACE}
-  CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'trace' AND l.active_at <> ${ACTIVE_AT}`;
+  SELECT 'relist', t.project, t.id, 0 FROM ${LIVE_TRACE}
+  CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'trace' AND l.active_at <> ${ACTIVE_AT}
+  RETURNING task`;
 
 function traceUpdateRow({ steps, mendedRequests, events, packs, changedFrom }: TraceChange, now: number): object {
   const times = steps.map((step) => step.started_at);
@@ -139,10 +141,15 @@ const objectsOf = (store: Store, { trace, packs }: TraceChange): { key: string; 
   packs.flatMap(({ object, data }) => (object ? { key: folderOf(store, trace) + object.name, data } : []));
 
 /**
- * Stores the changes, and returns those whose trace was erased meanwhile.
+ * Stores changes to the traces of one database, and returns those whose trace was erased meanwhile.
  * Throws WriteRace, having stored no row, if a concurrent post got there first.
  */
-export async function commitChanges(store: Store, changes: TraceChange[], now: number): Promise<TraceChange[]> {
+export async function commitChanges(
+  store: Store,
+  database: ProjectDatabase,
+  changes: TraceChange[],
+  now: number,
+): Promise<TraceChange[]> {
   if (changes.length === 0) return [];
   const objects = changes.flatMap((change) => objectsOf(store, change));
   await pMap(objects, ({ key, data }) => withBucket(store, (bucket) => bucket.put(key, data)), {
@@ -156,7 +163,10 @@ export async function commitChanges(store: Store, changes: TraceChange[], now: n
     return forRows(sql, rows);
   }
   // The order matters. Pack numbers count from pack_count before it is raised, and labels copy the new time of activity.
-  const { updatedTraces } = await transactNamed<{ updatedTraces: { id: number }[] }>(store, {
+  const { updatedTraces, chores } = await transactNamed<{
+    updatedTraces: { id: number }[];
+    chores: { task: string }[];
+  }>(database, {
     packs: forChanges(INSERT_PACKS, packRows),
     steps: forChanges(INSERT_STEPS, (change) => change.steps),
     mendedRequests: forChanges(MEND_REQUESTS, (change) => change.mendedRequests),
@@ -164,8 +174,9 @@ export async function commitChanges(store: Store, changes: TraceChange[], now: n
     events: forChanges(INSERT_EVENTS, (change) => change.events),
     updatedTraces: forChanges(UPDATE_TRACES, (change) => [traceUpdateRow(change, now)]),
     labels: forChanges(UPSERT_LABELS, (change) => change.labels.map(labelRow)),
-    chores: forChanges(ADD_CHORES, () => [{}]),
+    chores: forChanges(ADD_CHORES, () => [{ dueAt: now + SETTLING_MS }]),
   });
+  if (chores.some(({ task }) => task === "analyse")) await nudgeAfterPost(store, database);
 
   const liveIds = new Set(updatedTraces.map((row) => row.id));
   const erased = changes.filter((change) => !liveIds.has(change.trace.id));

@@ -1,4 +1,5 @@
 // Keys, members and browser sessions.
+import type { ProjectSettings } from "./projects.ts";
 import type { KeyRole, ReaderRole } from "../roles.ts";
 import { type Database, modify, selectAll, selectOne } from "./store.ts";
 
@@ -9,7 +10,8 @@ interface Credential {
 }
 export type KeyRow = Credential & { name: string; role: KeyRole };
 export type MemberRow = Credential & { subject: string; role: ReaderRole };
-export type WithDatabase<Row> = Row & { database: string };
+export type WithProject<Row> = Row & Omit<ProjectSettings, "name">;
+const PROJECT_SETTINGS = "p.database, p.spread, p.models";
 
 /** For a row `c` of keys or members. A project is open until its deletion begins. */
 const OPEN_PROJECT = "JOIN projects p ON p.name = c.project AND p.deleted_at IS NULL";
@@ -20,8 +22,8 @@ export async function findKey(
   directory: Database,
   by: "id" | "sha256",
   value: string,
-): Promise<WithDatabase<KeyRow> | undefined> {
-  const sql = `SELECT c.*, p.database FROM keys c ${OPEN_PROJECT} WHERE c.${by} = :value`;
+): Promise<WithProject<KeyRow> | undefined> {
+  const sql = `SELECT c.*, ${PROJECT_SETTINGS} FROM keys c ${OPEN_PROJECT} WHERE c.${by} = :value`;
   return selectOne(directory, sql, { value });
 }
 
@@ -44,10 +46,10 @@ export const membershipsOf = (
   directory: Database,
   email: string,
   domain: string | null,
-): Promise<WithDatabase<MemberRow>[]> =>
+): Promise<WithProject<MemberRow>[]> =>
   selectAll(
     directory,
-    `SELECT c.*, p.database FROM members c ${OPEN_PROJECT} WHERE c.subject IN (:email, :domain) ORDER BY c.project`,
+    `SELECT c.*, ${PROJECT_SETTINGS} FROM members c ${OPEN_PROJECT} WHERE c.subject IN (:email, :domain) ORDER BY c.project`,
     { email, domain },
   );
 

@@ -1,18 +1,13 @@
 // Erasure marks a trace first, which stops ingest and reading at once, and then deletes in chunks.
-import { sha256 } from "../text.ts";
+import { sweepOf } from "./analysis-chores.ts";
+import { fenceOf, holderOf, tombstoneOf } from "./homes.ts";
 import { statement } from "./statement.ts";
-import { ID_SPAN, selectAll, type Store, transact, transactNamed, withBucket } from "./store.ts";
-import { folderOf, type TraceRow } from "./traces.ts";
+import { ID_SPAN, type ProjectDatabase, type Store, transact, transactNamed, withBucket } from "./store.ts";
+import { folderOf, readFrom, selectTraces, type TraceRow } from "./traces.ts";
 
 /** The most rows of one table, or objects, that are deleted at a time. */
 const CHUNK = 1000;
 const TRACES_AT_A_TIME = 200;
-
-/**
- * What replaces the id of an erased trace. An id can itself be personal data, so only its hash is kept. No real id
- * starts with a control character, so the two cannot collide.
- */
-export const tombstoneOf = (traceId: string): string => `\u0001${sha256(traceId)}`;
 
 /** SQL for what replaces the id of an expired trace. It is no tombstone, so a new conversation can use the id again. */
 const EXPIRED_ID = "char(2) || prefix";
@@ -22,8 +17,10 @@ const queuePurgeWhere = (condition: string): string =>
 
 /** Undefined if there is no such trace, and never was. */
 export async function markErased(store: Store, traceId: string): Promise<TraceRow | undefined> {
+  const database = await holderOf(store, traceId);
+  if (!database) return undefined;
   const parameters = { project: store.project, traceId, tombstone: tombstoneOf(traceId), now: Date.now() };
-  const { marked } = await transactNamed<{ marked: TraceRow[] }>(store, {
+  const { marked } = await transactNamed<{ marked: TraceRow[] }>(database, {
     mark: statement(
       `UPDATE traces SET trace_id = :tombstone, erased_at = :now, listed = NULL, health = NULL
        WHERE project = :project AND trace_id = :traceId`,
@@ -32,27 +29,26 @@ export async function markErased(store: Store, traceId: string): Promise<TraceRo
     queue: statement(queuePurgeWhere("trace_id = :tombstone"), parameters),
     marked: statement("SELECT * FROM traces WHERE project = :project AND trace_id = :tombstone", parameters),
   });
-  return marked[0];
+  return readFrom(database, marked)[0];
 }
 
 /** Marks some of the traces that have received nothing since `cutoff`. */
-export async function markExpired(store: Store, cutoff: number): Promise<void> {
-  const parameters = { project: store.project, cutoff, now: Date.now() };
+export async function markExpired(database: ProjectDatabase, cutoff: number): Promise<void> {
+  const parameters = { project: database.project, cutoff, now: Date.now() };
   const isExpired = `id IN (SELECT id FROM traces INDEXED BY traces_by_age
     WHERE project = :project AND erased_at IS NULL AND received_at < :cutoff AND updated_at < :cutoff
     ORDER BY received_at, id LIMIT ${TRACES_AT_A_TIME})`;
-  await transact(store, [
+  await transact(database, [
     statement(queuePurgeWhere(isExpired), parameters),
     statement(`UPDATE traces SET trace_id = ${EXPIRED_ID}, erased_at = :now WHERE ${isExpired}`, parameters),
   ]);
 }
 
-export const tracesToPurge = (store: Store): Promise<TraceRow[]> =>
-  selectAll<TraceRow>(
-    store,
+export const tracesToPurge = (database: ProjectDatabase): Promise<TraceRow[]> =>
+  selectTraces(
+    database,
     `SELECT t.* FROM chores c CROSS JOIN traces t ON t.id = c.trace
      WHERE c.task = 'purge' AND c.project = :project LIMIT ${TRACES_AT_A_TIME}`,
-    { project: store.project },
   );
 
 /** The prefix is checked because another run may have purged a trace already, and a new trace have taken its row's id. */
@@ -99,20 +95,20 @@ async function objectsToDelete(
 }
 
 /** Deletes one chunk of some marked traces. Returns whether nothing is left. */
-export async function purgeChunk(store: Store, traces: TraceRow[]): Promise<boolean> {
+export async function purgeChunk(store: Store, database: ProjectDatabase, traces: TraceRow[]): Promise<boolean> {
   const parameters = {
     project: store.project,
     traces: JSON.stringify(traces.map(({ id, prefix }) => ({ id, prefix }))),
   };
   const deletes = [DELETE_PACKS, ...OTHER_DELETES].map((sql) => statement(sql, parameters));
-  const deletedRows = await transact<[DeletedPack[], ...unknown[][]]>(store, deletes);
+  const deletedRows = await transact<[DeletedPack[], ...unknown[][]]>(database, deletes);
   const [deletedPacks] = deletedRows;
 
   const { keys, hasMore } = await objectsToDelete(store, traces, deletedPacks);
   if (keys.length > 0) await withBucket(store, (bucket) => bucket.delete(keys));
   if (hasMore || deletedRows.some((rows) => rows.length === CHUNK)) return false;
 
-  await transact(store, [
+  await transact(database, [
     statement(
       `DELETE FROM chores WHERE task IN ('analyse', 'purge', 'relist') AND project = :project
        AND trace IN (SELECT t.id FROM ${MARKED_TRACES})`,
@@ -128,16 +124,20 @@ export async function purgeChunk(store: Store, traces: TraceRow[]): Promise<bool
 }
 
 /** For a project that is being deleted and has nothing left to purge. Returns whether none of its rows is left. */
-export async function dropTombstones(store: Store): Promise<boolean> {
-  const parameters = { project: store.project };
-  const { remaining } = await transactNamed<{ remaining: unknown[] }>(store, {
-    drop: statement(
+export async function dropTombstones(database: ProjectDatabase): Promise<boolean> {
+  const { project } = database;
+  const parameters = { project, sweep: sweepOf(project), fence: fenceOf(project) };
+  const { remaining } = await transactNamed<{ remaining: unknown[] }>(database, {
+    drop: [
       `DELETE FROM traces WHERE id IN (SELECT id FROM traces t WHERE project = :project AND erased_at IS NOT NULL
          AND NOT EXISTS (SELECT 1 FROM chores WHERE task = 'purge' AND project = t.project AND trace = t.id) LIMIT ${CHUNK})`,
-      parameters,
+      `DELETE FROM forwards WHERE project = :project
+         AND tombstone IN (SELECT tombstone FROM forwards WHERE project = :project LIMIT ${CHUNK})`,
+      "DELETE FROM upkeep WHERE name IN (:sweep, :fence)",
+    ].map((sql) => statement(sql, parameters)),
+    remaining: ["traces", "forwards"].map((table) =>
+      statement(`SELECT 1 FROM ${table} WHERE project = :project LIMIT 1`, parameters),
     ),
-    remaining: statement("SELECT 1 FROM traces WHERE project = :project LIMIT 1", parameters),
-    forgetSweep: statement("DELETE FROM upkeep WHERE name = 'analysed ' || :project", parameters),
   });
   return remaining.length === 0;
 }

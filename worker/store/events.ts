@@ -1,5 +1,5 @@
 import type { EntryRef } from "./entries.ts";
-import { selectAll, selectOne, type Store } from "./store.ts";
+import { databaseOf, selectAll, selectOne, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export type EventKind = "tool_call" | "tag" | "gap";
@@ -23,7 +23,7 @@ export async function eventsOf(store: Store, trace: TraceRow, kind?: EventKind):
   if (trace.event_count === 0) return [];
   // One range of the primary key serves both cases: every kind sorts between "" and "~".
   return selectAll<EventRow>(
-    store,
+    databaseOf(store, trace),
     `SELECT kind, id, started_at, seq, name, call_id, args, failed, pack, at FROM events
      WHERE trace = :trace AND kind BETWEEN :firstKind AND :lastKind ORDER BY started_at, seq, id`,
     { trace: trace.id, firstKind: kind ?? "", lastKind: kind ?? "~" },
@@ -32,7 +32,7 @@ export async function eventsOf(store: Store, trace: TraceRow, kind?: EventKind):
 
 export function toolCallsById(store: Store, trace: TraceRow, ids: string[]): Promise<EventRow[]> {
   return selectAll<EventRow>(
-    store,
+    databaseOf(store, trace),
     `SELECT * FROM events WHERE trace = :trace AND kind = 'tool_call' AND id IN (SELECT value FROM json_each(:ids))`,
     { trace: trace.id, ids: JSON.stringify(ids) },
   );
@@ -46,7 +46,7 @@ export function toolCallsDuring(
   until: number | undefined,
 ): Promise<EventRow[]> {
   return selectAll<EventRow>(
-    store,
+    databaseOf(store, trace),
     `SELECT * FROM events WHERE trace = :trace AND kind = 'tool_call'
        AND iif(:until IS NULL, coalesce(started_at, :from) >= :from, started_at >= :from AND started_at < :until)
      ORDER BY started_at, seq, id`,
@@ -57,5 +57,5 @@ export function toolCallsDuring(
 export async function hasUntimedCalls(store: Store, trace: TraceRow): Promise<boolean> {
   if (trace.event_count === 0) return false;
   const sql = "SELECT 1 FROM events WHERE trace = :trace AND kind = 'tool_call' AND started_at IS NULL LIMIT 1";
-  return (await selectOne(store, sql, { trace: trace.id })) !== undefined;
+  return (await selectOne(databaseOf(store, trace), sql, { trace: trace.id })) !== undefined;
 }

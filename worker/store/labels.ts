@@ -3,7 +3,7 @@ import { parseExactly } from "../formats/big-integers.ts";
 import { asText } from "../formats/json.ts";
 import { sha256 } from "../text.ts";
 import { type Statement, statement } from "./statement.ts";
-import { selectAll, type Store } from "./store.ts";
+import { databaseOf, type ProjectDatabase, selectAll, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export interface Label {
@@ -32,7 +32,7 @@ export const EVERY_TRACE: Label = { kind: "trace", key: "", value: "" };
 export const healthLabel = (hasAnomalies: boolean): Label => ({ kind: "health", key: "", value: hasAnomalies });
 
 /** Queues the traces that are listed under a time still to come, as release 0.1.0 listed a step dated in the future. */
-export const queueFutureDated = ({ project }: Store): Statement =>
+export const queueFutureDated = ({ project }: ProjectDatabase): Statement =>
   statement(
     `INSERT OR IGNORE INTO chores (task, project, trace)
      SELECT 'relist', project, trace FROM labels WHERE project = :project AND term = :term AND active_at > :now`,
@@ -72,31 +72,36 @@ function toLabels(rows: LabelRow[]): TraceLabels {
 /** The copy of its labels on a trace's row. Analysis writes it, so it is stale while the trace waits for analysis. */
 const currentCopyOf = ({ changed_from, listed }: TraceRow): string | null => (changed_from === null ? listed : null);
 
+/** By the prefix of their trace. */
 async function readLabelRows(
-  store: Store,
-  traceIds: number[],
+  database: ProjectDatabase,
+  traces: TraceRow[],
   limit: number,
-): Promise<Map<number, { label: string }[]>> {
-  if (traceIds.length === 0) return new Map();
+): Promise<Map<string, LabelRow[]>> {
   const rows = await selectAll<{ trace: number; label: string }>(
-    store,
+    database,
     `SELECT trace, json_array(kind, key, value) AS label FROM (
        SELECT l.*, row_number() OVER (PARTITION BY l.trace, l.kind ${IN_ORDER}) AS place
        FROM json_each(:traces) j CROSS JOIN labels l ON l.trace = j.value AND l.kind IN ('agent', 'metadata')
      ) WHERE place <= :limit ORDER BY place`,
-    { traces: JSON.stringify(traceIds), limit },
+    { traces: JSON.stringify(traces.map(({ id }) => id)), limit },
   );
-  return Map.groupBy(rows, (row) => row.trace);
+  const byId = Map.groupBy(rows, (row) => row.trace);
+  const labelsWithId = (id: number): LabelRow[] =>
+    (byId.get(id) ?? []).map(({ label }) => JSON.parse(label) as LabelRow);
+  return new Map(traces.map(({ id, prefix }) => [prefix, labelsWithId(id)]));
 }
 
-/** The agents and metadata of each of `traces`, up to `limit` of each kind a trace. */
-export async function labelsOf(store: Store, traces: TraceRow[], limit: number): Promise<Map<number, TraceLabels>> {
-  const withoutCopy = traces.filter((trace) => currentCopyOf(trace) === null).map((trace) => trace.id);
-  const rowsByTrace = await readLabelRows(store, withoutCopy, limit);
+/** The agents and metadata of each of `traces`, by its prefix. It gives up to `limit` of each kind a trace. */
+export async function labelsOf(store: Store, traces: TraceRow[], limit: number): Promise<Map<string, TraceLabels>> {
+  const withoutCopy = traces.filter((trace) => currentCopyOf(trace) === null);
+  const reading = [...Map.groupBy(withoutCopy, (trace) => databaseOf(store, trace))].map(([database, inDatabase]) =>
+    readLabelRows(database, inDatabase, limit),
+  );
+  const read = new Map((await Promise.all(reading)).flatMap((byPrefix) => [...byPrefix]));
   function rowsOf(trace: TraceRow): LabelRow[] {
     const copy = currentCopyOf(trace);
-    if (copy !== null) return JSON.parse(copy) as LabelRow[];
-    return (rowsByTrace.get(trace.id) ?? []).map(({ label }) => JSON.parse(label) as LabelRow);
+    return copy === null ? (read.get(trace.prefix) ?? []) : (JSON.parse(copy) as LabelRow[]);
   }
-  return new Map(traces.map((trace) => [trace.id, toLabels(rowsOf(trace))]));
+  return new Map(traces.map((trace) => [trace.prefix, toLabels(rowsOf(trace))]));
 }

@@ -1,99 +1,27 @@
-import { EVERY_TRACE, type Label, queueFutureDated, termOf } from "./labels.ts";
+// Lists a project's traces, the most recently active first. Each database lists its own, and the lists are merged.
+import { askIfReachable, askReachable } from "./each-database.ts";
+import { EVERY_TRACE, type Label, termOf } from "./labels.ts";
+import {
+  alsoHasLabel,
+  inListOrder,
+  type ListedTrace,
+  type ListFilter,
+  type ListPosition,
+  periodParameters,
+  positionOf,
+  type SqlPart,
+  tracesWithLabel,
+} from "./list-filter.ts";
 import { type SqlParameters, statement } from "./statement.ts";
-import { selectAll, type Store, transact, transactNamed } from "./store.ts";
-import { ACTIVE_AT, type TraceRow, VISIBLE } from "./traces.ts";
-
-/** A place in the list, which runs from the most recently active trace backwards. */
-export type ListPosition = [activeAt: number, trace: number];
-
-export type ListedTrace = TraceRow & { active_at: number };
-
-export interface ListFilter {
-  /** Labels that a trace must have. A label of kind `id` matches metadata values too. */
-  labels: Label[];
-  /** The start of the trace's id. Letter case counts. */
-  idPrefix?: string;
-  since: number;
-  /** Only traces after this position in the list. */
-  after: ListPosition;
-}
-
-const RELIST_CHUNK = 200;
-const RELIST_ROUNDS = 50;
-
-/** Copies last activity into the labels of traces that have grown since the last listing. */
-export async function relist(store: Store): Promise<void> {
-  const parameters = { project: store.project };
-  const queued = `SELECT trace FROM chores WHERE task = 'relist' AND project = :project ORDER BY trace DESC LIMIT ${RELIST_CHUNK}`;
-  for (let round = 0; round < RELIST_ROUNDS; round++) {
-    const { dequeued } = await transactNamed<{ dequeued: unknown[] }>(store, {
-      futureDated: round === 0 ? queueFutureDated(store) : [],
-      update: statement(
-        `UPDATE labels SET active_at = (SELECT ${ACTIVE_AT} FROM traces t WHERE t.id = labels.trace) WHERE trace IN (${queued})`,
-        parameters,
-      ),
-      dequeued: statement(
-        `DELETE FROM chores WHERE task = 'relist' AND project = :project AND trace IN (${queued}) RETURNING trace`,
-        parameters,
-      ),
-    });
-    if (dequeued.length < RELIST_CHUNK) return;
-  }
-}
-
-/** Part of a statement, with the values of its parameters. */
-interface SqlPart {
-  sql: string;
-  parameters: SqlParameters;
-}
-
-/**
- * The condition for the row `alias` of labels to be `label`. Its parameters are named after the alias. It begins with
- * the term, so that a `+` before it keeps SQLite from using the index on terms.
- */
-function isLabel(alias: string, label: Label): SqlPart {
-  const parameters = {
-    [`${alias}_term`]: termOf(label),
-    [`${alias}_kind`]: label.kind,
-    [`${alias}_key`]: JSON.stringify(label.key),
-  };
-  const hasTerm = `${alias}.term = :${alias}_term`;
-  if (label.kind === "id") return { sql: `${hasTerm} AND ${alias}.kind IN ('id', 'metadata')`, parameters };
-  if (label.kind !== "metadata") return { sql: `${hasTerm} AND ${alias}.kind = :${alias}_kind`, parameters };
-  return { sql: `${hasTerm} AND ${alias}.kind = 'metadata' AND ${alias}.key = :${alias}_key`, parameters };
-}
-
-/** Traces `t` with their row `l` for `label`: from the index of ids if there is a prefix, or else from the label's. */
-function tracesWithLabel(label: Label, idPrefix: string | undefined): SqlPart {
-  const condition = isLabel("l", label);
-  if (idPrefix === undefined) {
-    return {
-      sql: `labels l INDEXED BY labels_by_activity CROSS JOIN traces t ON t.id = l.trace
-            WHERE l.project = :project AND ${condition.sql}`,
-      parameters: condition.parameters,
-    };
-  }
-  // No UTF-8 text holds the byte ff, so it ends the range.
-  return {
-    sql: `traces t CROSS JOIN labels l ON l.trace = t.id
-          WHERE t.project = :project AND t.trace_id >= :idPrefix AND t.trace_id < :idPrefix || x'ff' AND +${condition.sql}`,
-    parameters: { ...condition.parameters, idPrefix },
-  };
-}
-
-function alsoHasLabel(label: Label, index: number): SqlPart {
-  const alias = `other${index}`;
-  const { sql, parameters } = isLabel(alias, label);
-  return { sql: `AND EXISTS (SELECT 1 FROM labels ${alias} WHERE ${alias}.trace = l.trace AND +${sql})`, parameters };
-}
+import { type ProjectDatabase, selectAll, type Store, transact } from "./store.ts";
+import { selectTraces, VISIBLE } from "./traces.ts";
 
 /** The SELECT for one page of the list. It walks an index for the first label, and looks the others up by trace. */
-function pageQuery({ project }: Store, filter: ListFilter, limit: number, extraColumns: string[] = []): SqlPart {
+function pageQuery(database: ProjectDatabase, filter: ListFilter, limit: number, extraColumns: string[] = []): SqlPart {
   const [firstLabel = EVERY_TRACE, ...otherLabels] = filter.labels;
-  const [afterTime, afterTrace] = filter.after;
   const source = tracesWithLabel(firstLabel, filter.idPrefix);
   const checks = otherLabels.map(alsoHasLabel);
-  const parameters: SqlParameters = { project, since: filter.since, afterTime, afterTrace, limit };
+  const parameters: SqlParameters = { ...periodParameters(filter, database), limit };
   for (const part of [source, ...checks]) Object.assign(parameters, part.parameters);
   return {
     sql: `SELECT ${["t.*", "l.active_at", ...extraColumns].join(", ")}
@@ -108,14 +36,18 @@ function pageQuery({ project }: Store, filter: ListFilter, limit: number, extraC
  * The filter's labels, with the one that is cheapest to walk first. The rarest label is the one whose next `limit` rows
  * reach furthest back in time, or run out.
  */
-async function rarestFirst(store: Store, { labels, idPrefix, after }: ListFilter, limit: number): Promise<Label[]> {
+async function rarestFirst(
+  database: ProjectDatabase,
+  { labels, idPrefix, after }: ListFilter,
+  limit: number,
+): Promise<Label[]> {
   if (labels.length < 2 || idPrefix !== undefined) return labels;
   const [afterTime] = after;
   const sql = `SELECT active_at FROM labels WHERE project = :project AND term = :term AND active_at <= :afterTime
     ORDER BY active_at DESC LIMIT 1 OFFSET :limit`;
   const lastRows = await transact<{ active_at: number }[][]>(
-    store,
-    labels.map((label) => statement(sql, { project: store.project, term: termOf(label), afterTime, limit })),
+    database,
+    labels.map((label) => statement(sql, { project: database.project, term: termOf(label), afterTime, limit })),
   );
   return labels
     .map((label, index) => ({ label, reachesBackTo: lastRows[index]?.[0]?.active_at ?? -1 }))
@@ -123,49 +55,102 @@ async function rarestFirst(store: Store, { labels, idPrefix, after }: ListFilter
     .map(({ label }) => label);
 }
 
-export async function listTraces(store: Store, filter: ListFilter, limit: number): Promise<ListedTrace[]> {
-  const labels = await rarestFirst(store, filter, limit);
-  const { sql, parameters } = pageQuery(store, { ...filter, labels }, limit);
-  return selectAll<ListedTrace>(store, sql, parameters);
+async function listIn(database: ProjectDatabase, filter: ListFilter, limit: number): Promise<ListedTrace[]> {
+  const labels = await rarestFirst(database, filter, limit);
+  const { sql, parameters } = pageQuery(database, { ...filter, labels }, limit);
+  return selectTraces<ListedTrace>(database, sql, parameters);
 }
 
-/**
- * Looks through the next `limit` traces for an id or metadata value that contains `text`. No index can serve that.
- * Returns the matches, and where to go on if there are more traces.
- */
-export async function searchTraces(
-  store: Store,
+const newestFirst = (traces: ListedTrace[]): ListedTrace[] =>
+  traces.toSorted((a, b) => inListOrder(positionOf(a), positionOf(b)));
+
+/** A database is asked for at least this many rows at a time, unless the whole list is shorter. */
+const FEWEST_ROWS = 32;
+
+/** The first `limit` traces. It leaves out the databases in `store.unreachable`. */
+export async function listTraces(store: Store, filter: ListFilter, limit: number): Promise<ListedTrace[]> {
+  let found: ListedTrace[] = [];
+  // The databases that may have more rows for the list, and where each goes on.
+  let open = store.databases.map((database) => ({ database, after: filter.after }));
+  while (open.length > 0) {
+    // Asking each for all `limit` rows would read the list many times over. Twice its even share is nearly always enough.
+    const share = Math.min(limit, Math.max(FEWEST_ROWS, Math.ceil((2 * limit) / open.length)));
+    const pages = await Promise.all(
+      open.map(async ({ database, after }) => {
+        const rows = await askIfReachable(store, database, () => listIn(database, { ...filter, after }, share));
+        return { database, rows: rows ?? [] };
+      }),
+    );
+    found = newestFirst([...found, ...pages.flatMap(({ rows }) => rows)]).slice(0, limit);
+    const last = found[limit - 1];
+    open = pages
+      .filter(({ rows }) => rows.length === share)
+      .map(({ database, rows }) => ({ database, after: positionOf(rows.at(-1)!) }))
+      .filter(({ after }) => !last || inListOrder(after, positionOf(last)) < 0);
+  }
+  return found;
+}
+
+export interface PartMatches {
+  found: ListedTrace[];
+  /** Where to go on, if there are more traces. */
+  next: ListPosition | undefined;
+}
+
+async function searchIn(
+  database: ProjectDatabase,
   filter: ListFilter,
   text: string,
   limit: number,
-): Promise<{ found: ListedTrace[]; next: ListPosition | undefined }> {
+): Promise<PartMatches> {
   // The text is normalised as a term is. Both are compared without their first character, which stands for the kind.
   const searched = termOf({ kind: "id", key: "", value: text }).slice(1);
   const hitColumn = `EXISTS (SELECT 1 FROM labels v WHERE v.trace = l.trace AND v.kind IN ('id', 'metadata')
                              AND instr(substr(v.term, 2), :searched) > 0) AS hit`;
-  const page = pageQuery(store, filter, limit, [hitColumn]);
+  const page = pageQuery(database, filter, limit, [hitColumn]);
   // The last row of a full page comes back even if it is no match, since the search goes on from there.
-  const rows = await selectAll<ListedTrace & { hit: number; place: number }>(
-    store,
+  const rows = await selectTraces<ListedTrace & { hit: number; place: number }>(
+    database,
     `SELECT * FROM (SELECT *, row_number() OVER (ORDER BY active_at DESC, id DESC) AS place FROM (${page.sql}))
      WHERE hit OR place = :limit ORDER BY place`,
     { ...page.parameters, searched },
   );
   const last = rows.at(-1);
-  return { found: rows.filter((row) => row.hit), next: last?.place === limit ? [last.active_at, last.id] : undefined };
+  return { found: rows.filter((row) => row.hit), next: last?.place === limit ? positionOf(last) : undefined };
 }
 
-/** Agent names and metadata keys of the most recently active traces. */
+/** Looks through about the next `limit` traces for an id or metadata value that contains `text`. No index can serve that. */
+export async function searchTraces(
+  store: Store,
+  filter: ListFilter,
+  text: string,
+  limit: number,
+): Promise<PartMatches> {
+  const share = Math.ceil(limit / store.databases.length);
+  const searches = await askReachable(store, (database) => searchIn(database, filter, text, share));
+  // The search is whole only as far as the database that got least far.
+  const [next] = searches.flatMap((search) => (search.next ? [search.next] : [])).sort(inListOrder);
+  const found = newestFirst(searches.flatMap((search) => search.found));
+  return { found: found.filter((trace) => !next || inListOrder(positionOf(trace), next) <= 0), next };
+}
+
+/** Agent names and metadata keys of the most recently active traces, the commonest first. */
 export async function labelsInUse(store: Store, traces: number): Promise<{ agents: string[]; metadataKeys: string[] }> {
-  const rows = await selectAll<{ kind: string; key: string }>(
-    store,
-    `SELECT l.kind, l.key FROM (
-       SELECT trace FROM labels WHERE project = :project AND term = :term ORDER BY active_at DESC LIMIT :traces
-     ) recent CROSS JOIN labels l ON l.trace = recent.trace AND l.kind IN ('agent', 'metadata')
-     GROUP BY l.kind, l.key ORDER BY count(*) DESC, l.key LIMIT 200`,
-    { project: store.project, term: termOf(EVERY_TRACE), traces },
+  const answers = await askReachable(store, (database) =>
+    selectAll<{ kind: string; key: string; uses: number }>(
+      database,
+      `SELECT l.kind, l.key, count(*) AS uses FROM (
+         SELECT trace FROM labels WHERE project = :project AND term = :term ORDER BY active_at DESC LIMIT :traces
+       ) recent CROSS JOIN labels l ON l.trace = recent.trace AND l.kind IN ('agent', 'metadata')
+       GROUP BY l.kind, l.key ORDER BY uses DESC, l.key LIMIT 200`,
+      { project: store.project, term: termOf(EVERY_TRACE), traces: Math.ceil(traces / store.databases.length) },
+    ),
   );
-  const keysOf = (kind: string): string[] =>
-    rows.filter((row) => row.kind === kind).map((row) => JSON.parse(row.key) as string);
+  function keysOf(kind: string): string[] {
+    const uses = new Map<string, number>();
+    for (const row of answers.flat()) if (row.kind === kind) uses.set(row.key, (uses.get(row.key) ?? 0) + row.uses);
+    const commonestFirst = [...uses].sort(([keyA, a], [keyB, b]) => b - a || (keyA < keyB ? -1 : 1));
+    return commonestFirst.map(([key]) => JSON.parse(key) as string);
+  }
   return { agents: keysOf("agent"), metadataKeys: keysOf("metadata") };
 }

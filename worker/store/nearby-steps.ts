@@ -1,8 +1,9 @@
 // The stored steps that may record the same calls as the spans of an OTLP post.
+import { holdersOf } from "./homes.ts";
 import { forRows } from "./statement.ts";
 import type { StepRow } from "./steps.ts";
-import { type Store, transactNamed } from "./store.ts";
-import { type TraceRow, VISIBLE } from "./traces.ts";
+import { type ProjectDatabase, type Store, transactNamed } from "./store.ts";
+import { readFrom, type TraceRow, VISIBLE } from "./traces.ts";
 
 export interface NearbyLookup {
   trace_id: string;
@@ -31,15 +32,26 @@ const STEPS = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace = t.id AN
   SELECT step_id FROM steps WHERE trace = t.id AND started_at < j.value ->> 'before'
   ORDER BY started_at DESC LIMIT ${MAX_STEPS})`;
 
-/** The latest steps of each trace that has a metadata key `prefix.…` other than its lookup's `ignored_key`. */
-export async function findNearbySteps(store: Store, prefix: string, lookups: NearbyLookup[]): Promise<NearbySteps[]> {
-  if (lookups.length === 0) return [];
-  const parameters = { project: store.project, prefix };
-  const { traces, steps } = await transactNamed<{ traces: TraceRow[]; steps: (StepRow & { trace: number })[] }>(store, {
-    traces: forRows(`SELECT t.* ${FROM_TRACES}`, lookups, parameters),
-    steps: forRows(STEPS, lookups, parameters),
-  });
+async function nearbyIn(database: ProjectDatabase, prefix: string, lookups: NearbyLookup[]): Promise<NearbySteps[]> {
+  const parameters = { project: database.project, prefix };
+  const { traces, steps } = await transactNamed<{ traces: TraceRow[]; steps: (StepRow & { trace: number })[] }>(
+    database,
+    {
+      traces: forRows(`SELECT t.* ${FROM_TRACES}`, lookups, parameters),
+      steps: forRows(STEPS, lookups, parameters),
+    },
+  );
   steps.sort((a, b) => b.started_at - a.started_at);
   const stepsByTrace = Map.groupBy(steps, (step) => step.trace);
-  return traces.map((trace) => ({ trace, steps: stepsByTrace.get(trace.id) ?? [] }));
+  return readFrom(database, traces).map((trace) => ({ trace, steps: stepsByTrace.get(trace.id) ?? [] }));
+}
+
+/** The latest steps of each trace that has a metadata key `prefix.…` other than its lookup's `ignored_key`. */
+export async function findNearbySteps(store: Store, prefix: string, lookups: NearbyLookup[]): Promise<NearbySteps[]> {
+  const holders = await holdersOf(store, [...new Set(lookups.map((lookup) => lookup.trace_id))]);
+  const byDatabase = Map.groupBy(lookups, (lookup) => holders.get(lookup.trace_id));
+  const reading = [...byDatabase].flatMap(([database, ofDatabase]) =>
+    database ? nearbyIn(database, prefix, ofDatabase) : [],
+  );
+  return (await Promise.all(reading)).flat();
 }

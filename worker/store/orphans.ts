@@ -1,6 +1,6 @@
 // Objects go to R2 before their rows go to D1, so a post that dies between the two leaves objects that no row names.
 import { statement } from "./statement.ts";
-import { ID_SPAN, selectAll, type Store, transactNamed, withBucket } from "./store.ts";
+import { ID_SPAN, type ProjectDatabase, selectAll, type Store, transactNamed, withBucket } from "./store.ts";
 
 /** A younger object may belong to a post that has yet to write its rows. No post can run this long. */
 export const GRACE_MS = 3_600_000;
@@ -19,11 +19,11 @@ async function nextPage(store: Store, prefix: string, cursor: string): Promise<R
 }
 
 /** Looks through the next page of a project's objects, and deletes the orphans. It starts again after the last. */
-export async function collectOrphans(store: Store, now: number): Promise<void> {
+export async function collectOrphans(store: Store, database: ProjectDatabase, now: number): Promise<void> {
   // The row of `upkeep` that holds R2's cursor. It is empty at the start of a pass.
   const cursorName = `orphans ${store.project}`;
   const rows = await selectAll<{ name: string; value: string }>(
-    store,
+    database,
     "SELECT * FROM upkeep WHERE name IN ('id', :cursorName)",
     { cursorName },
   );
@@ -42,7 +42,7 @@ export async function collectOrphans(store: Store, now: number): Promise<void> {
   const nextCursor = page.truncated ? page.cursor : "";
   if (traces.length === 0 && nextCursor === cursor) return;
 
-  const { inUse } = await transactNamed<{ inUse: { key: string }[] }>(store, {
+  const { inUse } = await transactNamed<{ inUse: { key: string }[] }>(database, {
     inUse: statement(
       `SELECT t.project || '/' || t.id || '-' || t.prefix || '/' || p.object AS key
        FROM json_each(:traces) j CROSS JOIN traces t ON t.id = j.value

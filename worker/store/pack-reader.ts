@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { sha256 } from "../text.ts";
 import { damaged, decompress } from "./compression.ts";
 import { decodeEntry, type Entry, type EntryRef } from "./entries.ts";
-import { ID_SPAN, selectAll, type Store, withBucket } from "./store.ts";
+import { databaseOf, ID_SPAN, selectAll, type Store, withBucket } from "./store.ts";
 import { folderOf, type TraceRow } from "./traces.ts";
 
 interface PackRow {
@@ -29,7 +29,7 @@ export class PackReader {
   /** The packs that `read` was asked for, and did not get. */
   readonly unreadable = new Set<number>();
   readonly #store: Store;
-  readonly #trace: Pick<TraceRow, "id" | "prefix">;
+  readonly #trace: Pick<TraceRow, "id" | "prefix" | "database">;
   readonly #rows = new LRUCache<number, PackRow>({
     maxSize: CACHE_BYTES,
     sizeCalculation: (row) => row.data.length + 200,
@@ -37,7 +37,7 @@ export class PackReader {
   readonly #objects = byteCache();
   readonly #decompressed = byteCache();
 
-  constructor(store: Store, trace: Pick<TraceRow, "id" | "prefix">) {
+  constructor(store: Store, trace: Pick<TraceRow, "id" | "prefix" | "database">) {
     this.#store = store;
     this.#trace = trace;
   }
@@ -79,7 +79,7 @@ export class PackReader {
     const ids = packs.filter((pack) => !this.#rows.has(pack)).map((pack) => firstId + pack);
     if (ids.length === 0) return;
     const rows = await selectAll<PackRow>(
-      this.#store,
+      databaseOf(this.#store, this.#trace),
       `SELECT id, size, hex(data) AS data, object, sha256 FROM packs
        WHERE id IN (SELECT value FROM json_each(:ids))
          AND EXISTS (SELECT 1 FROM traces WHERE id = :trace AND prefix = :prefix)`,

@@ -1,18 +1,23 @@
-import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { statement } from "./statement.ts";
 import { type Database, modify, selectAll, selectOne, transact } from "./store.ts";
 
-export interface Project {
+/** What opening a project's store takes. */
+export interface ProjectSettings {
   name: string;
   database: string;
-  retention_days: number | null;
+  /** Each number of databases that it has been spread over, as JSON. */
+  spread: string;
   /** Its own prices and context windows, as JSON. */
   models: string;
+}
+
+export interface Project extends ProjectSettings {
+  retention_days: number | null;
   created_at: number;
   deleted_at: number | null;
 }
 
-export const DEFAULT_PROJECT = { name: "default", database: "DB" };
+export const DEFAULT_PROJECT = "default";
 
 /** Includes those that are being deleted. */
 export const allProjects = (directory: Database): Promise<Project[]> =>
@@ -34,9 +39,14 @@ export async function insertProject(
   return project;
 }
 
-export async function overridesOf(directory: Database, name: string): Promise<ModelOverrides> {
-  const project = await findProject(directory, name);
-  return JSON.parse(project?.models ?? "{}") as ModelOverrides;
+/** Sets a project's spread, unless another request has changed it first. Gives the one that it then has. */
+export async function recordSpread(directory: Database, project: ProjectSettings, spread: string): Promise<string> {
+  const parameters = { name: project.name, before: project.spread, spread };
+  const [, [row]] = await transact<[never[], { spread: string }[]]>(directory, [
+    statement("UPDATE projects SET spread = :spread WHERE name = :name AND spread = :before", parameters),
+    statement("SELECT spread FROM projects WHERE name = :name", parameters),
+  ]);
+  return row?.spread ?? project.spread;
 }
 
 export async function updateProject(directory: Database, { name, retention_days, models }: Project): Promise<void> {

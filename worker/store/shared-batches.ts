@@ -1,17 +1,13 @@
 import { setTimeout } from "node:timers/promises";
 import type { Statement } from "./statement.ts";
-import { execute, type Store } from "./store.ts";
+import { execute, type ProjectDatabase, type Store } from "./store.ts";
 
 interface Batch {
   statements: Statement[];
   results: Promise<D1Result[]>;
 }
 
-/**
- * A store that sends the transactions of concurrent work as one batch, which Cloudflare counts as one query. Each is still
- * all or nothing, but they fail together, so this is for work that is done again if it fails.
- */
-export function withSharedBatches(store: Store): Store {
+function sharingBatches(database: ProjectDatabase): ProjectDatabase {
   let waiting: Batch | undefined;
 
   function startBatch(): Batch {
@@ -19,13 +15,13 @@ export function withSharedBatches(store: Store): Store {
     // Other work can add its statements until the event loop's next turn.
     const results = setTimeout(0).then(() => {
       waiting = undefined;
-      return execute(store, statements);
+      return execute(database, statements);
     });
     return { statements, results };
   }
 
   return {
-    ...store,
+    ...database,
     async joinBatch(statements) {
       waiting ??= startBatch();
       const start = waiting.statements.length;
@@ -35,3 +31,12 @@ export function withSharedBatches(store: Store): Store {
     },
   };
 }
+
+/**
+ * A store that sends the transactions of concurrent work as one batch, which Cloudflare counts as one query. Each is still
+ * all or nothing, but they fail together, so this is for work that is done again if it fails.
+ */
+export const withSharedBatches = (store: Store): Store => ({
+  ...store,
+  databases: store.databases.map(sharingBatches),
+});

@@ -1,5 +1,5 @@
 import type { EntryRef } from "./entries.ts";
-import { selectAll, selectOne, type Store } from "./store.ts";
+import { databaseOf, selectAll, selectOne, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export interface StepRow {
@@ -42,7 +42,7 @@ export const packsOf = (steps: StepRow[]): number[] =>
 /** Up to `limit` steps from number `from` on. The offset is counted in the narrow index, not in the table. */
 export async function stepsFrom(store: Store, trace: TraceRow, from: number, limit: number): Promise<NumberedStep[]> {
   const rows = await selectAll<StepRow>(
-    store,
+    databaseOf(store, trace),
     `SELECT s.* FROM (
        SELECT step_id FROM steps WHERE trace = :trace ORDER BY started_at, seq, step_id LIMIT :limit OFFSET :from
      ) page CROSS JOIN steps s ON s.trace = :trace AND s.step_id = page.step_id
@@ -60,7 +60,7 @@ export async function stepsAfter(
   limit: number,
 ): Promise<NumberedStep[]> {
   const rows = await selectAll<StepRow>(
-    store,
+    databaseOf(store, trace),
     `SELECT * FROM steps WHERE trace = :trace AND (started_at, seq, step_id) > (:startedAt, :seq, :stepId)
      ORDER BY started_at, seq, step_id LIMIT :limit`,
     { trace: trace.id, startedAt: step.started_at, seq: step.seq, stepId: step.step_id, limit },
@@ -70,7 +70,7 @@ export async function stepsAfter(
 
 export async function stepById(store: Store, trace: TraceRow, stepId: string): Promise<NumberedStep | undefined> {
   return selectOne<NumberedStep>(
-    store,
+    databaseOf(store, trace),
     `SELECT s.*, (
        SELECT count(*) FROM steps e
        WHERE e.trace = s.trace AND (e.started_at, e.seq, e.step_id) < (s.started_at, s.seq, s.step_id)
@@ -81,9 +81,9 @@ export async function stepById(store: Store, trace: TraceRow, stepId: string): P
 }
 
 /** A step and its bases, back to a whole request. */
-export function chainRows(store: Store, trace: Pick<TraceRow, "id">, stepId: string): Promise<StepRow[]> {
+export function chainRows(store: Store, trace: Pick<TraceRow, "id" | "database">, stepId: string): Promise<StepRow[]> {
   return selectAll<StepRow>(
-    store,
+    databaseOf(store, trace),
     `WITH RECURSIVE chain AS (
        SELECT * FROM steps WHERE trace = :trace AND step_id = :stepId
        UNION ALL

@@ -1,29 +1,65 @@
 import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
+import { ServiceError } from "../errors.ts";
 import { type SqlParameters, type Statement, statement } from "./statement.ts";
 import { storageError } from "./storage-errors.ts";
 
-/** One project's data, for the length of one invocation. */
-export interface Store {
-  db: D1Database;
-  bucket: R2Bucket;
-  project: string;
-  /** Calls made so far in this invocation. Cloudflare limits them, so long work watches these. */
-  calls: { d1: number; r2: number };
-  /** Set by `withSharedBatches`: statements wait to be sent together with those of other work. */
-  joinBatch?(this: void, statements: Statement[]): Promise<D1Result[]>;
-  /** The project's own prices and context windows, read once. */
-  overrides(): Promise<ModelOverrides>;
+/** Calls made so far in this invocation. Cloudflare limits them, so long work watches these. */
+export interface Calls {
+  d1: number;
+  r2: number;
 }
 
-/** What SQL needs. It is a project's store, or the directory of projects, keys and members. */
-export type Database = Pick<Store, "db" | "calls" | "joinBatch">;
+/** What SQL needs. It is one of a project's databases, or the directory of projects, keys and members. */
+export interface Database {
+  binding: string;
+  /** Undefined if this Worker lacks the binding. */
+  db: D1Database | undefined;
+  calls: Calls;
+  /** Set by `withSharedBatches`: statements wait to be sent together with those of other work. */
+  joinBatch?(this: void, statements: Statement[]): Promise<D1Result[]>;
+}
+
+/** The part of a project that one database holds. */
+export interface ProjectDatabase extends Database {
+  project: string;
+  /** Its place in the store's `databases`. */
+  index: number;
+}
+
+/** One project's data, for the length of one invocation. */
+export interface Store {
+  project: string;
+  databases: ProjectDatabase[];
+  /** Each number of databases that the project has had, in ascending order. */
+  spread: number[];
+  /** The bindings of the databases that failed, and that an answer about the whole project therefore leaves out. */
+  unreachable: Set<string>;
+  bucket: R2Bucket;
+  queue: Queue | undefined;
+  calls: Calls;
+  /** The project's own prices and context windows. */
+  overrides: ModelOverrides;
+}
+
+/** The database that holds a trace. */
+export const databaseOf = (store: Store, trace: { database: number }): ProjectDatabase =>
+  store.databases[trace.database]!;
 
 /** Rows of `packs` and `analysis` have the id `trace * ID_SPAN + n`, so a trace's rows are one range and need no index. */
 export const ID_SPAN = 2 ** 20;
 
 /** Runs statements as one transaction, which Cloudflare counts as one query. */
-export async function execute({ db, calls, joinBatch }: Database, statements: Statement[]): Promise<D1Result[]> {
+export async function execute(
+  { binding, db, calls, joinBatch }: Database,
+  statements: Statement[],
+): Promise<D1Result[]> {
   if (joinBatch) return joinBatch(statements);
+  // While databases are being added, the Worker's earlier version still runs, and lacks them.
+  if (!db)
+    throw new ServiceError(
+      "unavailable",
+      `The D1 binding ${binding} is missing. If this lasts, put it back in wrangler.toml.`,
+    );
   calls.d1++;
   try {
     return await db.batch(statements.map(({ sql, values }) => db.prepare(sql).bind(...values)));

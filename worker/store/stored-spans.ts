@@ -1,4 +1,5 @@
 // What earlier OTLP posts stored of the same OpenTelemetry traces.
+import { askAll } from "./each-database.ts";
 import { termOf } from "./labels.ts";
 import { forRows } from "./statement.ts";
 import { type Store, transactNamed } from "./store.ts";
@@ -29,19 +30,26 @@ export async function findStoredSpans(
     otel_id: otelId,
     term: termOf({ kind: "metadata", key, value: otelId }),
   });
-  return transactNamed<StoredSpans>(store, {
-    traces: forRows(
-      `SELECT j.value ->> 'otel_id' AS otel_id, t.trace_id, l.step_at AS since ${FROM_LABELS} ORDER BY l.step_at`,
-      otelIds.map(rowOf),
-      parameters,
-    ),
-    // The id of a span's step is "PARENT-SPAN". A dot is the character after a hyphen, so it ends the range.
-    parents: forRows(
-      `SELECT j.value ->> 'otel_id' AS otel_id, j.value ->> 'span_id' AS span_id ${FROM_LABELS} WHERE EXISTS (
+  // Every database has to answer. If one that held the earlier spans were passed over, these would start another trace.
+  const found = await askAll(store, (database) =>
+    transactNamed<StoredSpans>(database, {
+      traces: forRows(
+        `SELECT j.value ->> 'otel_id' AS otel_id, t.trace_id, l.step_at AS since ${FROM_LABELS} ORDER BY l.step_at`,
+        otelIds.map(rowOf),
+        parameters,
+      ),
+      // The id of a span's step is "PARENT-SPAN". A dot is the character after a hyphen, so it ends the range.
+      parents: forRows(
+        `SELECT j.value ->> 'otel_id' AS otel_id, j.value ->> 'span_id' AS span_id ${FROM_LABELS} WHERE EXISTS (
          SELECT 1 FROM steps s WHERE s.trace = t.id
            AND s.step_id > (j.value ->> 'span_id') || '-' AND s.step_id < (j.value ->> 'span_id') || '.')`,
-      spans.map((span) => ({ ...rowOf(span.traceId), span_id: span.id })),
-      parameters,
-    ),
-  });
+        spans.map((span) => ({ ...rowOf(span.traceId), span_id: span.id })),
+        parameters,
+      ),
+    }),
+  );
+  return {
+    traces: found.flatMap(({ traces }) => traces).sort((a, b) => a.since - b.since),
+    parents: found.flatMap(({ parents }) => parents),
+  };
 }

@@ -1,10 +1,11 @@
 // The one read that a post needs: its traces, and the stored records that its own may repeat or copy from.
-import { tombstoneOf } from "./erasure.ts";
 import type { EventKind } from "./events.ts";
+import { tombstoneOf } from "./homes.ts";
+import { homeParameters, MAY_CREATE_AT_HOME, type Placement } from "./placement.ts";
 import { forRows, type Statement } from "./statement.ts";
 import type { StepRow } from "./steps.ts";
-import { type Store, transactNamed } from "./store.ts";
-import type { TraceRow } from "./traces.ts";
+import { type ProjectDatabase, type Store, transactNamed } from "./store.ts";
+import { readFrom, type TraceRow } from "./traces.ts";
 
 interface EventKey {
   kind: EventKind;
@@ -14,6 +15,7 @@ interface EventKey {
 /** What a post needs to know about one trace. */
 export interface TraceLookup {
   traceId: string;
+  creation: Placement["creation"];
   stepIds: string[];
   events: EventKey[];
   /** The SHA-256 of each request that a posted delta copies from. */
@@ -37,9 +39,14 @@ const FROM_TRACES =
 
 /** A prefix is this database's id and a random one. An id that has a tombstone was erased, and gets no new row. */
 const INSERT_NEW_TRACES = `INSERT INTO traces (project, trace_id, prefix, received_at, updated_at)
-  SELECT :project, value ->> 'trace_id', (SELECT u.value FROM upkeep u WHERE name = 'id') || '-' || (value ->> 'random'),
-         value ->> 'now', value ->> 'now' FROM json_each(:rows)
-  WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = :project AND trace_id = value ->> 'tombstone') ON CONFLICT DO NOTHING`;
+  SELECT :project, j.value ->> 'trace_id', (SELECT u.value FROM upkeep u WHERE name = 'id') || '-' || (j.value ->> 'random'),
+         j.value ->> 'now', j.value ->> 'now' FROM json_each(:rows) j
+  WHERE NOT EXISTS (SELECT 1 FROM traces WHERE project = :project AND trace_id = j.value ->> 'tombstone')
+    AND (j.value ->> 'creation' = 'forwarded' OR ${MAY_CREATE_AT_HOME})
+  ON CONFLICT DO NOTHING`;
+
+const ERASED_IDS = `SELECT j.value ->> 'trace_id' AS trace_id FROM json_each(:rows) j
+  CROSS JOIN traces t ON t.project = :project AND t.trace_id = j.value ->> 'tombstone'`;
 
 const STEPS_BY_ID = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace = t.id AND s.step_id = j.value ->> 'step_id'`;
 
@@ -56,21 +63,31 @@ const EVENTS_BY_ID = `SELECT e.trace, e.kind, e.id ${FROM_TRACES}
 
 type WithTrace<Row> = Row & { trace: number };
 
-/** Makes the traces that are new, and returns what is stored for each lookup, by trace id. Erased ones are absent. */
-export async function openTraces(store: Store, lookups: TraceLookup[], now: number): Promise<Map<string, TraceState>> {
+/**
+ * Makes the traces that are new, and returns what is stored for each lookup, by trace id. A trace is absent from the result
+ * if it is not in this database and may not be made here.
+ */
+export async function openTraces(
+  store: Store,
+  database: ProjectDatabase,
+  lookups: TraceLookup[],
+  now: number,
+): Promise<Map<string, TraceState | "erased">> {
   function forLookups(sql: string, rowsOf: (lookup: TraceLookup) => object[]): Statement[] {
     const rows = lookups.flatMap((lookup) => rowsOf(lookup).map((row) => ({ trace_id: lookup.traceId, ...row })));
-    return forRows(sql, rows, { project: store.project });
+    return forRows(sql, rows, homeParameters(store));
   }
 
-  const { traces, steps, events } = await transactNamed<{
+  const { traces, erased, steps, events } = await transactNamed<{
+    erased: { trace_id: string }[];
     traces: TraceRow[];
     steps: WithTrace<StepRow>[];
     events: WithTrace<EventKey>[];
-  }>(store, {
-    inserts: forLookups(INSERT_NEW_TRACES, ({ traceId }) => [
-      { random: crypto.randomUUID(), now, tombstone: tombstoneOf(traceId) },
-    ]),
+  }>(database, {
+    inserts: forLookups(INSERT_NEW_TRACES, ({ traceId, creation }) =>
+      creation === "never" ? [] : [{ random: crypto.randomUUID(), now, tombstone: tombstoneOf(traceId), creation }],
+    ),
+    erased: forLookups(ERASED_IDS, ({ traceId }) => [{ tombstone: tombstoneOf(traceId) }]),
     traces: forLookups(`SELECT t.* ${FROM_TRACES}`, () => [{}]),
     steps: [
       ...forLookups(STEPS_BY_ID, ({ stepIds }) => stepIds.map((step_id) => ({ step_id }))),
@@ -83,10 +100,10 @@ export async function openTraces(store: Store, lookups: TraceLookup[], now: numb
   steps.sort((a, b) => b.started_at - a.started_at || b.seq - a.seq);
   const stepsByTrace = Map.groupBy(steps, (row) => row.trace);
   const eventsByTrace = Map.groupBy(events, (row) => row.trace);
-  return new Map(
-    traces.map((trace) => [
-      trace.trace_id,
-      { trace, steps: stepsByTrace.get(trace.id) ?? [], events: eventsByTrace.get(trace.id) ?? [] },
-    ]),
-  );
+  const states = new Map<string, TraceState | "erased">(erased.map((row) => [row.trace_id, "erased"]));
+  for (const trace of readFrom(database, traces)) {
+    const ofTrace = { steps: stepsByTrace.get(trace.id) ?? [], events: eventsByTrace.get(trace.id) ?? [] };
+    states.set(trace.trace_id, { trace, ...ofTrace });
+  }
+  return states;
 }

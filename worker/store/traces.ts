@@ -1,9 +1,14 @@
 import type { AgentHealth } from "../analysis/quality/health.ts";
-import { selectOne, type Store } from "./store.ts";
+import { holderOf } from "./homes.ts";
+import type { SqlParameters } from "./statement.ts";
+import { type ProjectDatabase, selectAll, type Store } from "./store.ts";
 
 /** A row of `traces`. The first migration explains the columns. */
 export interface TraceRow {
+  /** Unique only within its database. */
   id: number;
+  /** No column: the index of the database that it was read from. */
+  database: number;
   trace_id: string;
   prefix: string;
   received_at: number;
@@ -40,9 +45,25 @@ export const ACTIVE_AT = "min(coalesce(t.last_step_at, t.received_at), t.updated
 
 export const agentHealthOf = ({ health }: TraceRow): AgentHealth[] => JSON.parse(health ?? "[]") as AgentHealth[];
 
+/** Gives rows of `traces` the database that they were read from. */
+export const readFrom = <Row extends TraceRow>({ index }: ProjectDatabase, rows: Row[]): Row[] =>
+  rows.map((row) => ({ ...row, database: index }));
+
+/** Runs a SELECT that gives rows of `traces`. It may use `:project`. */
+export async function selectTraces<Row extends TraceRow = TraceRow>(
+  database: ProjectDatabase,
+  sql: string,
+  parameters?: SqlParameters,
+): Promise<Row[]> {
+  return readFrom(database, await selectAll<Row>(database, sql, { project: database.project, ...parameters }));
+}
+
 export async function findTrace(store: Store, traceId: string): Promise<TraceRow | undefined> {
+  const database = await holderOf(store, traceId);
+  if (!database) return undefined;
   const sql = `SELECT * FROM traces t WHERE project = :project AND trace_id = :traceId AND ${VISIBLE}`;
-  return selectOne<TraceRow>(store, sql, { project: store.project, traceId });
+  const [trace] = await selectTraces(database, sql, { traceId });
+  return trace;
 }
 
 /** Where a trace's objects are in R2. A key holds the row's id, so that orphans can be found without an index. */

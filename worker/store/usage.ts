@@ -1,5 +1,5 @@
 import { statement } from "./statement.ts";
-import { execute, type Store } from "./store.ts";
+import { type Database, execute, type ProjectDatabase } from "./store.ts";
 import { VISIBLE } from "./traces.ts";
 
 export interface ProjectUsage {
@@ -9,13 +9,19 @@ export interface ProjectUsage {
   stored_bytes: number;
 }
 
-/** What a project holds, and the size of the whole database that it is in. */
-export async function usageOf(store: Store): Promise<{ usage: ProjectUsage; databaseBytes: number }> {
-  const [result] = await execute(store, [
+/** The size of a whole database in bytes, which D1 gives with every result. */
+export async function sizeOf(database: Database): Promise<number> {
+  const [result] = await execute(database, [statement("SELECT 1 FROM upkeep LIMIT 0")]);
+  return result?.meta.size_after ?? 0;
+}
+
+/** What a project holds in one database, and the size of that whole database. */
+export async function usageOf(database: ProjectDatabase): Promise<{ usage: ProjectUsage; databaseBytes: number }> {
+  const [result] = await execute(database, [
     statement(
       `SELECT count(*) AS traces, total(step_count) AS steps, total(request_bytes) AS request_bytes, total(stored_bytes) AS stored_bytes
        FROM traces t WHERE project = :project AND ${VISIBLE}`,
-      { project: store.project },
+      { project: database.project },
     ),
   ]);
   if (!result) throw new Error("D1 gave no result for a statement.");

@@ -5,6 +5,7 @@ import type * as z from "zod";
 import { asText } from "../formats/json.ts";
 import { projectPath, tracePath } from "../links.ts";
 import { hasPartialTotal, AT_LEAST_NOTE, atLeast, money, percent, plural, score, whole } from "../numbers.ts";
+import { missingNotes } from "../queries/support/missing.ts";
 import type { listTracesQuery } from "../queries/traces/list-traces.ts";
 import type { FleetView } from "../queries/views/view-fleet.ts";
 import { clip } from "../text.ts";
@@ -164,6 +165,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
           <Notes
             notes={[
               fleet.analysis && STILL_ANALYSING,
+              ...missingNotes(fleet, fleet.trace_count),
               fleet.coverage && forViewer(fleet.coverage),
               fleet.agents.some((agent) => agent.cost_usd !== null && agent.steps_without_cost) && AT_LEAST_NOTE,
             ]}
@@ -205,7 +207,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
 export function tracesPage(
   site: Site,
   filters: Filters,
-  { traces, in_use, analysis, next_cursor }: Listing,
+  { traces, in_use, analysis, next_cursor, ...missing }: Listing,
 ): JSX.Element {
   const here = `${projectPath(site.project)}/traces`;
   const rows = traces.map((trace) => [
@@ -249,7 +251,13 @@ export function tracesPage(
             <Period filters={filters} />
             <button type="submit">Apply</button>
           </form>
-          <Notes notes={[analysis && STILL_ANALYSING, traces.some(hasPartialTotal) && AT_LEAST_NOTE]} />
+          <Notes
+            notes={[
+              analysis && STILL_ANALYSING,
+              ...missingNotes(missing),
+              traces.some(hasPartialTotal) && AT_LEAST_NOTE,
+            ]}
+          />
           {rows.length > 0 ? (
             <Table
               name="Traces"

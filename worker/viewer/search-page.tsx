@@ -5,6 +5,7 @@ import { projectPath, tracePath } from "../links.ts";
 import { plural } from "../numbers.ts";
 import type { searchContextQuery } from "../queries/search/search-context.ts";
 import { searchLimits } from "../analysis/text/search-limits.ts";
+import { missingNotes } from "../queries/support/missing.ts";
 import { projectPage, type Site } from "./layout.tsx";
 import { servedLinks, type TraceLinks, withQuery } from "./links.ts";
 import { Empty, Pages } from "./parts.tsx";
@@ -72,7 +73,7 @@ export function searchPage(site: Site, filters: Filters, found: Found | undefine
           </p>
         </Empty>
       )}
-      {found && searchLimits(found).map((limit) => <p class="muted">{limit}</p>)}
+      {found && [...searchLimits(found), ...missingNotes(found)].map((limit) => <p class="muted">{limit}</p>)}
       <ul class="stack">
         {found?.matches.map((match) => (
           <Match match={match} links={servedLinks(site.project, match.trace_id)} />

@@ -3,6 +3,7 @@ import type { Context } from "hono";
 import * as z from "zod";
 import * as credentials from "../../auth/credentials.ts";
 import * as projects from "../../auth/projects.ts";
+import { reportUsage, usageSchema } from "../../auth/usage.ts";
 import { LIMITS } from "../../limits.ts";
 import { flag } from "../../queries/support/arguments.ts";
 import { eraseTrace, erasureSchema } from "../../queries/traces/erase-trace.ts";
@@ -36,8 +37,8 @@ export const MANAGING: Route[] = [
     name: "get_usage",
     summary: "Report what each project holds",
     description: ADMIN,
-    reply: projects.usageSchema,
-    run: (c) => projects.reportUsage(c.env, c.var.caller),
+    reply: usageSchema,
+    run: (c) => reportUsage(c.env, c.var.caller),
   }),
 
   jsonRoute({

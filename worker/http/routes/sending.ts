@@ -9,10 +9,11 @@ import { isSqlite } from "../../ingest/readers/index.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../ingest/records.ts";
 import { LIMITS } from "../../limits.ts";
 import { demand } from "../../roles.ts";
+import { openGrownStore } from "../../store/growth.ts";
 import type { Store } from "../../store/store.ts";
 import { bodyText, parseBody, readBody } from "../body.ts";
 import { receiveSpans } from "../otlp-route.ts";
-import { type Api, contextOf, json, type Route } from "./route.ts";
+import { type Api, json, type Route } from "./route.ts";
 
 const SIZE = `The body may have Content-Encoding: gzip, and holds up to ${LIMITS.postBytes / 2 ** 20} MB, decompressed.`;
 const PROTOBUF = { "application/x-protobuf": null };
@@ -50,9 +51,10 @@ const spansReplySchema = z.object({
   partialSuccess: z.object({ rejectedSpans: z.string(), errorMessage: z.string() }).optional(),
 });
 
-function storeOf(c: Context<Api>): Store {
+async function storeOf(c: Context<Api>): Promise<Store> {
   demand(c.var.caller.role, "send traces");
-  return contextOf(c).store;
+  const { store } = await openGrownStore(c.env, c.var.caller.project);
+  return store;
 }
 
 const storing = <Schema extends z.ZodType<BatchReply>>(
@@ -64,7 +66,7 @@ const storing = <Schema extends z.ZodType<BatchReply>>(
     422: { description: "Every record was rejected.", content: json(reply) },
   },
   async handle(c) {
-    const result: BatchReply = await ingest(storeOf(c), await readBody(c.req.raw, LIMITS.postBytes));
+    const result: BatchReply = await ingest(await storeOf(c), await readBody(c.req.raw, LIMITS.postBytes));
     return c.json(result, result.accepted === 0 && result.rejected.length > 0 ? 422 : 200);
   },
 });
@@ -99,7 +101,7 @@ export const SENDING: Route[] = [
         content: { ...json(z.object({ code: z.int(), message: z.string() })), ...PROTOBUF },
       },
     },
-    handle: (c) => receiveSpans(c, storeOf(c)),
+    handle: async (c) => receiveSpans(c, await storeOf(c)),
   },
   {
     method: "post",

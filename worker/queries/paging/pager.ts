@@ -12,7 +12,7 @@ const BRIEF_ITEM_BYTES = 800;
 /** Room for one character of a text, however it is escaped. */
 const CHARACTER_BYTES = 32;
 /** No position is longer than this one, so a cursor for it shows how much room a cursor can take. */
-const LONGEST_POSITION = [9_999_999_999_999, 99_999_999, 99_999_999];
+const LONGEST_POSITION = [9_999_999_999_999, 9_999_999_999, 99_999_999];
 
 /** What a value adds to an MCP result, which holds it twice: as JSON, and again as a string of that JSON. */
 function resultBytesOf(value: unknown, room = Infinity): number {

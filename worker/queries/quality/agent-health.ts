@@ -5,7 +5,7 @@ import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
 import { SEVERITIES, type Severity } from "../../analysis/findings/severity.ts";
 import type { AgentHealth } from "../../analysis/quality/health.ts";
 import { sumKnown } from "../../analysis/tokens/sums.ts";
-import type { ListedTrace } from "../../store/listing.ts";
+import type { ListedTrace } from "../../store/list-filter.ts";
 import { agentHealthOf } from "../../store/traces.ts";
 import { isoTime } from "../../time.ts";
 import type { Renderings } from "../paging/renderings.ts";

@@ -1,15 +1,18 @@
 import * as z from "zod";
-import { analyseWaiting } from "../../jobs/analysis-backlog.ts";
+import { backlogIn, catchUpOn } from "../../jobs/catch-up.ts";
 import { argument, field, phrase, withNextStep, type Words } from "../../phrase.ts";
-import { type ListedTrace, listTraces, relist } from "../../store/listing.ts";
+import type { ListedTrace } from "../../store/list-filter.ts";
+import { listTraces } from "../../store/listing.ts";
+import { relist } from "../../store/relisting.ts";
 import { formatNumber } from "../../text.ts";
 import { isoTime } from "../../time.ts";
 import { choice, pageArguments, time } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
+import { missingFields, projectHead } from "../support/missing.ts";
 import { periodFilter } from "../support/period.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { count, resultFields, resultHead, serviceText } from "../support/results.ts";
+import { count, resultFields, serviceText } from "../support/results.ts";
 import { agentRenderings, agentSchema, rankAgents, RANKINGS } from "./agent-health.ts";
 
 const MAX_TRACES = 5000;
@@ -23,6 +26,7 @@ const input = z.object({
 
 const output = z.object({
   ...resultFields,
+  ...missingFields,
   trace_count: count,
   agents: z.array(agentSchema).describe("The worst first."),
   next_cursor: serviceText.nullable(),
@@ -52,13 +56,17 @@ export async function readFleet(
   const { rank_by: ranking = "overall" } = args;
   const period = periodFilter(args);
   const pager = new Locator(context, args).pager("get_fleet_health", period.since, args.until, ranking);
-  const isComplete = await analyseWaiting(store, budget);
   await relist(store);
   const traces = await listTraces(store, { labels: [], ...period }, MAX_TRACES);
-  const agents = rankAgents(traces, ranking);
+  const caughtUp = await catchUpOn(store, traces, budget);
+  const backlog = backlogIn(caughtUp);
+  const agents = rankAgents(
+    caughtUp.map(({ trace }) => trace),
+    ranking,
+  );
 
   const coverage = coverageNote(traces);
-  const head = resultHead({ pending: !isComplete }, [
+  const head = projectHead(store, { ...backlog, pending: backlog.waiting > 0, total: traces.length }, [
     traces.length === 0 && "No trace was active in this period.",
     agents.some((agent) => agent.steps_without_cost) && UNPRICED_NOTE,
     coverage,

@@ -2,7 +2,9 @@
 import { TextSearch } from "../../analysis/text/text-search.ts";
 import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { isDamage } from "../../reading/damage.ts";
-import { type ListPosition, listTraces, relist } from "../../store/listing.ts";
+import { type ListPosition, positionOf } from "../../store/list-filter.ts";
+import { listTraces } from "../../store/listing.ts";
+import { relist } from "../../store/relisting.ts";
 import { findTrace, type TraceRow } from "../../store/traces.ts";
 import { Pager } from "../paging/pager.ts";
 import { LIST_START } from "../support/period.ts";
@@ -84,6 +86,6 @@ export async function searchRecent(search: PageSearch, pager: Pager, { store, bu
       pager.stopAt([...after, resumeAt]);
       return;
     }
-    after = [trace.active_at, trace.id];
+    after = positionOf(trace);
   }
 }

@@ -5,6 +5,7 @@ import { plural } from "../../text.ts";
 import { pageArguments, text, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
+import { projectHead, unreachableField } from "../support/missing.ts";
 import { count, resultFields, resultHead, serviceText } from "../support/results.ts";
 import { matchItemSchema } from "./match-items.ts";
 import { PageSearch, searchOne, searchRecent, TRACES_IN_PAGE } from "./page-search.ts";
@@ -38,6 +39,7 @@ export const searchContextQuery = defineQuery({
   }),
   output: z.object({
     ...resultFields,
+    ...unreachableField,
     traces_searched: count,
     unsearched_steps: count.optional().describe("Their input is not all stored, and may hold it."),
     matches: z.array(matchItemSchema),
@@ -63,7 +65,7 @@ export const searchContextQuery = defineQuery({
     else await searchRecent(search, pager, context);
     const { matches, damagedTraces, tracesSearched } = search;
     return {
-      ...resultHead(undefined, [
+      ...projectHead(context.store, {}, [
         matches.length === 0 && noMatchNote(tracesSearched),
         pager.cursor !== null && UNFINISHED,
       ]),

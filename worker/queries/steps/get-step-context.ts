@@ -104,7 +104,7 @@ async function fixedFields(
     ...place,
     ...stepDetails(read),
     ...placeholders,
-    model_call: { ...callDetails(read, await context.store.overrides()), ...placeholders.model_call },
+    model_call: { ...callDetails(read, context.store.overrides), ...placeholders.model_call },
     truncated: false,
     resource_uri: stepUri(trace_id, step.index),
     viewer_url: viewerUrl(context, trace_id, step.step_id),

@@ -2,7 +2,8 @@
 import { ServiceError } from "../../errors.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
 import { argument, nextStep, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
-import { listTraces, relist } from "../../store/listing.ts";
+import { listTraces } from "../../store/listing.ts";
+import { relist } from "../../store/relisting.ts";
 import { type NumberedStep, stepById, stepsFrom } from "../../store/steps.ts";
 import { findTrace, type TraceRow } from "../../store/traces.ts";
 import { quote } from "../../text.ts";
@@ -97,6 +98,13 @@ export class Locator {
     const { store } = this.#context;
     await relist(store);
     const [latest] = await listTraces(store, { labels: [], since: 0, after: LIST_START }, 1);
+    if (store.unreachable.size > 0) {
+      const down = [...store.unreachable].join(", ");
+      throw new ServiceError(
+        "unavailable",
+        `The latest trace may be in a database that did not answer: ${down}. Name the trace, or try again.`,
+      );
+    }
     if (!latest)
       throw new ServiceError("not_found", "This project has no traces yet. Run an agent with the SDK first.");
     return latest.trace_id;

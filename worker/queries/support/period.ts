@@ -2,7 +2,7 @@
 
 import { ServiceError } from "../../errors.ts";
 import { argument, phrase } from "../../phrase.ts";
-import type { ListFilter, ListPosition } from "../../store/listing.ts";
+import type { ListFilter, ListPosition } from "../../store/list-filter.ts";
 
 /** The list runs from the most recently active trace backwards, so this is before all of them. */
 export const LIST_START: ListPosition = [Number.MAX_SAFE_INTEGER, 0];

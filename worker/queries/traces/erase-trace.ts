@@ -3,6 +3,7 @@ import { ServiceError } from "../../errors.ts";
 import { purge } from "../../jobs/erasure.ts";
 import { demand } from "../../roles.ts";
 import { markErased } from "../../store/erasure.ts";
+import { databaseOf } from "../../store/store.ts";
 import { quote } from "../../text.ts";
 import { isValidId } from "../../validation.ts";
 import type { QueryContext } from "../support/query-context.ts";
@@ -28,6 +29,6 @@ export async function eraseTrace(
       withNextStep(fact, phrase`Erasing takes the exact id, from ${tool("list_traces")}.`),
     );
   }
-  const complete = await purge(store, [trace], budget);
+  const complete = await purge({ store, database: databaseOf(store, trace), budget }, [trace]);
   return { trace_id: traceId, project: store.project, erased: true, complete };
 }

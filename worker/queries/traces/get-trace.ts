@@ -88,7 +88,7 @@ export async function outlinePage(
 ): Promise<Outline> {
   const { store } = context;
   const { trace } = analysis;
-  const labels = (await labelsOf(store, [trace], LIMITS.traceSteps)).get(trace.id);
+  const labels = (await labelsOf(store, [trace], LIMITS.traceSteps)).get(trace.prefix);
   const [tags, gaps] = await Promise.all([eventsOf(store, trace, "tag"), eventsOf(store, trace, "gap")]);
   const packs = new PackReader(store, trace);
   const findings = findingsOf(analysis).filter(marksSteps);

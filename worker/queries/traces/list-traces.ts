@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
 import { asText } from "../../formats/json.ts";
-import { analyseWaiting } from "../../jobs/analysis-backlog.ts";
-import { tryAnalysis } from "../../jobs/update-analysis.ts";
+import { backlogIn, type CaughtUp, catchUpOn, catchUpWithin } from "../../jobs/catch-up.ts";
 import { LIMITS } from "../../limits.ts";
 import { field, phrase, tool, withNextStep } from "../../phrase.ts";
-import { isAnalysed } from "../../reading/read-analysis.ts";
 import { labelsOf, type TraceLabels } from "../../store/labels.ts";
-import { labelsInUse, type ListFilter, relist } from "../../store/listing.ts";
+import { type ListFilter, positionOf } from "../../store/list-filter.ts";
+import { labelsInUse } from "../../store/listing.ts";
+import { relist } from "../../store/relisting.ts";
 import type { Store } from "../../store/store.ts";
 import { agentHealthOf, type TraceRow } from "../../store/traces.ts";
 import { clip, formatNumber } from "../../text.ts";
@@ -16,10 +16,10 @@ import type { Renderings } from "../paging/renderings.ts";
 import { flag, integer, jsonObject, pageArguments, text, time } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
+import { missingFields, projectHead } from "../support/missing.ts";
 import { periodFilter } from "../support/period.ts";
-import type { QueryContext } from "../support/query-context.ts";
-import { type Note, resultFields, resultHead, type ResultHead, serviceText, wordsSchema } from "../support/results.ts";
-import { labelsFor, type Matches, MATCHING, matchTraces, SEARCHED_TRACES } from "./match-traces.ts";
+import { type Note, resultFields, type ResultHead, serviceText, wordsSchema } from "../support/results.ts";
+import { labelsFor, type Matches, MATCHING, matchTraces, SEARCHED_TRACES, withoutHealth } from "./match-traces.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
 const USUAL_LIMIT = 20;
@@ -76,6 +76,7 @@ const input = z.object({
 
 const output = z.object({
   ...resultFields,
+  ...missingFields,
   traces: z.array(itemSchema),
   in_use: z.object({ agents: z.array(serviceText), metadata_keys: z.array(serviceText) }).optional(),
   next_cursor: serviceText.nullable(),
@@ -102,18 +103,17 @@ async function emptyPage(store: Store, pager: Pager, head: ResultHead): Promise<
   return { ...pager.reserve(...candidates), next_cursor: pager.cursor };
 }
 
-/** As many of `traces` as the page holds, each analysed if the work budget allows. */
-async function takeTraces({ store, budget }: QueryContext, pager: Pager, traces: TraceRow[]): Promise<Item[]> {
+/** As many of `traces` as the page holds. */
+async function takeTraces(store: Store, pager: Pager, traces: CaughtUp<TraceRow>[]): Promise<Item[]> {
   // One key more than is listed shows whether there are more.
-  const labelsByTrace = await labelsOf(store, traces, LIMITS.metadataKeys + 1);
+  const labelsByTrace = await labelsOf(
+    store,
+    traces.map(({ trace }) => trace),
+    LIMITS.metadataKeys + 1,
+  );
   const items: Item[] = [];
-  for (const trace of traces) {
-    const analysis = (await isAnalysed(store, trace))
-      ? { trace, pending: false }
-      : await tryAnalysis(store, trace, budget);
-    const taken = pager.take(
-      traceRenderings(analysis?.trace ?? trace, analysis?.pending ?? true, labelsByTrace.get(trace.id)),
-    );
+  for (const { trace, state } of traces) {
+    const taken = pager.take(traceRenderings(trace, state !== "current", labelsByTrace.get(trace.prefix)));
     if (!taken) break;
     items.push(taken.item);
   }
@@ -143,24 +143,31 @@ export const listTracesQuery = defineQuery({
     const labels = labelsFor(args);
     const limit = Math.min(Math.max(args.limit ?? USUAL_LIMIT, 1), MAX_LIMIT);
     const pager = new Locator(context, args).pager("list_traces", labels, query, period.since, args.until, idPrefix);
-    // Only analysis can tell which traces have anomalies.
-    const isComplete = args.has_anomalies === undefined || (await analyseWaiting(store, budget));
     await relist(store);
-
-    const [activeAt, id = 0, matching] = pager.start;
     const filter: ListFilter = { labels, idPrefix, ...period };
-    if (activeAt !== undefined) filter.after = [activeAt, id];
+    // Only analysis can tell which traces have anomalies.
+    const isByHealth = args.has_anomalies !== undefined;
+    const unjudged = isByHealth
+      ? await catchUpWithin(store, await withoutHealth(store, filter, query), budget)
+      : undefined;
+
+    const [activeAt, tieBreak = 0, matching] = pager.start;
+    if (activeAt !== undefined) filter.after = [activeAt, tieBreak];
     const matches = await matchTraces(store, { filter, query, limit: limit + 1, matching });
     const { found, next } = matches;
+    const listed = await catchUpOn(store, found.slice(0, limit), budget);
+    const shortfall = unjudged
+      ? { ...unjudged, pending: unjudged.waiting > 0 || unjudged.isUnswept }
+      : backlogIn(listed);
     const isEmpty = found.length === 0 && pager.isFirstPage;
-    const head = resultHead({ pending: !isComplete }, [...notesOn(matches), isEmpty && NO_MATCH]);
+    const head = projectHead(store, shortfall, [...notesOn(matches), isEmpty && NO_MATCH]);
     if (next) pager.stopAt([...next, matches.matching]);
     if (isEmpty) return emptyPage(store, pager, head);
 
     const fixed = pager.reserve({ ...head, traces: [] });
-    const traces = await takeTraces(context, pager, found.slice(0, limit));
+    const traces = await takeTraces(store, pager, listed);
     const last = found[traces.length - 1];
-    if (last && traces.length < found.length) pager.stopAt([last.active_at, last.id, matches.matching]);
+    if (last && traces.length < found.length) pager.stopAt([...positionOf(last), matches.matching]);
     return { ...fixed, traces, next_cursor: pager.cursor };
   },
 });

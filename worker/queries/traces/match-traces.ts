@@ -4,7 +4,8 @@ import { asText, type JsonObject } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
 import { argument, phrase } from "../../phrase.ts";
 import { healthLabel, type Label } from "../../store/labels.ts";
-import { type ListedTrace, type ListFilter, type ListPosition, listTraces, searchTraces } from "../../store/listing.ts";
+import type { ListedTrace, ListFilter, ListPosition } from "../../store/list-filter.ts";
+import { listTraces, searchTraces } from "../../store/listing.ts";
 import type { Store } from "../../store/store.ts";
 import { clip } from "../../text.ts";
 import { LIST_START } from "../support/period.ts";
@@ -63,11 +64,20 @@ async function isInUse(store: Store, label: Label): Promise<boolean> {
   return traces.length > 0;
 }
 
+const wholeValue = (query: string): Label => ({ kind: "id", key: "", value: query });
+
+/** The filter for the traces that a listing is about, whatever their findings turn out to be. */
+export async function withoutHealth(store: Store, filter: ListFilter, query: string | undefined): Promise<ListFilter> {
+  const labels = filter.labels.filter(({ kind }) => kind !== "health");
+  if (query !== undefined && (await isInUse(store, wholeValue(query)))) labels.push(wholeValue(query));
+  return { ...filter, labels };
+}
+
 /** Whole values come first, from the index. Traces are searched for part of one only when the project has none. */
 export async function matchTraces(store: Store, { filter, query, limit, matching }: Search): Promise<Matches> {
   if (query === undefined) return { found: await listTraces(store, filter, limit), matching: MATCHING.whole };
   if (matching !== MATCHING.inPart) {
-    const whole: Label = { kind: "id", key: "", value: query };
+    const whole = wholeValue(query);
     const found = await listTraces(store, { ...filter, labels: [whole, ...filter.labels] }, limit);
     // The other filters may leave out every trace of customer c_5. That is no reason to list those of c_56.
     const isWhole = found.length > 0 || matching === MATCHING.whole || (await isInUse(store, whole));

@@ -148,7 +148,7 @@ export class StepViewer {
         ...providerNotes(read),
       ].filter((note) => note !== false),
       details: stepDetails(read),
-      call: callDetails(read, await this.#store.overrides()),
+      call: callDetails(read, this.#store.overrides),
       has_response: read.ending?.has_body === true,
       neighbours: this.#neighboursOf(index),
       findings: (this.#findings.get(index) ?? []).map((finding) =>

@@ -1,0 +1,37 @@
+// Analysing a trace takes five queries, so small traces are analysed side by side and share them.
+import type { TraceRow } from "../store/traces.ts";
+
+/** The limits of one group. */
+const MOST_TOGETHER = 25;
+const BYTES_TOGETHER = 2 ** 20;
+const PACKS_TOGETHER = 100;
+
+/** What a stored byte is taken to weigh once it is decompressed. */
+const ASSUMED_COMPRESSION = 20;
+
+/** How much of a group a trace takes up, by whichever limit it comes nearest to. A full group is 1. */
+function shareOfGroup(trace: TraceRow): number {
+  const bytes = trace.request_bytes + ASSUMED_COMPRESSION * trace.stored_bytes;
+  return Math.max(1 / MOST_TOGETHER, bytes / BYTES_TOGETHER, trace.pack_count / PACKS_TOGETHER);
+}
+
+/** `goesAlone` says which traces have a group to themselves, however small they are. */
+export function groupsOf<Trace extends TraceRow>(
+  traces: Trace[],
+  goesAlone: (trace: Trace) => boolean = () => false,
+): Trace[][] {
+  const groups: Trace[][] = [];
+  let filled = 0;
+  for (const trace of traces) {
+    const share = goesAlone(trace) ? 1 : shareOfGroup(trace);
+    const group = groups.at(-1);
+    if (group && filled + share <= 1) {
+      group.push(trace);
+      filled += share;
+    } else {
+      groups.push([trace]);
+      filled = share;
+    }
+  }
+  return groups;
+}

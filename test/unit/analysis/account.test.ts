@@ -73,3 +73,14 @@ test("a sub-agent that returns with its call not run is found at that call", asy
     .step([RULES, TASK, delegate, result("d1", preamble)], TURNS[0][1], { params: { tools: [schema("delegate")] } });
   expect(await alarmsIn(run)).toMatchObject([{ cause: "call_abandoned", step_index: 1, evidence: { tool: "shell" } }]);
 });
+
+test("a planner with no instructions, whose answer the agent is given as its own, loses nothing", async () => {
+  const plan = (seed) => [[user(prose(`survey ${seed}`, 600))], assistant(prose(`plan ${seed}`, 400))];
+  const opening = [RULES, TASK, assistant(`My plan: ${plan(1)[1].content}`), user("Now carry it out.")];
+  const run = new Run()
+    .step(...plan(1))
+    .step(opening, TURNS[0][1])
+    .step(...plan(2))
+    .step([...opening, TURNS[0][1], TURNS[1][0]], TURNS[1][1]);
+  expect(await alarmsIn(run)).toEqual([]);
+});

@@ -112,7 +112,7 @@ function originsOf({ context, parent, parentReply, history }: Accounted, reply: 
     if (replayed.has(block)) return "reply";
     if (block.kind === "tool_result") return "result";
     if (!isAssistant(block)) return "new";
-    return history.wasReply(block) ? "produced" : "unproduced";
+    return history.wasProduced(block) ? "produced" : "unproduced";
   });
 
   if (parent && isHeld) {

@@ -7,6 +7,10 @@ import type { StepSummary } from "../summary/step-summary.ts";
 import { shortName } from "../text/short-name.ts";
 import { advancesConversation, isSameConversation, isSibling, lineOf } from "./relation.ts";
 
+/** A reply is known inside another text by this much of its start, if it is among this many of the latest. */
+const OPENING_LENGTH = 60;
+const WRAPPED_REPLIES = 6;
+
 /** How many of an agent's latest steps are candidates for a parent, whatever they hold. */
 const RECENT_CANDIDATES = 4;
 /** How many more are found by what they end in. */
@@ -89,6 +93,13 @@ export class History implements HeldItems {
   /** How many stored replies hold this block. A model in a loop says the same thing many times. */
   timesSaid(block: ContextBlock): number {
     return this.#timesSaid.get(block.key) ?? 0;
+  }
+
+  /** Whether a block is a stored reply, or wraps a recent one, as an agent does with what its planner wrote. */
+  wasProduced(block: ContextBlock): boolean {
+    const wraps = ({ replyText = "" }: StepSummary): boolean =>
+      replyText.length >= OPENING_LENGTH && block.text.includes(replyText.slice(0, OPENING_LENGTH));
+    return this.wasReply(block) || this.summaries.slice(-WRAPPED_REPLIES).some(wraps);
   }
 
   /** Whether the agent has made calls that start afresh under the same instructions, as workers and classifiers do. */

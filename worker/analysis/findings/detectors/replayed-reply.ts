@@ -70,12 +70,17 @@ function alteredText({ parent, replayed, context, replyBlocks }: Replay): Observ
   const change = textChangeOf(given, now);
   // The words that come with a call are an aside, which many programs drop or write anew.
   if (!change || (change === "rewritten" && replayed.calls.length > 0)) return [];
-  const prefix = now.slice(0, Math.max(0, now.indexOf(given))).trim();
-  const isCopied = prefix !== "" && proseOf(replyBlocks).startsWith(prefix);
+  const [prefix = "", suffix = ""] = change === "added_to" ? now.split(given).map((part) => part.trim()) : [];
+  const newReply = proseOf(replyBlocks).trim();
+  const isCopied = (prefix !== "" && newReply.startsWith(prefix)) || (suffix !== "" && newReply.endsWith(suffix));
+  // Healthy programs close a reply with their own notes, such as a stop sequence or the call that they made of it.
+  const isOnlyClosed = prefix === "" && suffix !== "" && now.startsWith(given);
+  const ofAddition = isOnlyClosed ? "info" : "low";
   return [
     {
       ...common,
-      severity: change === "added_to" && !isCopied ? "low" : "medium",
+      severity: change === "added_to" && !isCopied ? ofAddition : "medium",
+      harmlessBecause: "It only follows the reply, and the model has not copied it.",
       detail: `The reply of step ${parent.index} is sent back ${HOW_CHANGED[change]}.${isCopied ? " The model has begun to copy that text." : ""}`,
       byteDelta: byteLength(now) - byteLength(given),
       evidence: { path: shown.path, compared_with_step: parent.index, ...contrast(given, now) },

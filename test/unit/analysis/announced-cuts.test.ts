@@ -50,6 +50,7 @@ test.each([
     toolRun("read", { offset: 40, limit: 20 }, `Showing lines 40-60 of 900\n${LOG}`),
   ],
   ["code that writes a marker", ran('function clip(text) {\n  return text.slice(0, 99) + "... [truncated]";\n}')],
+  ["a template that writes one", ran("  value: `${text.slice(0, 99)}\\n...[truncated]`,\n  kind: 1")],
   ["a test of a marker", ran("    assert clip(log).endswith('[500 lines omitted]')\n    assert done")],
   ["prose about cutting", ran("The table is truncated nightly, since the log is too large for the disk.")],
   ["a traceback's lines", ran("The fault is in lines 10-20 of 3 files.")],

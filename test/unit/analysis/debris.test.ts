@@ -91,6 +91,8 @@ test.each([
   ["a pasted template", asked("Make this friendlier: Dear {{first_name}}, your bill is due.")],
   ["JSON with code in it", searched(JSON.stringify({ code: CODE }))],
   ["a fixture that is itself escaped", read("fixture.json", THRICE, returned(THRICE))],
+  ["Python source with escapes", read("ja.py", `"""Names."""\nNAMES = ${JAPANESE}`)],
+  ["documentation of a type", prompted("The hook takes one argument, context {RetryContext}, which has the state.")],
   ["a locale file", read("ja.json", JAPANESE)],
   ["a few accents", searched(escaped(`${prose("menu", 600)} café, crème brûlée`))],
   [

@@ -32,7 +32,8 @@ function areInSource(arrival: Arrival, { first }: Tally): boolean {
   if (!isRelayed(arrival)) return false;
   const returned = join?.record.result;
   // Hardly any file is one JSON string.
-  return returned ? returned.text.includes(first) : !block.text.startsWith('"');
+  const isJsonString = block.text.startsWith('"') && !block.text.includes("\n");
+  return returned ? returned.text.includes(first) : !isJsonString;
 }
 
 /** JSON in a JSON string has one backslash before a quote. Each further layer doubles that, and adds one. */

@@ -31,9 +31,12 @@ function isMention(spot: Spot): boolean {
   );
 }
 
-/** Prompts use single braces, and shells `${HOME}`, for much else, so these count only with a telling name. */
+/** `${USER}`, and `{RetryContext}` as documentation names a type. */
+const SHELL_OR_TYPE = /^(\$\{[A-Z]+|\{[A-Z][a-z][A-Za-z]*)\}$/;
+
+/** Prompts use single braces for much else, so these count only with a telling name. */
 const isTelling = ({ found }: Spot): boolean =>
-  /^(\{\{|%|<)/.test(found) || (INPUT_NAME.test(found) && !/^\$\{[A-Z]+\}$/.test(found));
+  /^(\{\{|%|<)/.test(found) || (INPUT_NAME.test(found) && !SHELL_OR_TYPE.test(found));
 
 /** A person may paste a template. A program's own has an input's name, as all of a line or of a labelled field. */
 const isInputSlot = ({ found, lineBefore, lineAfter }: Spot): boolean =>

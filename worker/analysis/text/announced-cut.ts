@@ -54,7 +54,8 @@ function isMention(spot: Spot): boolean {
     lineAfter: lineAfter.split("\\n")[0] ?? "",
   };
   const endsText = spot.at + found.length >= spot.text.trimEnd().length - 4;
-  return isInString || (!endsText && isInCode(ownLine));
+  const endsTemplate = /^\W{0,4}`/.test(lineAfter);
+  return isInString || endsTemplate || (!endsText && isInCode(ownLine));
 }
 
 function statesPart(spot: Spot, askedForRange: boolean): boolean {

@@ -62,10 +62,14 @@ class Joiner {
   readonly #records: ToolRecord[];
   readonly #free: Set<ToolRecord>;
   readonly #shown = new Map<number, Comparable>();
+  /** Whether the records name calls by the request's ids. They do not where a program renames ids, or records its own. */
+  readonly #sharesIds: boolean;
 
   constructor(blocks: ContextBlock[], records: ToolRecord[]) {
     this.#blocks = blocks;
     this.#records = records;
+    const callIds = new Set(blocks.map((block) => block.callId));
+    this.#sharesIds = records.some(({ callId }) => Boolean(callId) && callIds.has(callId));
     const rank = (record: ToolRecord): number => ["due", "untimed", "early", "late"].indexOf(record.timing);
     this.#free = new Set(records.filter((record) => !record.delivered).sort((a, b) => rank(a) - rank(b)));
   }
@@ -103,7 +107,9 @@ class Joiner {
   /** Joins a result that enters the context again, or whose tool's clock runs ahead. */
   joinAgain(block: number): void {
     const { name } = this.#blocks[block]!;
-    const record = this.#records.findLast((each) => each.name === name && this.#holds(block, each));
+    const record = this.#records.findLast(
+      (each) => each.name === name && !this.#isOfAnotherCall(block, each) && this.#holds(block, each),
+    );
     if (record) this.#join({ record, block, verdict: { kind: "same" } });
   }
 
@@ -157,27 +163,35 @@ class Joiner {
     return result !== undefined && isWhole(result, this.#text(block));
   }
 
-  /** The free records that are this block's by call id, or else by name and arguments. */
+  /** Whether the ids say that the record is not this block's, however alike the two are. */
+  #isOfAnotherCall(block: number, record: ToolRecord): boolean {
+    const { callId } = this.#blocks[block]!;
+    return this.#sharesIds && Boolean(callId) && Boolean(record.callId) && record.callId !== callId;
+  }
+
+  /** The free records that the ids do not rule out. */
+  #candidates(block: number): ToolRecord[] {
+    return [...this.#free].filter((record) => !this.#isOfAnotherCall(block, record));
+  }
+
+  /** The free records that are this block's by call id. Name and arguments decide where ids are missing or reused. */
   #ownRecords(block: number): ToolRecord[] {
     const { callId, name, call } = this.#blocks[block]!;
-    const named = [...this.#free].filter((record) => record.name === name && record.timing !== "late");
+    const candidates = this.#candidates(block);
+    const named = candidates.filter((record) => record.name === name && record.timing !== "late");
     const argued = Map.groupBy(named, (record) => sameArguments(record, this.#blocks[call ?? -1]));
-    const byId = [...this.#free].filter(
+    // A late record with this id may be of the next call, if the program uses one id again and again.
+    const byId = candidates.filter(
       (record) => callId && record.callId === callId && (record.timing !== "late" || named.length === 0),
     );
-    // A record that names another call of this context is that call's.
-    const isOthers = (record: ToolRecord): boolean =>
-      record.callId !== undefined &&
-      record.callId !== callId &&
-      this.#blocks.some((each) => each.callId === record.callId);
-    const byArguments = (argued.get("equal") ?? argued.get("subset") ?? []).filter((record) => !isOthers(record));
+    const byArguments = argued.get("equal") ?? argued.get("subset") ?? [];
     const both = byId.filter((record) => byArguments.includes(record));
     return [both, byId, byArguments].find((records) => records.length > 0) ?? [];
   }
 
   #guesses(block: number): ToolRecord[] {
     const { name } = this.#blocks[block]!;
-    return [...this.#free]
+    return this.#candidates(block)
       .filter((record) => record.timing !== "late" && (record.name === name || record.timing === "due"))
       .sort((a, b) => Number(b.name === name) - Number(a.name === name))
       .slice(0, MAX_GUESSES);

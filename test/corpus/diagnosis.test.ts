@@ -200,7 +200,8 @@ test("a run that really rewrites its history has few findings, each at a step wh
     );
     expect(findings.length, id).toBeLessThanOrEqual(4);
     // An altered reply is a fault of a request that extends the last one all the same.
-    const ofHistory = findings.filter(({ type }) => type !== "altered_message");
+    // The empty replies are this test's own: they stand in for those that the run did not record.
+    const ofHistory = findings.filter(({ type, cause }) => type !== "altered_message" && cause !== "empty_reply");
     expect(rewrites, id).toEqual(expect.arrayContaining(ofHistory.map((finding) => finding.step_index)));
   }
 });

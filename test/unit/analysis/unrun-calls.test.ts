@@ -78,6 +78,14 @@ describe("a call to a tool that was not offered", () => {
 
   test.each([
     ["the program ran it all the same", answered("Rain tomorrow.")],
+    [
+      "it is the last call, and the program ran it before",
+      answered("Rain.").step(
+        [ask, call, result("c1", "Rain."), assistant("Sorry."), user("And in Bergen?")],
+        calls(["c2", "forecast", { city: "Bergen" }]),
+        WEATHER,
+      ),
+    ],
     ["no tools were captured", new Run().step([ask], call)],
     [
       "a namespace holds it",

@@ -24,14 +24,18 @@ function severityOf({ kind, tool }: DoubtfulCall, next: StepSummary[]): Severity
   return kind === "written" ? "high" : "medium";
 }
 
+/** The same for calls that a program runs alike: all that are in text, or all to one tool that it does not offer. */
+const habitOf = ({ kind, tool }: DoubtfulCall, agent: string | undefined): string =>
+  JSON.stringify([agent, kind, kind === "unoffered" && tool]);
+
 function unrunCallsIn(summaries: StepSummary[], rows: ToolCallRow[]): UnrunCall[] {
   const nextSteps = Map.groupBy(summaries.filter(isSameConversation), (step) => step.parent);
   const lastRun = new Map(rows.filter((row) => !row.failed).map((row) => [row.name, row.started_at ?? Infinity]));
-  // A program that has run one call in text reads them all, and need not report on each.
-  const readsText = new Set(
-    summaries
-      .filter((step) => step.bringsDoubtfulResult && summaries[step.parent ?? -1]?.doubtfulCall?.kind === "prompted")
-      .map((step) => step.agent),
+  const habits = new Set(
+    summaries.flatMap(({ bringsDoubtfulResult, parent = -1 }) => {
+      const { doubtfulCall, agent } = summaries[parent] ?? {};
+      return bringsDoubtfulResult && doubtfulCall ? habitOf(doubtfulCall, agent) : [];
+    }),
   );
   return summaries.flatMap(({ doubtfulCall: call, at, agent, state }, step) => {
     if (!call || state !== "ok") return [];
@@ -39,7 +43,10 @@ function unrunCallsIn(summaries: StepSummary[], rows: ToolCallRow[]): UnrunCall[
     const wasRun =
       (lastRun.get(call.tool) ?? -Infinity) >= at && !next.some(({ called }) => called?.includes(call.tool));
     if (wasRun || next.some((each) => each.bringsDoubtfulResult)) return [];
-    if (call.kind === "prompted" && (readsText.has(agent) || !next.some(advancesConversation))) return [];
+    // With no next step, or in a program that need not report on each call, what it did elsewhere has to tell.
+    const goesOn = next.some(advancesConversation);
+    const isHabit = habits.has(habitOf(call, agent));
+    if (call.kind === "prompted" ? isHabit || !goesOn : isHabit && !goesOn) return [];
     return { step, call, severity: severityOf(call, next) };
   });
 }

@@ -22,6 +22,12 @@ const schema = z.looseObject({
   d1_databases: bindings("DB", { database_name: optionalText, database_id: optionalText, jurisdiction: optionalText }),
   r2_buckets: bindings("CONTENT", { bucket_name: optionalText }),
   kv_namespaces: bindings("OAUTH_KV", { id: optionalText }),
+  queues: z
+    .looseObject({
+      producers: z.array(z.looseObject({ binding: z.string(), queue: optionalText })).optional(),
+      consumers: z.array(z.looseObject({ queue: z.string() })).optional(),
+    })
+    .optional(),
   limits: z.looseObject({}).optional(),
   observability: z.looseObject({ logs: z.looseObject({}).optional() }).optional(),
   // An environment has bindings of its own, which the migrations would miss.

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { withAnalysisQueue } from "../analysis-queue.ts";
 import { type Config, readConfig } from "../config.ts";
 import { OWNER_SECRET, ownerKeyFromEnvironment } from "../owner-key.ts";
 import { interruption, UserError } from "../terminal.ts";
@@ -42,7 +43,7 @@ async function dryRun(account: Account, config: Config): Promise<void> {
 }
 
 export async function deploy(options: DeployOptions): Promise<void> {
-  const config = withSafeDefaults(withNames(readConfig(options.config)));
+  const config = withSafeDefaults(withNames(withAnalysisQueue(readConfig(options.config))));
   if (config.vars?.[OWNER_SECRET] !== undefined)
     throw new UserError(`Remove ${OWNER_SECRET} from [vars], where it is not secret, and set it in the environment.`);
   const key = ownerKeyFromEnvironment();

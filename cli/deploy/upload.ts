@@ -29,7 +29,7 @@ export async function upload(account: Account, outputFile: string): Promise<stri
       attached: true,
       env: { WRANGLER_OUTPUT_FILE_PATH: outputFile },
       failure:
-        "The Worker could not be deployed. Fix what wrangler reports above; a new account must first enable R2 and choose a workers.dev subdomain in Cloudflare's dashboard.",
+        "The Worker could not be deployed. Fix what wrangler reports above. Your token must be able to edit Workers, R2, KV and Queues, and a new account must first enable R2 and choose a workers.dev subdomain in Cloudflare's dashboard.",
     });
   } catch (error) {
     if (!readOutcomes(outputFile).some(({ code }) => code === FREE_PLAN_CODE)) throw error;

@@ -70,6 +70,7 @@ test.concurrent("a first deploy sets everything up, and an upgrade migrates firs
   expect(first.output).toContain("Paste https://ctxtrail.team.workers.dev/mcp into an MCP client");
   expect(state.uploads.map(({ migrated }) => migrated)).toEqual([{ DB: MIGRATIONS }]);
   expect(state.settings).toEqual(SAFE_SETTINGS);
+  expect(state.queues).toMatchObject([{ queue_name: "ctxtrail-analysis", consumers: [{ script: "ctxtrail" }] }]);
 
   const upgrade = await deploy(api, { config: CONFIG + SECOND_DATABASE, env: { CTXTRAIL_ADMIN_KEY: GIVEN_KEY } });
   expect(upgrade.status, upgrade.output).toBe(0);

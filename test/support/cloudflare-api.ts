@@ -16,12 +16,14 @@ interface Binding {
   database_id?: string;
   namespace_id?: string;
   bucket_name?: string;
+  queue_name?: string;
 }
 
 interface CloudflareState {
   databases: { uuid: string; name: string; sql: DatabaseSync }[];
   buckets: string[];
   namespaces: { id: string; title: string }[];
+  queues: { queue_id: string; queue_name: string; consumers: { script: string; settings: object }[] }[];
   secrets: Record<string, string>;
   /** Each version of the Worker, with the migrations that each of its databases had when it was uploaded. */
   uploads: { bindings: Binding[]; migrated: Record<string, string[]> }[];
@@ -95,6 +97,29 @@ function mockStorage(app: Hono, state: CloudflareState): void {
   });
 }
 
+function mockQueues(app: Hono, { queues }: CloudflareState): void {
+  app.get("/queues", (c) => {
+    const names = c.req.queries("name");
+    return ok(
+      c,
+      queues.filter(({ queue_name }) => names?.includes(queue_name) ?? true),
+    );
+  });
+  app.post("/queues", async (c) => {
+    const { queue_name } = await c.req.json<{ queue_name: string }>();
+    if (queues.some((queue) => queue.queue_name === queue_name)) return fail(c, 409, 11009, "The queue exists.");
+    queues.push({ queue_id: randomUUID(), queue_name, consumers: [] });
+    return ok(c, queues.at(-1));
+  });
+  app.on(["POST", "PUT"], "/queues/:id/consumers/:consumer?", async (c) => {
+    const queue = queues.find(({ queue_id }) => queue_id === c.req.param("id"))!;
+    if (c.req.method === "POST" && queue.consumers.length > 0) return fail(c, 400, 11004, "It has a consumer.");
+    const sent = await c.req.json();
+    queue.consumers = [{ ...sent, consumer_id: randomUUID(), script: sent.script_name }];
+    return ok(c, queue.consumers[0]);
+  });
+}
+
 function mockWorkers(app: Hono, state: CloudflareState): void {
   async function upload(c: Context): Promise<Response> {
     const { metadata } = await c.req.parseBody<{ metadata: string }>();
@@ -161,6 +186,7 @@ export async function mockCloudflare(): Promise<CloudflareApi> {
     databases: [],
     buckets: [],
     namespaces: [],
+    queues: [],
     secrets: {},
     uploads: [],
     settings: {},
@@ -171,6 +197,7 @@ export async function mockCloudflare(): Promise<CloudflareApi> {
     state.refuse?.(`${c.req.method} ${c.req.path}`) ? fail(c, 400, 1, "Refused by the mock.") : next(),
   );
   mockStorage(app, state);
+  mockQueues(app, state);
   mockWorkers(app, state);
   app.onError((error, c) => fail(c, 400, 7500, error.message));
 

@@ -11,6 +11,11 @@ const render = ({ agents }: Shown<"get_fleet_health">): Lines =>
     { title: "agent", cell: (agent) => agent.agent_name ?? dim("(unnamed)") },
     { title: "traces", cell: (agent) => whole(agent.traces), right: true },
     { title: "flagged", cell: (agent) => whole(agent.traces_with_findings), right: true },
+    {
+      title: "partly checked",
+      cell: ({ traces_partly_checked: traces }) => (traces === undefined ? undefined : whole(traces)),
+      right: true,
+    },
     { title: "quality", cell: (agent) => score(agent.quality), right: true },
     { title: "cached", cell: (agent) => percent(agent.cache_hit_rate), right: true },
     { title: "cost", cell: (agent) => atLeast(money(agent.cost_usd), agent.steps_without_cost), right: true },

@@ -66,7 +66,8 @@ async function list(api: Api, filters: Filters, limit: number): Promise<TraceLis
 
 function findingsCell(trace: Row): string {
   if (trace.analysis === "pending") return dim("pending");
-  return trace.has_anomalies ? paint("yellow", "yes") : "no";
+  if (trace.has_anomalies) return paint("yellow", "yes");
+  return trace.partly_checked ? `no ${dim("(partly checked)")}` : "no";
 }
 
 const render = ({ traces }: Shown<"list_traces">): Lines =>

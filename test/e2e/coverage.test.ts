@@ -77,6 +77,15 @@ test("check does not pass on what it could not see, and lists it where it passes
   expect(readFileSync(join(cli.folder, "summary.md"), "utf8")).toContain("**Not checked**\n\n- Not compared");
 });
 
+test("lists do not call a partly checked trace healthy", async () => {
+  const row = async (query) => (await service.call("list_traces", { query })).traces[0];
+  expect(await row(unrecorded.id)).toMatchObject({ has_anomalies: false, partly_checked: true });
+  expect(await row("reasoned")).not.toHaveProperty("partly_checked");
+  expect((await service.call("get_fleet_health")).agents).toMatchObject([{ traces: 4, traces_partly_checked: 3 }]);
+  expect(await cli.ok("traces", unrecorded.id)).toContain("no (partly checked)");
+  expect(await page("/traces")).toContain("none found, partly checked");
+});
+
 test("a baseline is unmeasured against a trace that lacks calls", async () => {
   const { assertions } = await service.json(`/v1/traces/${holed.id}/check?baseline_id=${holed.id}`);
   expect(assertions).toMatchObject([{ result: "unmeasured" }]);

@@ -82,7 +82,7 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
 
   const analysis = { summaries, traceSummary: finished ? await analyser.conclude() : {} };
   const findings = findingsOf(analysis);
-  const health = await healthOf(summaries, findings, async (step) => {
+  const health = await healthOf(analysis, findings, async (step) => {
     const opened = finished && (await openLens({ steps: reader, summaries, findings, tags: events.tags }, step));
     return opened ? qualityOf(opened, step) : undefined;
   });

@@ -100,8 +100,12 @@ function TraceFindings({ trace }: { trace: Listing["traces"][number] }): JSX.Ele
   if (trace.has_anomalies) return <FindingTypes types={trace.findings ?? ["findings"]} />;
   if (trace.analysis) return <Badge>analysing</Badge>;
   if (trace.has_anomalies === null || trace.step_count === 0) return <Badge>not checked</Badge>;
+  if (trace.partly_checked) return <Badge>none found, partly checked</Badge>;
   return <Badge tone="good">none found</Badge>;
 }
+
+const NoFindings = ({ isPartlyChecked }: { isPartlyChecked: boolean }): JSX.Element =>
+  isPartlyChecked ? <Badge>no findings, partly checked</Badge> : <Badge tone="good">no findings</Badge>;
 
 const isFiltered = (filters: Filters): boolean => Object.values(filters).some(Boolean);
 
@@ -117,7 +121,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
         {agent.agent_name ?? "(unnamed)"}
       </a>,
       agent.traces_with_findings === 0 ? (
-        <Badge tone="good">no findings</Badge>
+        <NoFindings isPartlyChecked={agent.traces_partly_checked !== undefined} />
       ) : (
         <>
           <a href={list({ has_anomalies: "true" })}>

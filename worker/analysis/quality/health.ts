@@ -1,11 +1,13 @@
 // What is kept of each agent in a trace, so that a project's agents can be compared without reading their traces.
 import type { Severity as PatternSeverity } from "../../../sdk/src/core/lens/reports.ts";
-import type { FindingType } from "../findings/catalogue.ts";
+import { coverageOf, hiding } from "../coverage/coverage.ts";
+import { FINDING_TYPES, type FindingType } from "../findings/catalogue.ts";
 import { byHarm, type Finding } from "../findings/finding.ts";
 import { graver, isHarmful, type Severity } from "../findings/severity.ts";
 import { advancesConversation } from "../lineage/relation.ts";
 import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
+import type { TraceAnalysis } from "../summary/trace-summary.ts";
 import { stepsWithoutCost, stepsWithoutUsage } from "../tokens/omissions.ts";
 import { dollarsOf, sumKnown } from "../tokens/sums.ts";
 
@@ -35,6 +37,8 @@ export interface AgentHealth {
   findings: FindingType[];
   /** That of its gravest finding. Health that release 0.1.0 stored has none. */
   severity?: Severity;
+  /** Set if some type of finding could not be checked in its steps. */
+  isPartlyChecked?: true;
   quality?: Quality;
 }
 
@@ -55,15 +59,25 @@ function cachedTokensOf(steps: StepSummary[]): AgentHealth["cached"] {
   return [read, sent];
 }
 
+/** A blind spot that is at no step in particular may be any agent's. */
+function partlyCheckedAgents(analysis: TraceAnalysis): Set<string | undefined> {
+  const { summaries } = analysis;
+  const spots = hiding(coverageOf(analysis), FINDING_TYPES);
+  const indexes = spots.flatMap(({ steps }) => (steps.length > 0 ? steps : [...summaries.keys()]));
+  return new Set(indexes.map((index) => summaries[index]?.agent));
+}
+
 export async function healthOf(
-  summaries: StepSummary[],
+  analysis: TraceAnalysis,
   allFindings: Finding[],
   assess: (step: number) => Promise<Quality | undefined>,
 ): Promise<AgentHealth[]> {
+  const { summaries } = analysis;
   const findings = byHarm(allFindings).filter(isHarmful);
   const stepsByAgent = Map.groupBy(summaries.keys(), (index) => summaries[index]!.agent);
   const busiest = [...stepsByAgent].sort(([, a], [, b]) => b.length - a.length).slice(0, MAX_AGENTS);
 
+  const partlyChecked = partlyCheckedAgents(analysis);
   const health: AgentHealth[] = [];
   for (const [agent, indexes] of busiest) {
     const steps = indexes.map((index) => summaries[index]!);
@@ -78,6 +92,7 @@ export async function healthOf(
       cached: cachedTokensOf(steps),
       findings: [...new Set(ofAgent.map(({ type }) => type))],
       severity: ofAgent.length > 0 ? ofAgent.map(({ severity }) => severity).reduce(graver) : undefined,
+      isPartlyChecked: partlyChecked.has(agent) || undefined,
       quality: assessed === undefined ? undefined : await assess(assessed),
     });
   }

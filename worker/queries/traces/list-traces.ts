@@ -31,6 +31,7 @@ const RECENT_TRACES = 200;
 const itemSchema = z.object({
   ...traceFields,
   analysis: z.literal("pending").optional(),
+  partly_checked: z.literal(true).optional().describe("explain_trace says what was not checked."),
   findings: z.array(z.enum(FINDING_TYPES)).optional(),
   agents: z.array(serviceText).optional(),
   metadata: metadataSchema,
@@ -42,7 +43,11 @@ function traceRenderings(trace: TraceRow, pending: boolean, labels: TraceLabels 
   const agents = labels?.agents.map((agent) => agent.name) ?? [];
   const metadata = [...(labels?.metadata ?? [])];
   const types = new Set(agentHealthOf(trace).flatMap(({ findings }) => findings));
-  const head = { ...describeTrace(trace, labels), analysis: pending ? ("pending" as const) : undefined };
+  const head = {
+    ...describeTrace(trace, labels),
+    analysis: pending ? ("pending" as const) : undefined,
+    partly_checked: agentHealthOf(trace).some(({ isPartlyChecked }) => isPartlyChecked) || undefined,
+  };
   const shortened = phrase`${tool("get_trace")} has all agents and metadata`;
   const isLong = agents.length > LISTED_AGENTS || metadata.length > LIMITS.metadataKeys;
   const listed = agents.length > 1 ? agents.slice(0, LISTED_AGENTS) : undefined;

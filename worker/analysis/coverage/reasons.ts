@@ -84,7 +84,7 @@ export const REASONS = {
     say: (times) => `Not checked for lost content: ${steps(times)} after records that are missing.`,
   },
   no_response: {
-    inStep: ({ state, unparsed }) => state === "no_response" && unparsed === undefined,
+    inStep: ({ state }) => state === "no_response",
     hides: ["model_error", "budget_overflow", "dead_tool_schema", "altered_message", "unrun_tool_call"],
     say: (times) => `No response is stored for ${steps(times)}.`,
   },

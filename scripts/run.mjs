@@ -62,7 +62,11 @@ const tasks = {
     const hasCorpus = existsSync(join(folder, "runs.jsonl"));
     const alone = ["run", "--maxWorkers", "1", "--disableConsoleIntercept", "--project"];
     if (hasCorpus) await tool("vitest", [...alone, "corpus", "cost", "runs"], { CORPUS_DIR: folder });
-    await tool("vitest", [...alone, "bench", ...args.slice(hasCorpus ? 1 : 0)]);
+    await tool(
+      "vitest",
+      [...alone, "bench", ...args.slice(hasCorpus ? 1 : 0)],
+      hasCorpus ? { CORPUS_DIR: folder } : {},
+    );
     if (args.length === 0 && !hasCorpus) console.error("For the cost of recorded runs too: npm run bench -- DIR");
   },
   async check() {

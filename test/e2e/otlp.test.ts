@@ -221,7 +221,7 @@ describe("replies", () => {
 
   test("a storage fault can be retried", async () => {
     const faulty = await new Service().start();
-    await faulty.db.exec("CREATE TRIGGER fault BEFORE INSERT ON steps BEGIN SELECT RAISE(ABORT, 'passing'); END");
+    await faulty.setDatabases({ down: ["DB"] });
     const response = await faulty.fetch("/v1/traces", {
       method: "POST",
       body: JSON.stringify(otlpJson(otelId(), [GEN_AI])),

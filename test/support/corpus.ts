@@ -1,11 +1,26 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 
-const read = (name) =>
-  readFileSync(join(process.env.CORPUS_DIR, name), "utf8")
+const bytesOf = (name) => readFileSync(join(process.env.CORPUS_DIR, name));
+
+const parseLines = (bytes) =>
+  String(bytes)
     .split("\n")
     .filter((line) => line.trim())
     .map((line) => JSON.parse(line));
+
+const read = (name) => parseLines(bytesOf(name));
+
+export const faults = () => read("faults.jsonl");
+
+/** Each run of an agent program, with its labels and its `calls`. */
+export const programs = () =>
+  Object.entries(JSON.parse(bytesOf("programs/truth.json"))).map(([name, labels]) => ({
+    name,
+    ...labels,
+    calls: parseLines(gunzipSync(bytesOf(`programs/${name}.jsonl.gz`))),
+  }));
 
 export const conversations = () => read("exchanges.jsonl");
 

@@ -1,6 +1,6 @@
 // One fault of each family, to plant in a run's calls at step `k`. `plant` gives the calls up to that step, or nothing if
 // the step does not lend itself to the fault.
-import { assistant, prose, system, user } from "./chat.ts";
+import { assistant, calls as callMessage, prose, system, user } from "./chat.ts";
 import { textOf } from "./corpus.ts";
 
 const isSystem = ({ role }) => role === "system";
@@ -60,6 +60,21 @@ function summarised(calls, k, summaryOf, shown = (history) => history) {
 
 const compaction = (summaryOf, shown) => (calls, k) =>
   k > 3 && summarised(calls.with(k, calls[k - 1]), k, summaryOf, shown);
+
+/** A fault in the newest tool result, which no record of the tool then shows. */
+const inResult = (change) => (calls, k) =>
+  changed(calls, k, ({ messages }) => {
+    const last = messages.at(-1);
+    const content = last.role === "tool" && change(textOf(last.content));
+    return content && { messages: messages.with(-1, { ...last, content }), ran: [] };
+  });
+
+/** A fault in the reply of a step that offers tools, and has just been given the result of a call with no words. */
+const inReply = (replyOf) => (calls, k) =>
+  changed(calls, k, ({ tools, messages }, at) => {
+    const isInLoop = tools && messages.at(-1).role === "tool" && !messages[at].content;
+    return isInLoop && { reply: replyOf(tools[0].function) };
+  });
 
 const MEMORY = `<memory>${prose("memory", 400)}</memory>`;
 
@@ -161,6 +176,31 @@ export const FAMILIES = {
       const isPlainChat = isAnswer(messages, at, call) && history.every(({ role }) => role !== "tool");
       return isPlainChat && [...instructionsOf(call), ...history.toReversed(), messages.at(-1)];
     }),
+  },
+  "a call that is written as text": {
+    cause: "call_as_text",
+    plant: inReply(({ name }) => assistant(`<tool_call>{"name": "${name}", "arguments": {"id": "A1"}}</tool_call>`)),
+  },
+  "a call to a tool that is not offered": {
+    cause: "tool_not_offered",
+    plant: inReply(() => callMessage(["x1", "send_fax", { to: "A1" }])),
+  },
+  "an empty reply that ends the work": { cause: "empty_reply", plant: inReply(() => assistant("")) },
+  "an object that is printed as such": { cause: "stringified_value", plant: inResult(() => "[object Object]") },
+  "a result that is encoded three times": {
+    cause: "over_escaped",
+    plant: inResult((text) => /^\{".{100}/.test(text) && JSON.stringify(JSON.stringify(JSON.stringify(text)))),
+  },
+  "a cut that the result announces": {
+    cause: "announced_cut",
+    severity: "low",
+    plant: inResult((text) => text.length > 400 && `${text.slice(0, 200)}\n[... 5,120 characters truncated ...]`),
+  },
+  "a variable that is not rendered": {
+    cause: "unrendered_variable",
+    plant: inMessages(
+      (messages, at, call) => isAnswer(messages, at, call) && messages.with(-1, user("Message: {{user_input}}")),
+    ),
   },
   "a call that is never run": {
     cause: "call_dropped",

@@ -84,3 +84,11 @@ test("a planner with no instructions, whose answer the agent is given as its own
     .step([...opening, TURNS[0][1], TURNS[1][0]], TURNS[1][1]);
   expect(await alarmsIn(run)).toEqual([]);
 });
+
+test("another user's history is foreign, even if it holds an answer that this one had too", async () => {
+  const run = shopChat({ turns: 2 }).step(
+    [RULES, ...STRANGER, user(prose("asked")), TURNS[1][1], TURNS[2][0]],
+    TURNS[2][1],
+  );
+  expect(await alarmsIn(run)).toMatchObject([{ cause: "foreign_history", step_index: 2 }]);
+});

@@ -26,6 +26,8 @@ describe.each(Object.entries(FORMATS))("in %s", (_name, format) => {
     [{ output: JAPANESE }, 1, /uXXXX/],
     [{ output: `{"data":"${PNG}"}` }, 1, /encoded text/],
     [{ output: "[image]" }, 1, /placeholder/],
+    [{ output: '{"status":"success","statusCode":502,"data":{"detail":"upstream closed"}}' }, 1, /is a success/],
+    [{ output: '{"ok":true,"data":{"success":false}}' }, 1, /is a success/],
     [{ output: '{"success":true,"result":"Error: connection refused"}' }, 1, /is a success/],
     [
       { tool: { description: "Gives the weather in the given city.", parameters: { type: "object" } } },
@@ -136,6 +138,7 @@ test("a failure that reaches the model as a success is found", async () => {
   expect(await debris(searched('{"status":"ok"}', threw))).toMatchObject([{ severity: "high" }]);
   expect(await debris(searched("Seat 4A is taken.", flagged))).toMatchObject([{ severity: "medium" }]);
   expect(await debris(searched("The disk is full.", threw))).toEqual([]);
+  expect(await debris(searched('{"status":"ok","status_code":404,"url":"/old-page"}'))).toEqual([]);
   expect(await debris(searched("Error: Seat 4A is taken.", flagged))).toEqual([]);
 });
 

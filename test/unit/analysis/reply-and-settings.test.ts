@@ -15,7 +15,7 @@ describe.each(Object.entries(FORMATS))("in %s", (_name, format) => {
   test("a call that stays forced after its result is found, and one that is forced once is not", async () => {
     for (const forced of format.forced) {
       expect(await alarmsIn(exchange(format, { settings: [forced, forced], answer: null }))).toMatchObject([
-        { type: "repeated_tool_call", step_index: 1, evidence: { tool: "weather" } },
+        { type: "forced_tool_call", step_index: 1, evidence: { tool: "weather" } },
       ]);
       expect(await alarmsIn(exchange(format, { settings: [forced, format.free] }))).toEqual([]);
     }
@@ -93,7 +93,7 @@ describe("a cache marker on the instructions alone", () => {
 
   test("leaves a long history to be billed again", async () => {
     expect(await chat({ length: 8000 })).toMatchObject([
-      { type: "cache_break", step_index: 1, last_step: 2, evidence: { path: "system[0]" } },
+      { type: "cache_break", step_index: 0, last_step: 2, evidence: { path: "system[0]" } },
     ]);
   });
 

@@ -121,6 +121,14 @@ describe("part of an MCP result", () => {
     ]);
   });
 
+  test("is lost if it is text that says more than the structured content, which alone was sent", async () => {
+    const warning =
+      "Gale warning: harbour staff expect cancellations after noon, so book early crossings or rebook free.";
+    expect(await sent(JSON.stringify(rows), { content: [text(warning)], structuredContent: rows })).toMatchObject([
+      { cause: "part_not_sent", evidence: { before: warning } },
+    ]);
+  });
+
   test("is not lost if the text repeats it, or it was sent, or it is for the user", async () => {
     const words = "Skua leaves at 09:00 and Tern at 11:30.";
     const image = { type: "image_url", image_url: { url: `data:image/png;base64,${picture.data}` } };

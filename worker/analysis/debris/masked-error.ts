@@ -11,13 +11,29 @@ const PAYLOAD_FIELDS = ["result", "output", "content", "data", "message", "respo
 const STARTS_AS_ERROR =
   /^\s*(?:[\w.]{0,40}(?:Error|Exception)(?::| executing| calling)|error:|Traceback \(most recent|panic:|MCP error|Failed to |(?:HTTP )?[45]\d\d (?:Bad|Unauthorized|Forbidden|Not Found|Too Many|Internal|Service|Gateway))/;
 
-/** Whether the text is an envelope that says that all went well, around an error's message. */
+const STATUS_FIELD = /^(http_?)?(status|response)(_?code)?$/i;
+
+/** Whether a value, or an object in it, is the record of a call that failed. */
+function recordsFailure(value: unknown, depth = 1): boolean {
+  const fields = object(value);
+  const status = Number(
+    Object.entries(fields).find(([name, each]) => STATUS_FIELD.test(name) && Number(each) >= 100)?.[1],
+  );
+  // A tool that checks an address rightly reports a 404, so a client's error counts only with words that say so.
+  if (status >= 500 && status < 600) return true;
+  if (status >= 400 && status < 500 && PAYLOAD_FIELDS.some((name) => mentionsFailure(asText(fields[name] ?? ""))))
+    return true;
+  if (fields.success === false || fields.ok === false) return true;
+  return depth > 0 && PAYLOAD_FIELDS.some((name) => recordsFailure(fields[name], depth - 1));
+}
+
+/** Whether the text is an envelope that says that all went well, around an error's message or status. */
 function wrapsError(text: string): boolean {
   if (text.length > LONGEST_ENVELOPE || !text.startsWith("{")) return false;
   const fields = object(parseJson(text));
   const saysSuccess = fields.success === true || fields.ok === true || /^(ok|success)$/i.test(asText(fields.status));
   const isError = (value: unknown): boolean => typeof value === "string" && STARTS_AS_ERROR.test(value);
-  return saysSuccess && PAYLOAD_FIELDS.some((name) => isError(fields[name]));
+  return saysSuccess && (PAYLOAD_FIELDS.some((name) => isError(fields[name])) || recordsFailure(fields));
 }
 
 export function maskedError(arrival: Arrival): Debris | undefined {
@@ -43,5 +59,5 @@ export function maskedError(arrival: Arrival): Debris | undefined {
   }
   // A command that ran and printed an error is a success of the tool that ran it.
   if (!wrapsError(text) || isRelayed(arrival)) return undefined;
-  return { ...common, severity: "medium", predicate: "says that it is a success, and holds an error's message" };
+  return { ...common, severity: "medium", predicate: "says that it is a success, and holds an error" };
 }

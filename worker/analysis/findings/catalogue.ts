@@ -251,11 +251,6 @@ const CATALOGUE = {
     persists: true,
     nextCall: showEvidence,
     causes: {
-      still_forced: {
-        remedy:
-          "Force the tool for the first call only, and then let the model choose. Or offer a tool that ends the work.",
-        persists: false,
-      },
       endless_polling: { remedy: "Have the tool wait until the job ends or a time has passed, and limit the tries." },
       agents_loop: { remedy: "Give the agents a way to end their exchange, and limit its turns." },
       loop: {
@@ -412,6 +407,17 @@ const CATALOGUE = {
       },
       call_abandoned: {
         remedy: "Let the sub-agent's loop go on while its reply has calls, and tell its caller if it stops at a limit.",
+      },
+    },
+  },
+  forced_tool_call: {
+    rank: 0.1,
+    persists: false,
+    nextCall: showEvidence,
+    causes: {
+      still_forced: {
+        remedy:
+          "Force the tool for the first call only, and then let the model choose. Or offer a tool that ends the work.",
       },
     },
   },

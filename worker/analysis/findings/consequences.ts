@@ -3,6 +3,7 @@ import { isConversation } from "../context/context.ts";
 import { isAssistant } from "../context/turns.ts";
 import { type Cause, traitsOf } from "./catalogue.ts";
 import { causeKey, type Observation } from "./observation.ts";
+import { graver } from "./severity.ts";
 import type { StepFacts } from "./step-facts.ts";
 
 const REWRITES_HISTORY: Cause[] = [
@@ -17,6 +18,7 @@ const REWRITES_HISTORY: Cause[] = [
   "cut_later",
   "doubled_turn",
 ];
+const LOSES_RESULT: Cause[] = ["altered", "cut_on_entry"];
 const ORPHANS: Cause[] = ["unanswered_call", "unasked_result"];
 
 const isBrokenRule = ({ cause }: Observation): boolean => traitsOf(cause).type === "invalid_request";
@@ -89,6 +91,9 @@ export function attachCauses(all: Observation[], facts: StepFacts): Observation[
   };
   return observations.map((each) => {
     const root = rootOf(each);
-    return root === each ? each : { ...each, causedBy: causeKey(root) };
+    if (root !== each) return { ...each, causedBy: causeKey(root) };
+    // Debris that stands in place of a tool's result is as grave as the loss of that result.
+    const losses = observations.filter((other) => LOSES_RESULT.includes(other.cause) && rootOf(other) === each);
+    return { ...each, severity: losses.map(({ severity }) => severity).reduce(graver, each.severity) };
   });
 }

@@ -121,6 +121,7 @@ class Folder {
       absorb(known, occurrence);
       return { key, finding: known };
     }
+    if (occurrence.beganAt !== undefined) occurrence.steps.unshift(occurrence.beganAt);
     list.push(occurrence);
     this.#byKey.set(key, occurrence);
     return { key, finding: occurrence };

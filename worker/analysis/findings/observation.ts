@@ -20,6 +20,8 @@ export interface Observation {
   /** How much larger the fault made the context. It is negative for a loss. */
   byteDelta: number;
   evidence: Evidence;
+  /** An earlier step that had the fault already, where only this one shows that it is a fault. */
+  beganAt?: number;
   /** How often the step shows it, if more than once. */
   count?: number;
   /** For severity `info`: a sentence that says why it did no harm. */

@@ -1,4 +1,5 @@
 // Opens a stored step as a lens, with the task and the capacity that its trace gives.
+import { contextSizeOf } from "../../formats/usage.ts";
 import type { Context } from "../context/context.ts";
 import type { Tags } from "../context/tags.ts";
 import type { Finding } from "../findings/finding.ts";
@@ -42,7 +43,7 @@ export async function openLens(
   const context = await steps.contextById(summary.id);
   if (!context?.blocks.length) return undefined;
   // A call that passed the listed window and was answered had a larger one.
-  const hasLargerWindow = summary.state === "ok" && (summary.usage.prompt ?? 0) > (summary.window ?? 0);
+  const hasLargerWindow = summary.state === "ok" && (contextSizeOf(summary.usage) ?? 0) > (summary.window ?? 0);
   const request = await taskOf(source, summary);
   const capacity = given.capacity ?? (hasLargerWindow ? undefined : summary.window);
   const task = given.task ?? request;

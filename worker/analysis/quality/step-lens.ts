@@ -3,6 +3,7 @@ import { combined } from "../../../sdk/src/core/lens/continuity.ts";
 import { endsOf, READ_LENGTH } from "../../../sdk/src/core/lens/features.ts";
 import { ContextLens, type SegmentOptions } from "../../../sdk/src/core/lens/index.ts";
 import { formatOf } from "../../formats/registry.ts";
+import { contextSizeOf } from "../../formats/usage.ts";
 import { type Context, type ContextBlock, isConversation, sumTokens } from "../context/context.ts";
 import type { Tags } from "../context/tags.ts";
 import type { Severity } from "../findings/severity.ts";
@@ -152,7 +153,7 @@ const suppressedPatternsOf = ({ unjudged }: Scope): string[] => [
 export function lensOf(context: Context, { usage, losses }: StepSummary, options: LensOptions): StepLens {
   const { capacity, task, tags, scope } = options;
   const messages = [...Map.groupBy(context.blocks, messagePathOf)].map(([path, blocks]) => ({ path, blocks }));
-  const tokens = tokenCountsOf(messages, context, usage.prompt);
+  const tokens = tokenCountsOf(messages, context, contextSizeOf(usage));
   const ties = tiesOf(messages, context);
   const texts = messages.map(({ blocks }) => blocks.map(wordsOf).join("\n") || " ");
   const readLength = readLengthOf(texts);

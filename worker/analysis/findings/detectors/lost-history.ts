@@ -35,6 +35,18 @@ function forgotten({ context, account }: StepFacts, what: string): Verdict {
   };
 }
 
+/** Two conversations can share a stock answer, and then the foreign one looks like the next turn of the other. */
+function startsWithStrangers({ context, account }: StepFacts, parent: Parent): boolean {
+  if (parent.compaction || isHandoff(parent)) return false;
+  const blocks = context?.blocks ?? [];
+  const [firstStranger] = unproducedTurns(account, blocks).flat();
+  // Turns that follow the conversation's own are those of calls that were not captured.
+  const firstOwn = blocks.findIndex(
+    (block, index) => isConversation(block) && ["carried", "reply"].includes(account.origins[index]!),
+  );
+  return firstStranger !== undefined && firstStranger < firstOwn && isTelling(blocks[firstStranger]!);
+}
+
 function summariserSentence({ summariserSawIt }: LostTask, { writtenAt }: Compaction): string {
   if (writtenAt === undefined) return "The call that wrote it was not captured, so whether it saw the task is unknown.";
   return summariserSawIt
@@ -73,7 +85,7 @@ function lostCurrentRequest({ context, account }: StepFacts, parent: Parent): bo
 
 function judgeLoss(facts: StepFacts, parent: Parent, lost: ContextBlock[], what: string): Verdict {
   const { lostTask, summary } = facts;
-  if (parent.isForgotten) return forgotten(facts, what);
+  if (parent.isForgotten || (lostTask && startsWithStrangers(facts, parent))) return forgotten(facts, what);
   if (lostTask) return taskLoss(lostTask, parent, what);
   const taskStays = summary.task && !summary.task.isLost ? " The task is still there." : "";
   if (parent.compaction)

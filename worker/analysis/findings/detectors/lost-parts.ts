@@ -1,4 +1,5 @@
 // Parts of an MCP result that the tool's record has and the request lacks. Its text is compared in tool-results.ts.
+import { featuresOf } from "../../../../sdk/src/core/lens/features.ts";
 import { asText } from "../../../formats/json.ts";
 import { clip, plural } from "../../../text.ts";
 import { Comparable, leavesOf, squash } from "../../tools/result-match.ts";
@@ -20,6 +21,16 @@ function lacksValues(structured: Comparable, shown: Comparable): boolean {
   const text = shown.squashed.toLowerCase();
   const lost = values.filter((value) => !text.includes(squash(asText(value)).slice(0, PROBE_LENGTH).toLowerCase()));
   return lost.length >= (shown.saysNothing ? 1 : FEWEST_LOST_VALUES) && lost.length >= LOST_SHARE * values.length;
+}
+
+/** A text part is often a caption or a copy of the structured content. One with this many words of its own is neither. */
+const FEWEST_LOST_TERMS = 8;
+
+/** Whether only the structured content was sent, and the text beside it says much that this does not. */
+function lacksText(result: Comparable, shown: Comparable): boolean {
+  const { terms } = featuresOf(result.text);
+  const lost = terms.difference(featuresOf(shown.text).terms).size;
+  return lost >= FEWEST_LOST_TERMS && lost >= LOST_SHARE * terms.size;
 }
 
 export const lostParts: Detector = ({ arrivals, summary }) => {
@@ -54,6 +65,7 @@ export const lostParts: Detector = ({ arrivals, summary }) => {
     // A result that was cut or replaced has been reported as that.
     if (!result.structured || join.verdict?.kind === "cut" || join.verdict?.kind === "different") return [];
     const shown = new Comparable(block.text);
+    if (lacksText(result, shown)) return lost("medium", "text beside its structured content", result.text);
     if (!lacksValues(result.structured, shown)) return [];
     const isMostOfIt = result.structured.squashed.length > 2 * shown.squashed.length;
     return lost(isMostOfIt ? "high" : "medium", "structured content", result.structured.text);

@@ -32,6 +32,7 @@ export const unmarkedHistory: Detector = ({ context, parent, summary: { usage, s
       cause: "history_unmarked",
       severity: tokens >= total / 2 ? "medium" : "low",
       detail: `The last cache marker comes before the history, so about ${formatNumber(tokens)} tokens that step ${parent.index} had sent are billed in full again.`,
+      beganAt: parent.index,
       byteDelta: 0,
       evidence: { path: blocks[lastMarker]?.path, compared_with_step: parent.index, tokens },
     },

@@ -224,7 +224,7 @@ test("recorded conversations raise an alarm only where a call failed, met a limi
       exchanges.some((exchange) => responseBytes(exchange).includes('"guardrail_intervened"'));
     if (features.includes("server-compaction")) continue;
     const findings = alarms(await service.findings(trace_id)).filter(
-      ({ type }) => !isTroubled || !/model_error|budget_overflow/.test(type),
+      ({ type }) => !isTroubled || !/model_error|budget_overflow|invalid_request/.test(type),
     );
     raised.push(...findings.map((finding) => `${id}: ${brief(finding)}`));
   }

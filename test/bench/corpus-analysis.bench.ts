@@ -70,6 +70,7 @@ test.skipIf(!process.env.CORPUS_DIR)("the first analysis of every trace of the c
     }
   }
   const medians = versions.map(({ totals }) => totals.toSorted((a, b) => a - b)[Math.floor(ROUNDS / 2)]);
+  expect(Math.min(...medians)).toBeGreaterThan(0);
   const lines = versions.map(({ name }, at) => `${name}: ${Math.round(medians[at])} ms for ${all.length} traces.`);
   if (medians.length > 1) lines.push(`Ratio: ${(medians[0] / medians[1]).toFixed(2)}.`);
   console.log(lines.join("\n"));

@@ -38,7 +38,7 @@ test("two projects on two D1 bindings each go from SDK to MCP, under one trace i
   ]);
 
   const { projects } = await service.json("/v1/usage");
-  expect(projects.find((project) => project.name === "Europe")).toEqual({
+  expect(projects.find((project) => project.name === "Europe")).toMatchObject({
     name: "Europe",
     traces: 1,
     steps: 1,

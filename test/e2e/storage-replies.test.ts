@@ -41,8 +41,9 @@ async function orphansLeft(project, list) {
   const id = await service.db.prepare("SELECT value FROM upkeep WHERE name = 'id'").first("value");
   for (const name of ["a", "b"]) await service.bucket.put(`${project}/7-${id}-gone/${name}`, "stray");
   const bucket = { list: (options) => list({ ...options, limit: 1 }), delete: (keys) => service.bucket.delete(keys) };
+  const database = { db: service.db, calls };
   for (let run = 0; run < 4; run++)
-    await collectOrphans({ db: service.db, bucket, project, calls }, Date.now() + 2 * GRACE_MS);
+    await collectOrphans({ bucket, project, calls }, database, Date.now() + 2 * GRACE_MS);
   return (await service.bucket.list({ prefix: `${project}/` })).objects.length;
 }
 

@@ -3,8 +3,12 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { LIMITS } from "../worker/limits.ts";
+import { withAnalysisQueue } from "./analysis-queue.ts";
 import type { Config } from "./config.ts";
+import { readTextFile } from "./files.ts";
 import { checkedOwnerKey, newOwnerKey, OWNER_SECRET, ownerKeyFromEnvironment } from "./owner-key.ts";
+import { sharedCount, withSharedDatabases } from "./shared-databases.ts";
 import { UserError } from "./terminal.ts";
 import { startWrangler, type Wrangler } from "./wrangler.ts";
 
@@ -40,6 +44,21 @@ export function ownerKey(data: string): OwnerKey {
   if (!existsSync(file)) writeFileSync(file, `${newOwnerKey()}\n`, { mode: 0o600 });
   return { key: checkedOwnerKey(readFileSync(file, "utf8").trim(), file), file };
 }
+
+/** It is beside the databases, so that removing `state` forgets their number too. */
+const countFileIn = (data: string): string => join(data, "state", "databases");
+
+function rememberedCount(data: string): number {
+  const file = countFileIn(data);
+  if (!existsSync(file)) return 1;
+  const count = Number(readTextFile(file));
+  if (Number.isInteger(count) && count >= 1 && count <= LIMITS.databases) return count;
+  throw new UserError(`${file} must hold the number of databases that this store has, from 1 to ${LIMITS.databases}.`);
+}
+
+/** Adds the queue, and the databases that `asked` or an earlier start calls for. */
+export const withLocalResources = (config: Config, data: string, asked: number | undefined): Config =>
+  withSharedDatabases(withAnalysisQueue(config), { asked, current: rememberedCount(data) });
 
 async function checkPort(port: number): Promise<void> {
   const probe = createServer().listen(port, HOST);
@@ -90,10 +109,14 @@ export async function startLocalService(
   };
 
   for (const { binding } of config.d1_databases) {
+    if (config.d1_databases.length > 1) console.log(`Migrating ${binding}…`);
     const migration = start("d1", "migrations", "apply", binding);
     if ((await migration.done) !== 0)
       throw new UserError(`The database ${binding} could not be migrated.\n${migration.output()}`);
   }
+  // No trace can be in an added database until now, so a start that was stopped sooner commits to nothing.
+  const count = sharedCount(config.d1_databases);
+  if (count > rememberedCount(data)) writeFileSync(countFileIn(data), `${count}\n`);
 
   const wrangler = start("dev", "--ip", HOST, "--port", String(port), "--inspector-port", "0", "--log-level", "warn");
   const ready = new Promise<number>((resolve) =>

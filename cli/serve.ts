@@ -2,7 +2,8 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readConfig } from "./config.ts";
-import { ownerKey, type OwnerKey, prepareFolder, startLocalService } from "./local-service.ts";
+import { fireCron } from "./local-cron.ts";
+import { ownerKey, type OwnerKey, prepareFolder, startLocalService, withLocalResources } from "./local-service.ts";
 import { connect } from "./mcp-client.ts";
 import { runSampleAgent } from "./sample/agent.ts";
 import { printFindings } from "./sample/report.ts";
@@ -10,13 +11,13 @@ import { interruption, UserError } from "./terminal.ts";
 
 export interface ServeOptions {
   config?: string;
+  databases?: number;
   port: number;
   data: string;
   sample: boolean;
   once?: boolean;
 }
 
-const UPKEEP_MS = 300_000;
 const SAMPLE_ID = "sample-refund";
 
 function printHowToConnect(url: string, { file }: OwnerKey): void {
@@ -54,8 +55,8 @@ async function showSample(url: string, owner: OwnerKey, options: ServeOptions, r
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
-  const config = readConfig(options.config);
   const data = resolve(options.data);
+  const config = withLocalResources(readConfig(options.config), data, options.databases);
   prepareFolder(data);
   const owner = ownerKey(data);
   const stop = interruption();
@@ -65,12 +66,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     console.log(`ctxtrail is running at ${url}, with its data in ${join(data, "/")}`);
     wrangler.process.stderr?.pipe(process.stderr);
     await showSample(url, owner, options, join(data, "state", "sample-ran"));
-    // wrangler dev fires no cron trigger by itself. A run that fails is made up for by the next.
-    const upkeep = (): void => {
-      fetch(`${url}/cdn-cgi/local/scheduled`, { signal: stop.signal }).catch(() => {});
-    };
-    setInterval(upkeep, UPKEEP_MS).unref();
-    if (!options.once) upkeep();
+    if (!options.once) void fireCron(url, stop.signal);
     printHowToConnect(url, owner);
     if (options.once) return console.log("\nStopped, because of --once. Run it without to keep it up.");
     console.log("\nPress Ctrl-C to stop.");

@@ -7,7 +7,7 @@ import { root, run, suitableNode } from "./toolchain.mjs";
 
 const [task = "", ...args] = process.argv.slice(2);
 // Without "--", npm keeps a flag for itself. A deploy meant as a dry run would then be real.
-const swallowed = ["dry-run", "config", "replace-owner-key", "port", "data", "once", "sample"].find(
+const swallowed = ["dry-run", "config", "databases", "replace-owner-key", "port", "data", "once", "sample"].find(
   (flag) => process.env[`npm_config_${flag.replaceAll("-", "_")}`] !== undefined,
 );
 if (swallowed && (task === "start" || task === "deploy")) {

@@ -1,5 +1,6 @@
 // The commands that need wrangler or the MCP library, which are loaded only when one of them runs.
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { LIMITS } from "../../worker/limits.ts";
 import { Api, type Connection } from "../api/client.ts";
 import type { DeployOptions } from "../deploy/deploy.ts";
 import type { ServeOptions } from "../serve.ts";
@@ -10,13 +11,23 @@ function port(text: string): number {
   throw new InvalidArgumentError("Give a number up to 65535, or 0 for any free port.");
 }
 
+function databaseCount(text: string): number {
+  if (/^\d+$/.test(text.trim()) && Number(text) >= 1 && Number(text) <= LIMITS.databases) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${LIMITS.databases}.`);
+}
+
 const config = new Option("--config <file>", "your own copy of wrangler.toml");
+const databases = new Option(
+  "--databases <number>",
+  "spread new traces over this many databases; it is remembered, and can only grow",
+).argParser(databaseCount);
 
 export function addServe(program: Command): void {
   program
     .command("serve")
     .description("run the service on this machine")
     .addOption(config)
+    .addOption(databases)
     .option("--port <number>", "the port on 127.0.0.1", port, 8742)
     .option("--data <folder>", "where all local state is kept", ".ctxtrail")
     .option("--no-sample", "do not run the sample agent on a new store")
@@ -32,6 +43,7 @@ export function addDeploy(program: Command): void {
     .command("deploy")
     .description("deploy or upgrade the service in your Cloudflare account")
     .addOption(config)
+    .addOption(databases)
     .option("--dry-run", "check the configuration and build the Worker, offline")
     .option("--replace-owner-key", "replace the owner's key if the service has one")
     .action(async (options: DeployOptions) => {

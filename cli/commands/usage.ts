@@ -21,16 +21,18 @@ interface Usage {
   stored_bytes?: number;
   database?: Database;
   databases?: Database[];
+  unreachable_databases?: string[];
   waiting_traces?: number;
   set_aside_traces?: number;
   set_aside_ids?: string[];
   warnings?: string[];
 }
 
-function fullness({ database, databases = [], error = "" }: Usage): string {
+function fullness({ database, databases = [], unreachable_databases: unreachable, error = "" }: Usage): string {
   if (!database) return paint("red", error);
   const { binding, bytes: used, limit_bytes: limit } = database;
-  const among = databases.length > 1 ? ` (the fullest of ${databases.length})` : "";
+  const answered = unreachable ? " that answered" : "";
+  const among = databases.length > 1 ? ` (the fullest of ${databases.length}${answered})` : "";
   return `${binding}: ${byteSize(used)}, ${percent(used / limit)} of ${byteSize(limit)}${among}`;
 }
 

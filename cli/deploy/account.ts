@@ -1,5 +1,6 @@
 // Runs wrangler's commands against the user's Cloudflare account.
 import { text } from "node:stream/consumers";
+import type * as z from "zod";
 import { OWNER_SECRET } from "../owner-key.ts";
 import { UserError } from "../terminal.ts";
 import { startWrangler, type WranglerOptions } from "../wrangler.ts";
@@ -13,8 +14,10 @@ interface Step extends Pick<WranglerOptions, "env" | "input" | "attached"> {
 export interface Account {
   /** Returns what wrangler printed, unless it was attached to the terminal. */
   run(step: Step): Promise<string>;
-  /** Returns the JSON array that wrangler printed. */
-  list<Entry>(step: Step): Promise<Entry[]>;
+  /** Returns the JSON that wrangler printed. */
+  read<Answer>(step: Step, schema: z.ZodType<Answer>): Promise<Answer>;
+  /** As `read`, but undefined if wrangler fails with an error that matches `absent`. */
+  find<Answer>(step: Step, schema: z.ZodType<Answer>, absent: RegExp): Promise<Answer | undefined>;
 }
 
 /** wrangler exits with 1 whatever went wrong, so only its words show that it needed to ask something. */
@@ -29,8 +32,33 @@ const QUESTIONS = [
   },
 ];
 
+interface Attempt {
+  ok: boolean;
+  printed: string;
+  errors: string;
+  question?: (typeof QUESTIONS)[number];
+}
+
+function printedBy(step: Step, { ok, printed, errors, question }: Attempt): string {
+  if (ok) return printed;
+  if (errors) console.error(errors.trim());
+  throw new UserError(question?.remedy ?? `${step.failure} Then run this again; it carries on from here.`);
+}
+
+function answerOf<Answer>(step: Step, result: Attempt, schema: z.ZodType<Answer>): Answer {
+  const printed = printedBy(step, result);
+  try {
+    // Notices, such as the one about a proxy, can come before the JSON.
+    return schema.parse(JSON.parse(printed.slice(printed.search(/^[[{]/m))));
+  } catch {
+    throw new UserError(
+      `"wrangler ${step.args.join(" ")}" did not print the JSON that was expected. It printed:\n${printed}`,
+    );
+  }
+}
+
 export function openAccount(configFile: string, signal: AbortSignal): Account {
-  async function attempt({ args, env, input, attached }: Step) {
+  async function attempt({ args, env, input, attached }: Step): Promise<Attempt> {
     const options = { signal, input, attached, env: { ...env, [OWNER_SECRET]: undefined } };
     const wrangler = startWrangler([...args, "--config", configFile], process.cwd(), options);
     const { stdout, stderr } = wrangler.process;
@@ -44,27 +72,20 @@ export function openAccount(configFile: string, signal: AbortSignal): Account {
     return { ok: status === 0, printed, errors, question };
   }
 
-  async function run(step: Step): Promise<string> {
-    let result = await attempt(step);
-    if (result.question && process.stdin.isTTY && process.stdout.isTTY) {
-      // wrangler asks only when it has the terminal, and remembers the login and the account.
-      await attempt({ ...step, args: ["d1", "list"], attached: true });
-      result = await attempt(step);
-    }
-    if (result.ok) return result.printed;
-    if (result.errors) console.error(result.errors.trim());
-    throw new UserError(result.question?.remedy ?? `${step.failure} Then run this again; it carries on from here.`);
+  async function attemptLoggedIn(step: Step): Promise<Attempt> {
+    const result = await attempt(step);
+    if (!result.question || !process.stdin.isTTY || !process.stdout.isTTY) return result;
+    // wrangler asks only when it has the terminal, and remembers the login and the account.
+    await attempt({ ...step, args: ["d1", "list"], attached: true });
+    return attempt(step);
   }
 
-  async function list<Entry>(step: Step): Promise<Entry[]> {
-    const printed = await run(step);
-    try {
-      // Notices, such as the one about a proxy, can come before the array.
-      return JSON.parse(printed.slice(printed.search(/^\[/m))) as Entry[];
-    } catch {
-      throw new UserError(`"wrangler ${step.args.join(" ")}" did not print a list. It printed:\n${printed}`);
-    }
-  }
-
-  return { run, list };
+  return {
+    run: async (step) => printedBy(step, await attemptLoggedIn(step)),
+    read: async (step, schema) => answerOf(step, await attemptLoggedIn(step), schema),
+    async find(step, schema, absent) {
+      const result = await attemptLoggedIn(step);
+      return !result.ok && absent.test(result.errors) ? undefined : answerOf(step, result, schema);
+    },
+  };
 }

@@ -13,7 +13,7 @@ export const withoutComments = (sql: string): string =>
 
 /** Writes the copies into `folder`, and points `config` at them. They keep their names, by which D1 knows what it has run. */
 export function withPlainMigrations(config: Config, folder: string): Config {
-  mkdirSync(folder);
+  mkdirSync(folder, { recursive: true });
   for (const name of readdirSync(MIGRATIONS_FOLDER).filter((each) => each.endsWith(".sql"))) {
     const sql = readFileSync(join(MIGRATIONS_FOLDER, name), "utf8");
     writeFileSync(join(folder, name), withoutComments(sql));

@@ -1,14 +1,16 @@
+import * as z from "zod";
 import { newOwnerKey, OWNER_SECRET } from "../owner-key.ts";
 import { UserError } from "../terminal.ts";
 import type { Account } from "./account.ts";
 
 /** Asked once the Worker exists, so that no failure has to be read as "there is no key yet". */
 async function hasOwnerKey(account: Account): Promise<boolean> {
-  const secrets = await account.list<{ name: string }>({
+  const step = {
     args: ["secret", "list", "--format", "json"],
     failure:
       "The code is deployed, but its secrets could not be listed, so the owner's key was left alone. Check the connection.",
-  });
+  };
+  const secrets = await account.read(step, z.array(z.object({ name: z.string() })));
   return secrets.some(({ name }) => name === OWNER_SECRET);
 }
 

@@ -1,7 +1,9 @@
 // Left to itself, `wrangler deploy` makes a database only as it uploads the code, too late to migrate it first.
 // And if that upload fails, the next one stops at the bucket and the namespace that the first left behind.
+import * as z from "zod";
 import type { Config } from "../config.ts";
 import type { Account } from "./account.ts";
+import type { LiveWorker } from "./live-worker.ts";
 
 /** The name that wrangler gives a resource, so that a service first deployed with plain wrangler keeps its data. */
 const defaultName = (config: Config, binding: string): string =>
@@ -16,12 +18,14 @@ export const withNames = (config: Config): Config => ({
   r2_buckets: config.r2_buckets.map((bucket) => ({ bucket_name: defaultName(config, bucket.binding), ...bucket })),
 });
 
-/** A namespace can be reused only by its id. */
-export async function withNamespaceIds(account: Account, config: Config): Promise<Config> {
-  const existing = await account.list<{ id: string; title: string }>({
+/** A namespace can be reused only by its id, unless the Worker is bound to it already. */
+export async function withNamespaceIds(account: Account, config: Config, live?: LiveWorker): Promise<Config> {
+  if (config.kv_namespaces.every(({ binding, id }) => id || live?.bindings.has(binding))) return config;
+  const step = {
     args: ["kv", "namespace", "list"],
     failure: "The KV namespaces could not be listed. Check the connection, and that your token may edit KV.",
-  });
+  };
+  const existing = await account.read(step, z.array(z.object({ id: z.string(), title: z.string() })));
   const kv_namespaces = config.kv_namespaces.map((namespace) => ({
     id: existing.find(({ title }) => title === defaultName(config, namespace.binding))?.id,
     ...namespace,
@@ -29,12 +33,24 @@ export async function withNamespaceIds(account: Account, config: Config): Promis
   return { ...config, kv_namespaces };
 }
 
-export async function prepareDatabases(account: Account, config: Config): Promise<void> {
-  const existing = await account.list<{ name: string }>({
+const databaseSchema = z.object({ uuid: z.string(), name: z.string() });
+export type ExistingDatabase = z.output<typeof databaseSchema>;
+
+export function listDatabases(account: Account): Promise<ExistingDatabase[]> {
+  const step = {
     args: ["d1", "list", "--json"],
     failure: "The D1 databases could not be listed. Check the connection, and that your token may edit D1.",
-  });
-  for (const { binding, database_name: name, database_id: id, jurisdiction } of config.d1_databases) {
+  };
+  return account.read(step, z.array(databaseSchema));
+}
+
+/** Creates those of `databases` that are missing, and migrates them all. */
+export async function prepareDatabases(
+  account: Account,
+  databases: Config["d1_databases"],
+  existing: ExistingDatabase[],
+): Promise<void> {
+  for (const { binding, database_name: name, database_id: id, jurisdiction } of databases) {
     if (!id && name && !existing.some((database) => database.name === name)) {
       console.log(`Creating the database ${name}…`);
       await account.run({
@@ -45,7 +61,7 @@ export async function prepareDatabases(account: Account, config: Config): Promis
     console.log(`Migrating ${binding}…`);
     await account.run({
       args: ["d1", "migrations", "apply", binding, "--remote"],
-      failure: `${binding} could not be migrated, so the new code was not deployed. Fix what wrangler reports above.`,
+      failure: `${binding} could not be migrated, so the Worker was left as it is. Fix what wrangler reports above.`,
     });
   }
 }

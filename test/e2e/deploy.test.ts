@@ -4,17 +4,28 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { type CloudflareApi, mockCloudflare } from "../support/cloudflare-api.ts";
+import { type CloudflareApi, mockCloudflare, seedDeploy } from "../support/cloudflare-api.ts";
 
 const CONFIG = readFileSync("wrangler.toml", "utf8");
 const RELEASED_CONFIG = readFileSync("test/support/wrangler-0.1.0.toml", "utf8");
 const SECOND_DATABASE = '\n[[d1_databases]]\nbinding = "DB_ARCHIVE"\n';
 const MIGRATIONS = readdirSync("migrations").toSorted();
 const GIVEN_KEY = "the-owner's $key from the environment";
+const EARLIER_KEY = "the owner's key from an earlier deploy";
+const RELEASED = {
+  databases: { DB: "ctxtrail" },
+  migrations: Object.keys(JSON.parse(readFileSync("test/releases/0.1.0.json", "utf8")).migrations),
+  ownerKey: EARLIER_KEY,
+};
+const CURRENT = { ...RELEASED, migrations: MIGRATIONS, hasQueue: true };
 const SAFE_SETTINGS = {
   previews_enabled: false,
   limits: { cpu_ms: 30_000 },
   observability: { enabled: true, redact_query_string: true, logs: { invocation_logs: false } },
+};
+const REFUSED_AS_FREE = {
+  status: 1,
+  output: expect.stringMatching(/ctxtrail: .*Workers Free plan.*Switch to Workers Paid/),
 };
 const COMMAND = [process.execPath, resolve("dist/cli.js"), "deploy"];
 
@@ -58,94 +69,124 @@ async function deploy(api: CloudflareApi, { args = [], env, config, command = CO
   return { status, output };
 }
 
-test.concurrent("a first deploy sets everything up, and an upgrade migrates first and keeps the key", async () => {
+// Each of these starts wrangler several times. Side by side, every one would take as long as all of them together.
+
+test("a first deploy is refused on the free plan, and the next finishes what it left", async () => {
   using api = await mockCloudflare();
   const { state } = api;
+  const config = CONFIG.replace('name = "ctxtrail"', 'name = "staging"');
 
-  const first = await deploy(api);
-  expect(first.status, first.output).toBe(0);
+  state.isFreePlan = true;
+  expect(await deploy(api, { config })).toEqual(REFUSED_AS_FREE);
+  expect([state.uploads, state.secrets]).toEqual([[], {}]);
+  expect([state.databases, state.buckets, state.namespaces, state.queues].map(({ length }) => length)).toEqual([
+    1, 1, 1, 1,
+  ]);
+
+  state.isFreePlan = false;
+  const { status, output } = await deploy(api, { config });
+  expect(status, output).toBe(0);
   const key = state.secrets.CTXTRAIL_ADMIN_KEY!;
   expect(key).toMatch(/^ctx_owner_.{32}$/);
-  expect(first.output.split(key)).toHaveLength(2);
-  expect(first.output).toContain("Paste https://ctxtrail.team.workers.dev/mcp into an MCP client");
-  expect(state.uploads.map(({ migrated }) => migrated)).toEqual([{ DB: MIGRATIONS }]);
-  expect(state.settings).toEqual(SAFE_SETTINGS);
-  expect(state.queues).toMatchObject([{ queue_name: "ctxtrail-analysis", consumers: [{ script: "ctxtrail" }] }]);
-
-  const upgrade = await deploy(api, { config: CONFIG + SECOND_DATABASE, env: { CTXTRAIL_ADMIN_KEY: GIVEN_KEY } });
-  expect(upgrade.status, upgrade.output).toBe(0);
-  expect(state.uploads[1]?.migrated).toEqual({ DB: MIGRATIONS, DB_ARCHIVE: MIGRATIONS });
-  expect(state.uploads[1]?.bindings).toEqual(expect.arrayContaining(state.uploads[0]!.bindings));
-  expect(state.databases.map(({ name }) => name)).toEqual(["ctxtrail", "ctxtrail-db-archive"]);
-  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: key });
-  expect(upgrade.output).toContain("keeps the owner's key");
-  expect(upgrade.output).not.toContain("ctx_owner_");
-});
-
-// wrangler uploads to a Worker that exists by another route than to a new one.
-test.concurrent.for([0, 1])("the free plan is refused with the reason, after %i earlier deploys", async (earlier) => {
-  using api = await mockCloudflare();
-  const { state } = api;
-  state.isFreePlan = true;
-  if (earlier > 0) state.uploads.push({ bindings: [], migrated: {} });
-
-  expect(await deploy(api, { config: RELEASED_CONFIG })).toEqual({
-    status: 1,
-    output: expect.stringMatching(/ctxtrail: .*Workers Free plan.*Switch to Workers Paid/),
-  });
-  expect([state.uploads.length, state.secrets]).toEqual([earlier, {}]);
-});
-
-test.concurrent("each run finishes what a failed one left", async () => {
-  using api = await mockCloudflare();
-  const { state } = api;
-
-  state.refuse = (call) => call.endsWith("/query");
-  const unmigrated = await deploy(api);
-  expect(unmigrated).toEqual({ status: 1, output: expect.stringContaining("ctxtrail: DB could not be migrated") });
-  expect(state.uploads).toEqual([]);
-
-  state.refuse = (call) => /^PUT .*scripts\/ctxtrail$/.test(call);
-  const unsent = await deploy(api);
-  expect(unsent).toEqual({ status: 1, output: expect.stringContaining("ctxtrail: The Worker could not be deployed") });
-  expect([state.databases.length, state.buckets.length, state.namespaces.length]).toEqual([1, 1, 1]);
-
-  state.refuse = undefined;
-  const finished = await deploy(api, { env: { CTXTRAIL_ADMIN_KEY: GIVEN_KEY, WRANGLER_LOG: "debug" } });
-  expect(finished.status, finished.output).toBe(0);
+  expect(output.split(key)).toHaveLength(2);
+  expect(output).toContain("Paste https://staging.team.workers.dev/mcp into an MCP client");
   expect(state.uploads).toEqual([
     {
       migrated: { DB: MIGRATIONS },
       bindings: expect.arrayContaining([
         expect.objectContaining({ name: "CONTENT", bucket_name: state.buckets[0] }),
         expect.objectContaining({ name: "OAUTH_KV", namespace_id: state.namespaces[0]?.id }),
+        expect.objectContaining({ name: "ANALYSIS_QUEUE", queue_name: "staging-analysis" }),
       ]),
     },
   ]);
-  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: GIVEN_KEY });
-  expect(finished.output).not.toContain(GIVEN_KEY);
+  expect(state.queues).toMatchObject([{ queue_name: "staging-analysis", consumers: [{ script: "staging" }] }]);
+  expect(state.settings).toEqual(SAFE_SETTINGS);
 });
 
-test.concurrent("the owner's key survives a failed listing, and is replaced only on request", async () => {
+test("0.1.0 is upgraded with its own file before it is grown, and the key is replaced on request", async () => {
   using api = await mockCloudflare();
   const { state } = api;
-  state.uploads.push({ bindings: [], migrated: {} });
-  state.secrets.CTXTRAIL_ADMIN_KEY = GIVEN_KEY;
+  seedDeploy(api, RELEASED);
 
+  const { status, output } = await deploy(api, {
+    args: ["--databases", "2", "--replace-owner-key"],
+    // A file that is silent about preview URLs, where the old key would still work, copied by Windows PowerShell's `>`.
+    config: Buffer.from(`\uFEFF${RELEASED_CONFIG}`, "utf16le"),
+    env: { CTXTRAIL_ADMIN_KEY: GIVEN_KEY, WRANGLER_LOG: "debug" },
+  });
+  expect(status, output).toBe(0);
+  const [released, upgraded, grown] = state.uploads;
+  expect([upgraded?.migrated, grown?.migrated]).toEqual([
+    { DB: MIGRATIONS },
+    { DB: MIGRATIONS, SHARED_DB_2: MIGRATIONS },
+  ]);
+  expect(grown?.bindings).toEqual(
+    expect.arrayContaining(released!.bindings.map((each) => expect.objectContaining(each))),
+  );
+  expect(state.databases.map(({ name }) => name)).toEqual(["ctxtrail", "ctxtrail-shared-db-2"]);
+  expect(state.queues).toMatchObject([
+    { queue_name: "ctxtrail-analysis", consumers: [{ script: "ctxtrail", settings: { batch_size: 1 } }] },
+  ]);
+  expect(state.settings).toEqual(SAFE_SETTINGS);
+  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: GIVEN_KEY });
+  expect(output).not.toContain(GIVEN_KEY);
+});
+
+test("a plain deploy from another machine keeps every database and the key, and fewer are refused", async () => {
+  using api = await mockCloudflare();
+  const { state } = api;
+  seedDeploy(api, { ...CURRENT, databases: { DB: "ctxtrail", SHARED_DB_2: "named-elsewhere" } });
+
+  const shrunk = await deploy(api, { args: ["--databases", "1"] });
+  expect(shrunk).toEqual({ status: 1, output: expect.stringContaining("--databases 1 is fewer than the 2") });
+
+  const { status, output } = await deploy(api, { env: { CTXTRAIL_ADMIN_KEY: GIVEN_KEY } });
+  expect(status, output).toBe(0);
+  expect(state.uploads.slice(1).map(({ migrated }) => migrated)).toEqual([{ DB: MIGRATIONS, SHARED_DB_2: MIGRATIONS }]);
+  expect(state.databases).toHaveLength(2);
+  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: EARLIER_KEY });
+  expect(output).toContain("keeps the owner's key");
+  expect(output).not.toContain("ctx_owner_");
+});
+
+test.for<[string, RegExp]>([
+  ["The deployed Worker's bindings could not be read", /^GET .*deployments$/],
+  ["DB could not be migrated", /query$/],
+])("the old code stays if a call fails: %s", async ([message, refused]) => {
+  using api = await mockCloudflare();
+  seedDeploy(api, RELEASED);
+  api.state.refuse = (call) => refused.test(call);
+  expect(await deploy(api)).toEqual({ status: 1, output: expect.stringContaining(`ctxtrail: ${message}`) });
+  expect(api.state.uploads).toHaveLength(1);
+});
+
+test("an upgrade whose token may not edit Queues says so", async () => {
+  using api = await mockCloudflare();
+  seedDeploy(api, RELEASED);
+  api.state.refuse = (call) => call.endsWith("/queues");
+  const output = expect.stringMatching(/ctxtrail: The Worker could not be deployed.*edit .*Queues/);
+  expect(await deploy(api)).toEqual({ status: 1, output });
+  expect(api.state.uploads).toHaveLength(1);
+});
+
+// wrangler uploads to a Worker that exists by another route than to a new one.
+test("the free plan is refused after an earlier deploy too", async () => {
+  using api = await mockCloudflare();
+  seedDeploy(api, RELEASED);
+  api.state.isFreePlan = true;
+  expect(await deploy(api, { config: RELEASED_CONFIG })).toEqual(REFUSED_AS_FREE);
+  expect(api.state.uploads).toHaveLength(1);
+});
+
+test("the owner's key survives a failed listing", async () => {
+  using api = await mockCloudflare();
+  const { state } = api;
+  seedDeploy(api, CURRENT);
   // wrangler lists the secrets too, before it uploads.
   state.refuse = (call) => /^GET .*secrets$/.test(call) && state.uploads.length > 1;
-  const unlisted = await deploy(api);
-  expect(unlisted).toEqual({ status: 1, output: expect.stringContaining("the owner's key was left alone") });
-  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: GIVEN_KEY });
-
-  state.refuse = undefined;
-  state.settings = {};
-  // A file that is silent about preview URLs, where the old key would still work, copied by Windows PowerShell's `>`.
-  const config = Buffer.from(`\uFEFF${RELEASED_CONFIG}`, "utf16le");
-  const replaced = await deploy(api, { args: ["--replace-owner-key"], config });
-  expect(replaced.status, replaced.output).toBe(0);
-  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: /ctx_owner_\S+/.exec(replaced.output)![0] });
-  expect(state.settings).toEqual(SAFE_SETTINGS);
+  expect(await deploy(api)).toEqual({ status: 1, output: expect.stringContaining("the owner's key was left alone") });
+  expect(state.secrets).toEqual({ CTXTRAIL_ADMIN_KEY: EARLIER_KEY });
 });
 
 test.concurrent("with no account, a dry run passes and a real one says how to log in", async () => {
@@ -153,8 +194,16 @@ test.concurrent("with no account, a dry run passes and a real one says how to lo
   const env = { CLOUDFLARE_API_TOKEN: "", CLOUDFLARE_ACCOUNT_ID: "", npm_config_update_notifier: "false" };
   const command = ["npm", "--prefix", resolve("."), "run", "deploy", "--"];
 
-  const dry = await deploy(api, { command, env, args: ["--dry-run"], config: CONFIG + SECOND_DATABASE });
-  expect(dry).toEqual({ status: 0, output: expect.stringMatching(/Total Upload[^]*migrates DB, DB_ARCHIVE,/) });
+  const dry = await deploy(api, {
+    command,
+    env,
+    args: ["--dry-run", "--databases", "2"],
+    config: CONFIG + SECOND_DATABASE,
+  });
+  expect(dry).toEqual({
+    status: 0,
+    output: expect.stringMatching(/Total Upload[^]*migrates DB, DB_ARCHIVE, SHARED_DB_2,/),
+  });
 
   const real = await deploy(api, { env, config: `preview_urls = true\n${RELEASED_CONFIG}` });
   expect(real.output).toContain("each old version stays public");
@@ -171,4 +220,17 @@ test.concurrent.for<[string, Run]>([
   using api = await mockCloudflare();
   expect(await deploy(api, run)).toEqual({ status: 1, output: expect.stringContaining(message) });
   expect(api.state.databases).toEqual([]);
+});
+
+test.concurrent.for(["0", "101", "2.5", "two", ""])("--databases %j is refused", async (count) => {
+  using api = await mockCloudflare();
+  const output = expect.stringContaining("Give a whole number from 1 to 100.");
+  expect(await deploy(api, { args: ["--databases", count] })).toEqual({ status: 2, output });
+});
+
+test.concurrent("a --databases that npm would keep for itself stops the deploy", async () => {
+  using api = await mockCloudflare();
+  const command = ["npm", "--prefix", resolve("."), "run", "deploy", "--databases=2"];
+  const output = expect.stringContaining('npm took the flag for "databases"');
+  expect(await deploy(api, { command, env: { npm_config_update_notifier: "false" } })).toEqual({ status: 2, output });
 });

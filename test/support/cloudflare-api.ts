@@ -1,6 +1,7 @@
 // The part of Cloudflare's API that wrangler calls during a deploy, on loopback. D1 is real SQLite.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { DatabaseSync } from "node:sqlite";
@@ -160,7 +161,14 @@ function mockWorkers(app: Hono, state: CloudflareState): void {
   script.get("/settings", (c) =>
     ok(c, { bindings: state.uploads.at(-1)?.bindings.map((binding) => ({ id: binding.database_id, ...binding })) }),
   );
-  script.get("/deployments", (c) => ok(c, { deployments: [] }));
+  script.get("/deployments", (c) => {
+    const versions = [{ version_id: String(state.uploads.length - 1), percentage: 100 }];
+    return ok(c, { deployments: [{ id: randomUUID(), versions }] });
+  });
+  script.get("/versions/:index", (c) => {
+    const { bindings } = state.uploads[Number(c.req.param("index"))]!;
+    return ok(c, { id: c.req.param("index"), resources: { bindings } });
+  });
   script.post("/deployments", (c) => ok(c, { id: randomUUID() }));
   script.on(["POST", "PUT", "PATCH"], ["/subdomain", "/schedules", "/script-settings"], async (c) => {
     const sent = await c.req.json();
@@ -179,6 +187,45 @@ function mockWorkers(app: Hono, state: CloudflareState): void {
     state.secrets[name] = text;
     return ok(c, { name, type: "secret_text" });
   });
+}
+
+interface EarlierDeploy {
+  /** The names of the databases, by binding. */
+  databases: Record<string, string>;
+  migrations: string[];
+  ownerKey: string;
+  hasQueue?: boolean;
+}
+
+/** Leaves the account as a deploy would have, without the time that one takes. */
+export function seedDeploy(
+  { state }: CloudflareApi,
+  { databases, migrations, ownerKey, hasQueue }: EarlierDeploy,
+): void {
+  const bindings: Binding[] = Object.entries(databases).map(([binding, name]) => {
+    const database = { uuid: randomUUID(), name, sql: new DatabaseSync(":memory:") };
+    database.sql.exec("CREATE TABLE d1_migrations (id INTEGER PRIMARY KEY, name TEXT UNIQUE, applied_at TIMESTAMP)");
+    for (const file of migrations) {
+      database.sql.exec(readFileSync(`migrations/${file}`, "utf8"));
+      database.sql.prepare("INSERT INTO d1_migrations (name) VALUES (?)").run(file);
+    }
+    state.databases.push(database);
+    return { name: binding, type: "d1", database_id: database.uuid };
+  });
+  const namespace = { id: randomUUID(), title: "ctxtrail-oauth-kv" };
+  state.namespaces.push(namespace);
+  state.buckets.push("ctxtrail-content");
+  bindings.push(
+    { name: "OAUTH_KV", type: "kv_namespace", namespace_id: namespace.id },
+    { name: "CONTENT", type: "r2_bucket", bucket_name: "ctxtrail-content" },
+  );
+  if (hasQueue) {
+    const consumer = { consumer_id: randomUUID(), type: "worker", script: "ctxtrail", settings: {} };
+    state.queues.push({ queue_id: randomUUID(), queue_name: "ctxtrail-analysis", consumers: [consumer] });
+    bindings.push({ name: "ANALYSIS_QUEUE", type: "queue", queue_name: "ctxtrail-analysis" });
+  }
+  state.secrets.CTXTRAIL_ADMIN_KEY = ownerKey;
+  state.uploads.push({ bindings, migrated: {} });
 }
 
 export async function mockCloudflare(): Promise<CloudflareApi> {

@@ -75,7 +75,7 @@ function fullnessWarning(project: Project, parts: Part[]): string | undefined {
   );
   const others = parts.length - filling.length;
   if (others > 0)
-    return `${named.join(", ")}. From ${percent(FULL_SHARE)} on, new traces go to the other ${plural(others, "database")}.`;
+    return `${named.join(", ")}. From ${percent(FULL_SHARE)} on, new traces go to the ${plural(others, "database")} with room.`;
   const remedy = isShared(project) ? "Add databases with deploy --databases N, or set" : "Set";
   return `${named.join(", ")}, and a full database refuses every post. ${remedy} a retention period.`;
 }

@@ -25,6 +25,8 @@ interface Call {
 
 const ATTEMPTS = 6;
 const LONGEST_WAIT_S = 60;
+/** A wait is longer than was asked for by up to this share. */
+const JITTER = 0.2;
 
 function setting(given: string | undefined, name: string): string | undefined {
   // A variable that a script forgot to set must not send the command to another service or project.
@@ -87,7 +89,8 @@ export class Api {
       const retryAfter = Number.parseInt(headers.get("retry-after") ?? "");
       const seconds = Math.min(retryAfter >= 0 ? retryAfter : attempt, LONGEST_WAIT_S);
       if (seconds > 2) console.error(`The service is busy. Trying again in ${seconds} seconds.`);
-      await sleep(seconds * 1000);
+      // Commands that were refused together must not all come back together.
+      await sleep(seconds * 1000 * (1 + Math.random() * JITTER));
     }
   }
 

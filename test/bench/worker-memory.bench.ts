@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { assistant, prose, Run, user } from "../support/chat.ts";
@@ -212,5 +213,73 @@ test("memory to export a request that repeats nothing", async () => {
     await postEach(service, "first", [[...chat(5000, 1850), ...chat(20_000, 6)]]);
     await analyse(service, "first");
     return { "export as HTML": () => htmlParts(service, "first") };
+  });
+});
+
+/** Sends a request until it is admitted. It waits less than it is told to, so that requests keep meeting. */
+async function untilAdmitted(service, path, init) {
+  for (;;) {
+    const response = await service.fetch(path, init);
+    const text = await response.text();
+    if (response.status !== 503) return expect(response.status, text.slice(0, 300)).toBe(200);
+    await sleep(200);
+  }
+}
+
+const atOnce = (count, work) => Promise.all(Array.from({ length: count }, (_, at) => work(at)));
+
+/** A Chat Completions stream of 8.6 MB, in chunks of four characters. */
+function longStream(text) {
+  const chunk = (delta, finish_reason = null) => {
+    const choices = [{ index: 0, delta, logprobs: null, finish_reason }];
+    const head = {
+      id: "chatcmpl-0123456789",
+      object: "chat.completion.chunk",
+      created: 1_796_000_000,
+      model: "gpt-4o",
+    };
+    return `data: ${JSON.stringify({ ...head, choices })}\n\n`;
+  };
+  const count = Math.floor((8.6 * MB) / chunk({ content: "four" }).length);
+  const chunks = Array.from({ length: count }, (_, at) => chunk({ content: text.slice(4 * at, 4 * at + 4) }));
+  return `${chunks.join("")}${chunk({}, "stop")}data: [DONE]\n\n`;
+}
+
+test("memory for large work that comes at once", async () => {
+  await expectPeaks("for large work that comes at once", 8, (service) => {
+    async function posts(encode, headers) {
+      await service.setDatabases({ putDelayMs: 1500 });
+      await atOnce(3, (at) => {
+        const { batch } = new Run(newId()).step([user(wide(9 * MB, at * 9 * MB))], assistant("Done"));
+        return untilAdmitted(service, "/v1/steps", { method: "POST", body: encode(JSON.stringify(batch)), headers });
+      });
+      await service.setDatabases({ putDelayMs: 0 });
+    }
+    async function storeStreams(text) {
+      const response = longStream(text);
+      for (let trace = 0; trace < 6; trace++)
+        await service.store(new Run(newId()).step([user("Write it all")], undefined, { response }).batch);
+    }
+    async function cron() {
+      await service.cron();
+      expect((await service.json("/v1/usage")).projects[0].waiting_traces).toBe(0);
+    }
+    const ofSix = (path) => () => atOnce(6, (at) => untilAdmitted(service, `/v1/traces/five-${at}/${path}`));
+    return {
+      "storing six streams of 8.6 MB": () => storeStreams(wide(MB)),
+      "the cron trigger on them": cron,
+      "storing six that repeat one word": () => storeStreams(`—${"word".repeat(MB / 4)}`),
+      "the cron trigger on those": cron,
+      "three posts of 9 MB, with slow storage": () => posts((text) => text),
+      "the same, gzipped": () => posts((text) => gzipSync(text, { level: 1 }), { "content-encoding": "gzip" }),
+      "storing six traces of 5 MB": async () => {
+        for (let at = 0; at < 6; at++) {
+          const messages = chat(11, (5 * MB) / 11, at * 5 * MB);
+          await postEach(service, `five-${at}`, [messages.slice(0, 7), messages.slice(0, 9), messages]);
+        }
+      },
+      "all six explained": ofSix("explanation"),
+      "all six exported": ofSix("export"),
+    };
   });
 });

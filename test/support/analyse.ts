@@ -81,7 +81,7 @@ function stepRows(steps) {
 
 /** The service's own reader, with the content of the rows in place of a store. */
 function readerOf(rows) {
-  const reader = new StepReader();
+  const reader = new StepReader({ memory: { need() {} } });
   reader.content = {
     request: async (row) => row.bytes,
     requestHeader: async (row) => row.header,

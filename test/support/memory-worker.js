@@ -40,6 +40,11 @@ export default {
   async fetch(request, env, context) {
     const marks = request.headers.get("x-marks");
     if (marks) return mark(Number(marks));
+    // Miniflare's own way to fire the trigger blocks the reader of V8's log, and the Worker then blocks on writing it.
+    if (request.headers.has("x-cron")) {
+      await worker.scheduled({ scheduledTime: Date.now() }, env, context);
+      return new Response();
+    }
     const response = await worker.fetch(request, env, context);
     gc();
     return response;

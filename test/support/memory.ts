@@ -40,6 +40,10 @@ export class MeteredService extends Service {
     return (await vi.waitUntil(worker, { timeout: 10_000, interval: 5 })).peaks[section];
   }
 
+  cron() {
+    return this.fetch("/", { headers: { "x-cron": "now" } });
+  }
+
   #read(line) {
     const id = /^\[\d+:(\w+)\]/.exec(line)?.[1];
     if (!id) return;

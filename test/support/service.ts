@@ -98,7 +98,7 @@ export class Service {
     return (await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify({ rate, seed }) })).json();
   }
 
-  /** Sets `down`, `sizes` or `hidden`, which strict-worker.js describes. */
+  /** Sets `down`, `sizes`, `hidden` or `putDelayMs`, which strict-worker.js describes. */
   async setDatabases(state) {
     await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify(state) });
   }

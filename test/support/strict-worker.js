@@ -24,8 +24,11 @@ let counts = newCounts();
 /** Kept apart from what is thrown, since the Worker may catch that. */
 const violations = [];
 const writtenAt = new Map();
-/** `down` lists the D1 bindings that fail every call, `sizes` overrides their sizes, and `hidden` ones are not bound. */
-let faults = { rate: 0, seed: 1, down: [], sizes: {}, hidden: [] };
+/**
+ * `down` lists the D1 bindings that fail every call, `sizes` overrides their sizes, and `hidden` ones are not bound.
+ * Each write to R2 takes `putDelayMs`.
+ */
+let faults = { rate: 0, seed: 1, down: [], sizes: {}, hidden: [], putDelayMs: 0 };
 
 // On Cloudflare the clock stands still while code runs, and moves on when I/O completes.
 const realNow = Date.now;
@@ -94,6 +97,7 @@ const strictBucket = (bucket, spend) =>
         if (method === "put") {
           if (Date.now() - writtenAt.get(args[0]) < 1000) refuse(`R2 429: a second write in one second to ${args[0]}`);
           writtenAt.set(args[0], Date.now());
+          if (faults.putDelayMs > 0) await scheduler.wait(faults.putDelayMs);
         }
         return unreliably("We encountered an internal error. Please try again. (10001)", () => bucket[method](...args));
       },

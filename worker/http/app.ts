@@ -8,6 +8,7 @@ import { aboutRoutes } from "./about.ts";
 import { api } from "./api.ts";
 import { jsonReply } from "./json-reply.ts";
 import { challenge, mcpRoutes } from "./mcp-route.ts";
+import { reserveMemory } from "./memory.ts";
 import { isOtlp, otlpFailure } from "./otlp-route.ts";
 import { RATE_PERIOD_SECONDS } from "./rate-limit.ts";
 import { signInRoutes } from "./sign-in.ts";
@@ -30,6 +31,8 @@ app.use(async (c, next) => {
   c.header("cache-control", "no-store");
   if (c.res.status === 429) c.header("retry-after", String(RATE_PERIOD_SECONDS));
 });
+
+app.use(reserveMemory);
 
 app.route("/", aboutRoutes);
 app.get(STYLE_PATH, (c) => c.body(STYLE, 200, { "content-type": "text/css; charset=utf-8" }));

@@ -1,4 +1,5 @@
 import { gunzipSync } from "node:zlib";
+import type { Reservation } from "../admission.ts";
 import { ServiceError } from "../errors.ts";
 import { parseExactly } from "../formats/big-integers.ts";
 import { isTooIntricate } from "../formats/json.ts";
@@ -11,26 +12,40 @@ const tooLarge = (limit: number): ServiceError =>
     `The body is larger than ${limit / 2 ** 20} MB, decompressed. Split it into smaller posts.`,
   );
 
-/** A request's body, decompressed. It stops reading at `limit` bytes. */
-export async function readBody(request: Request, limit: number): Promise<Uint8Array> {
-  const encoding = request.headers.get("content-encoding")?.trim().toLowerCase() || "identity";
-  if (encoding !== "identity" && encoding !== "gzip") {
-    throw new ServiceError(
-      "unsupported_encoding",
-      `Content-Encoding ${quote(encoding)} is not read. Use gzip, or none.`,
-    );
-  }
-  if (Number(request.headers.get("content-length")) > limit) throw tooLarge(limit);
-  const chunks: Uint8Array[] = [];
+/** Gives each chunk of a request's body. It stops reading at `limit` bytes. */
+async function* chunksOf(request: Request, limit: number): AsyncGenerator<{ chunk: Uint8Array; size: number }> {
   let size = 0;
   for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
     size += chunk.length;
     if (size > limit) throw tooLarge(limit);
-    chunks.push(chunk);
+    yield { chunk, size };
   }
-  if (encoding === "identity") return Buffer.concat(chunks);
+}
+
+/** The body as it was sent. Memory is reserved for its stated length, or as it arrives if it states none. */
+async function receive(request: Request, limit: number, memory: Reservation | undefined): Promise<Buffer> {
+  const statedLength = Number(request.headers.get("content-length")) || 0;
+  if (statedLength > limit) throw tooLarge(limit);
+  const chunks: Uint8Array[] = [];
+  let refusal: unknown;
+  for await (const { chunk, size } of chunksOf(request, limit)) {
+    // The rest of a refused body is read and dropped. A sender that is cut off in mid-upload would not see the answer.
+    if (refusal) continue;
+    try {
+      memory?.need("body", Math.max(statedLength, size));
+      chunks.push(chunk);
+    } catch (error) {
+      refusal = error;
+      chunks.length = 0;
+    }
+  }
+  if (refusal) throw refusal;
+  return Buffer.concat(chunks);
+}
+
+function gunzip(compressed: Buffer, limit: number): Uint8Array {
   try {
-    return gunzipSync(Buffer.concat(chunks), { maxOutputLength: limit });
+    return gunzipSync(compressed, { maxOutputLength: limit });
   } catch (error) {
     if (error instanceof RangeError) throw tooLarge(limit);
     throw new ServiceError(
@@ -38,6 +53,27 @@ export async function readBody(request: Request, limit: number): Promise<Uint8Ar
       "Content-Encoding says gzip, but the body is not whole gzip data. Compress it, or drop the header.",
     );
   }
+}
+
+/** Gzip data ends in the size of its content (RFC 1952, 2.3.1). That can be false, or be that of its last part only. */
+const statedGzipSize = (compressed: Buffer): number =>
+  compressed.length < 4 ? 0 : compressed.readUInt32LE(compressed.length - 4);
+
+/** A request's body, decompressed, of up to `limit` bytes. A route that takes only small bodies needs no `memory`. */
+export async function readBody(request: Request, limit: number, memory?: Reservation): Promise<Uint8Array> {
+  const encoding = request.headers.get("content-encoding")?.trim().toLowerCase() || "identity";
+  if (encoding !== "identity" && encoding !== "gzip") {
+    throw new ServiceError(
+      "unsupported_encoding",
+      `Content-Encoding ${quote(encoding)} is not read. Use gzip, or none.`,
+    );
+  }
+  const received = await receive(request, limit, memory);
+  if (encoding === "identity") return received;
+  memory?.need("body", Math.min(statedGzipSize(received), limit));
+  const body = gunzip(received, limit);
+  memory?.need("body", body.length);
+  return body;
 }
 
 function decode(bytes: Uint8Array): string {

@@ -1,6 +1,7 @@
 // /mcp, and the OAuth endpoints that a client calls by itself.
 import { Hono } from "hono";
 import { cors } from "hono/cors";
+import { NoRoom, type Reservation } from "../admission.ts";
 import { authenticate } from "../auth/authenticate.ts";
 import { requireOwnerKey } from "../auth/identity.ts";
 import { authorizationServer, resourceOf, SCOPE, withCanonicalResource } from "../auth/oauth.ts";
@@ -30,10 +31,11 @@ export function challenge(request: Request): string {
  * The request's message, with the digits of big integers that the MCP library would round. Undefined for a body that is
  * not sound, which the library then reads and refuses in the protocol's way.
  */
-async function exactMessage(request: Request): Promise<unknown> {
+async function exactMessage(request: Request, memory: Reservation): Promise<unknown> {
   try {
-    return parseBody(await readBody(request.clone() as Request, REQUEST_BYTES));
-  } catch {
+    return parseBody(await readBody(request.clone() as Request, REQUEST_BYTES, memory));
+  } catch (error) {
+    if (error instanceof NoRoom) throw error;
     return undefined;
   }
 }
@@ -56,7 +58,7 @@ mcpRoutes.all(
     const caller = await authenticate(c.req.raw, c.env, true);
     await limitRate(c.env.READ_RATE, caller.id);
     demand(caller.role, "read traces");
-    return serveMcp(c.req.raw, openContext(c.req.raw, c.env, caller), await exactMessage(c.req.raw));
+    return serveMcp(c.req.raw, openContext(c, caller), await exactMessage(c.req.raw, c.var.memory));
   },
 );
 

@@ -38,7 +38,7 @@ const protobuf = (c: Context, bytes: Uint8Array, status: Status | 200): Response
 
 export async function receiveSpans(c: Context, store: Store): Promise<Response> {
   const decode = isProtobuf(c) ? decodeRequest : parseBody;
-  const body = await readBody(c.req.raw, LIMITS.postBytes);
+  const body = await readBody(c.req.raw, LIMITS.postBytes, store.memory);
   const { rejected, message } = await ingestSpans(store, decode(body));
   if (isProtobuf(c)) return protobuf(c, encodeResponse(rejected, message), 200);
   return c.json(message ? { partialSuccess: { rejectedSpans: String(rejected), errorMessage: message } } : {});

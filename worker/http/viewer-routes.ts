@@ -39,7 +39,12 @@ const STEP = `${TRACE}/steps/:step_id`;
 const TRACES_IN_PAGE = 50;
 const PAGE_BYTES = 400_000;
 
-const TITLES: Record<number, string> = { 400: "That cannot be shown", 403: "Not for your role", 404: "Not found" };
+const TITLES: Record<number, string> = {
+  400: "That cannot be shown",
+  403: "Not for your role",
+  404: "Not found",
+  503: "Not available now",
+};
 
 const filtersOf = (c: Context<Viewer>, ...names: string[]): Filters =>
   Object.fromEntries(names.map((name) => [name, c.req.query(name)?.trim() || undefined]));
@@ -47,7 +52,8 @@ const filtersOf = (c: Context<Viewer>, ...names: string[]): Filters =>
 export const viewerRoutes = new Hono<Viewer>();
 
 viewerRoutes.onError((error, c) => {
-  const { words, status } = toServiceError(error);
+  const { code, words, status, retryAfterSeconds } = toServiceError(error);
+  if (code === "unavailable") c.header("retry-after", String(retryAfterSeconds));
   return c.html(messagePage(TITLES[status] ?? "Something went wrong", forErrorPage(words), "/"), status);
 });
 
@@ -69,7 +75,7 @@ viewerRoutes.use(`${PROJECT}/*`, async (c, next) => {
       `You have no project ${quote(name)}. Ask its admin for access, or sign in with another key.`,
     );
   await limitRate(c.env.READ_RATE, access.id);
-  const queries = openContext(c.req.raw, c.env, access, LIMITS.largestResultBytes);
+  const queries = openContext(c, access, LIMITS.largestResultBytes);
   const projects = session.access.map(({ project }) => project.name);
   c.set("site", { origin: queries.origin, project: access.project.name, projects, role: access.role });
   c.set("queries", queries);

@@ -13,10 +13,12 @@ const MAX_R2_CALLS = 7000;
 /** What one post may spend on rebuilding requests. Once any part is used up, it rebuilds no more. */
 export class RebuildLimit {
   readonly #calls: Store["calls"];
+  readonly #memory: Store["memory"];
   #workLeft = MAX_WORK;
   #extraBytesLeft: number = LIMITS.requestBytes;
 
-  constructor({ calls }: Store) {
+  constructor({ calls, memory }: Store) {
+    this.#memory = memory;
     this.#calls = calls;
   }
 
@@ -30,10 +32,11 @@ export class RebuildLimit {
     );
   }
 
-  /** Counts bytes that are copied, and checks the limit. */
+  /** Counts bytes that are about to be copied, checks the limit, and reserves the memory. */
   readonly countWork = (bytes: number): void => {
     this.#workLeft -= bytes;
     this.check();
+    this.#memory.need("rebuiltRequest", bytes);
   };
 
   /** Counts bytes that are to be stored beyond those posted, and checks the limit. */

@@ -1,5 +1,5 @@
 // Works through the traces of one database that are due for analysis, with nobody waiting for the answer.
-import { toServiceError } from "../errors.ts";
+import { ServiceError } from "../errors.ts";
 import { analysisVersionOf } from "../reading/read-analysis.ts";
 import {
   claimTraces,
@@ -11,10 +11,9 @@ import {
   type WaitingTrace,
 } from "../store/analysis-chores.ts";
 import { nudge, SETTLING_MS } from "../store/nudges.ts";
-import { withSharedBatches } from "../store/shared-batches.ts";
 import type { Store } from "../store/store.ts";
 import type { Upkeep } from "./erasure.ts";
-import { groupsOf } from "./trace-groups.ts";
+import { groupsOf, workOnGroup } from "./trace-groups.ts";
 import { advanceAnalysis } from "./update-analysis.ts";
 import type { WorkBudget } from "./work-budget.ts";
 
@@ -23,20 +22,19 @@ const FETCHED = 200;
 /** How long a trace that still has a chore waits for its next turn, by what came of this one. */
 const WAITS = { unfinished: 0, changed: SETTLING_MS, interrupted: LEASE_MS };
 
-/** `interrupted` is a passing fault of storage, which says nothing against the trace. */
+/** `interrupted` is a passing fault of storage or a lack of free memory, which says nothing against the trace. */
 type Outcome = keyof typeof WAITS | "failed";
 
 /** Each trace gets one slice of work in its turn, so that a long one cannot hold up the rest. */
 async function takeTurn(store: Store, trace: WaitingTrace, budget: WorkBudget): Promise<Outcome> {
-  try {
-    const { pending, saveError } = await advanceAnalysis(store, trace, budget);
-    if (saveError) throw saveError;
-    return pending ? "unfinished" : "changed";
-  } catch (error) {
-    // This logs the failure if it was unexpected.
-    const { code } = toServiceError(error);
-    return code === "unavailable" || code === "storage_full" ? "interrupted" : "failed";
-  }
+  const { pending, saveError } = await advanceAnalysis(store, trace, budget);
+  if (saveError) throw saveError;
+  return pending ? "unfinished" : "changed";
+}
+
+function outcomeOf(result: Outcome | ServiceError): Outcome {
+  if (!(result instanceof ServiceError)) return result;
+  return result.code === "unavailable" || result.code === "storage_full" ? "interrupted" : "failed";
 }
 
 /** Gives how long each trace that still has a chore waits. `clock` gives the time. */
@@ -46,8 +44,8 @@ async function analyseGroup(
   clock: () => number,
 ): Promise<number[]> {
   const claimed = await claimTraces(database, group, clock());
-  const shared = claimed.length > 1 ? withSharedBatches(store) : store;
-  const outcomes = await Promise.all(claimed.map((trace) => takeTurn(shared, trace, budget)));
+  const results = await workOnGroup(store, claimed, (through, trace) => takeTurn(through, trace, budget));
+  const outcomes = results.map(outcomeOf);
   const now = clock();
   const releases = claimed.flatMap(({ id, attempts }, index): Release[] => {
     const outcome = outcomes[index]!;

@@ -1,13 +1,12 @@
 // The analysis that a question about many traces does itself. It spends its budget on the traces that it asks about.
-import { toServiceError } from "../errors.ts";
+import { ServiceError } from "../errors.ts";
 import { analysisVersionOf, isAnalysed } from "../reading/read-analysis.ts";
 import { type Backlog, backlogOf, queueOutdated, setAsideAmong, waitingTraces } from "../store/analysis-chores.ts";
 import { askReachable } from "../store/each-database.ts";
 import type { ListFilter } from "../store/list-filter.ts";
-import { withSharedBatches } from "../store/shared-batches.ts";
 import { databaseOf, type ProjectDatabase, type Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
-import { groupsOf } from "./trace-groups.ts";
+import { groupsOf, workOnGroup } from "./trace-groups.ts";
 import { currentAnalysis } from "./update-analysis.ts";
 import type { WorkBudget } from "./work-budget.ts";
 
@@ -19,34 +18,28 @@ export interface CaughtUp<Trace> {
   state: "current" | "waiting" | "set_aside";
 }
 
-/** One trace that fails must not stop the others. */
-async function tryAnalysis<Trace extends TraceRow>(
+async function catchUp<Trace extends TraceRow>(
   store: Store,
   trace: Trace,
   budget: WorkBudget,
 ): Promise<CaughtUp<Trace>> {
-  try {
-    const analysis = await currentAnalysis(store, trace, budget);
-    return { trace: { ...trace, ...analysis.trace }, state: analysis.pending ? "waiting" : "current" };
-  } catch (error) {
-    // This logs the failure if it was unexpected.
-    toServiceError(error);
-    return { trace, state: "waiting" };
-  }
+  const analysis = await currentAnalysis(store, trace, budget);
+  return { trace: { ...trace, ...analysis.trace }, state: analysis.pending ? "waiting" : "current" };
 }
 
-/** Gives the traces that the budget reached. */
+/** Gives the traces that the budget reached. One that failed, or that there was no memory for, is still waiting. */
 async function analyseInGroups<Trace extends TraceRow>(
   store: Store,
   traces: Trace[],
   budget: WorkBudget,
 ): Promise<CaughtUp<Trace>[]> {
-  const shared = withSharedBatches(store);
   const reached: CaughtUp<Trace>[] = [];
   for (const group of groupsOf(traces)) {
     if (budget.isSpent(store)) break;
-    const analyses = group.map((trace) => tryAnalysis(group.length > 1 ? shared : store, trace, budget));
-    reached.push(...(await Promise.all(analyses)));
+    const results = await workOnGroup(store, group, (through, trace) => catchUp(through, trace, budget));
+    for (const [index, result] of results.entries()) {
+      reached.push(result instanceof ServiceError ? { trace: group[index]!, state: "waiting" } : result);
+    }
   }
   return reached;
 }

@@ -1,4 +1,8 @@
 // Analysing a trace takes five queries, so small traces are analysed side by side and share them.
+import { NoRoom, Reservation } from "../admission.ts";
+import { type ServiceError, toServiceError } from "../errors.ts";
+import { withSharedBatches } from "../store/shared-batches.ts";
+import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 
 /** The limits of one group. */
@@ -34,4 +38,34 @@ export function groupsOf<Trace extends TraceRow>(
     }
   }
   return groups;
+}
+
+/**
+ * Does `work` for each trace of a group, side by side. Gives each one's result or failure, since one that fails must not
+ * stop the others. An unexpected failure is logged.
+ */
+export async function workOnGroup<Trace, Result>(
+  store: Store,
+  group: Trace[],
+  work: (store: Store, trace: Trace) => Promise<Result>,
+): Promise<(Result | ServiceError)[]> {
+  async function attempt(through: Store, trace: Trace): Promise<Result | ServiceError> {
+    const memory = new Reservation();
+    try {
+      return await work({ ...through, memory }, trace);
+    } catch (error) {
+      return toServiceError(error);
+    } finally {
+      memory.release();
+    }
+  }
+
+  if (group.length === 1) return [await attempt(store, group[0]!)];
+  const shared = withSharedBatches(store);
+  const results = await Promise.all(group.map((trace) => attempt(shared, trace)));
+  // Content that compresses very well makes a large trace look small. Those that crowded each other out now go in turn.
+  for (const [index, trace] of group.entries()) {
+    if (results[index] instanceof NoRoom) results[index] = await attempt(store, trace);
+  }
+  return results;
 }

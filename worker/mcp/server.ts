@@ -29,21 +29,25 @@ function createServer(context: QueryContext): Server {
     { name: "ctxtrail", version: manifest.version },
     { instructions: INSTRUCTIONS, capabilities: { tools: unchanging, resources: unchanging, prompts: unchanging } },
   );
+  // A reply that is an event stream begins before its handler ends, so the end of the HTTP request releases too early.
+  const releaseMemory = (): void => context.store.memory.release();
   server.setRequestHandler("tools/list", () => {
     definitions ??= TOOLS.map(describeTool);
     return { tools: definitions };
   });
   server.setRequestHandler("tools/call", ({ params }) => {
     const tool = TOOLS.find(({ name }) => name === params.name);
-    if (tool) return callTool(tool, context, params.arguments);
+    if (tool) return callTool(tool, context, params.arguments).finally(releaseMemory);
     throw new ProtocolError(
       ProtocolErrorCode.InvalidParams,
       `There is no tool ${quote(params.name)}. tools/list names them.`,
     );
   });
-  server.setRequestHandler("resources/list", ({ params }) => listResources(context, params?.cursor));
+  server.setRequestHandler("resources/list", ({ params }) =>
+    listResources(context, params?.cursor).finally(releaseMemory),
+  );
   server.setRequestHandler("resources/templates/list", () => ({ resourceTemplates: RESOURCE_TEMPLATES }));
-  server.setRequestHandler("resources/read", ({ params }) => readResource(context, params.uri));
+  server.setRequestHandler("resources/read", ({ params }) => readResource(context, params.uri).finally(releaseMemory));
   server.setRequestHandler("prompts/list", () => ({ prompts: [] }));
   return server;
 }

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Reservation } from "../admission.ts";
 import { type Context, type ContextBlock, ContextReader, sumBytes } from "../analysis/context/context.ts";
 import type { ContextSource } from "../analysis/lineage/find-parent.ts";
 import type { StepInput } from "../analysis/summary/describe-step.ts";
@@ -31,15 +32,18 @@ export class StepReader implements ContextSource {
   readonly #recentContexts = new LRUCache<string, Context>({ max: 32, maxSize: 2 * (LIMITS.analysedBytes + 1) });
 
   readonly #recentReplies = new LRUCache<string, ContextBlock[]>({ max: 32, maxSize: 2 ** 21 });
+  readonly #memory: Reservation;
   #parsed = { bytes: 0, blocks: 0 };
 
   constructor(store: Store, trace: TraceRow) {
+    this.#memory = store.memory;
     this.content = new TraceContent(store, trace);
   }
 
   async request(step: StepRow): Promise<ParsedRequest | Unparsed> {
     if (step.depth === null) return { reason: "only the request's size and hash were stored" };
     if ((step.size ?? 0) > LIMITS.analysedBytes) return { reason: "the request is larger than 12 MB" };
+    this.#memory.need("parsedRequest", step.size ?? 0);
     const bytes = await this.content.request(step);
     const { url } = await this.content.requestHeader(step);
     const request = parseRequest(bytes, url);
@@ -58,6 +62,7 @@ export class StepReader implements ContextSource {
   async response(step: StepRow): Promise<ReadResponse> {
     const entry = await this.content.response(step);
     if (!entry?.header.has_body) return { ending: entry?.header };
+    this.#parsed.bytes += entry.body.length;
     return { ending: entry.header, reply: parseReply(entry.body, entry.header.status) };
   }
 

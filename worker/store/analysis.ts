@@ -73,6 +73,7 @@ export async function loadAnalysis(
   range: StepRange = { first: 0, last: LIMITS.traceSteps },
 ): Promise<StoredAnalysis | undefined> {
   const { id, prefix } = known;
+  store.memory.need("stepSummaries", Math.min(known.step_count, range.last - range.first + PAGE_STEPS));
   const database = databaseOf(store, known);
   const firstRow = id * ID_SPAN;
   const readRows = (first: number, last: number): Statement =>

@@ -41,6 +41,8 @@ export class TraceContent {
   async request(step: StepRow, meter?: WorkMeter): Promise<Uint8Array> {
     const cached = this.#built.get(step.step_id);
     if (cached) return cached;
+    this.#store.memory.need("rebuiltRequest", step.size ?? 0);
+    this.#store.memory.need("cachedRequests", this.#built.calculatedSize);
     // The chain is followed only as far as a request that is already built, which then stands in for its last link.
     const rows = await this.chain(step, (row) => this.#built.has(row.step_id));
     const builtBase = this.#built.get(rows.at(-1)?.step_id ?? "");

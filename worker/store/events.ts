@@ -21,6 +21,7 @@ export interface EventRow extends EntryRef {
 /** A trace's events in time order, those without a time first. */
 export async function eventsOf(store: Store, trace: TraceRow, kind?: EventKind): Promise<EventRow[]> {
   if (trace.event_count === 0) return [];
+  if (kind === undefined) store.memory.need("eventRows", trace.event_count);
   // One range of the primary key serves both cases: every kind sorts between "" and "~".
   return selectAll<EventRow>(
     databaseOf(store, trace),

@@ -1,3 +1,4 @@
+import { Reservation } from "../admission.ts";
 import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { databasesOf, type Env, sharedBinding } from "../env.ts";
 import { ServiceError } from "../errors.ts";
@@ -39,6 +40,7 @@ export function openStore(env: Env, project: ProjectSettings, calls = noCalls())
     bucket: env.CONTENT,
     queue: env.ANALYSIS_QUEUE,
     calls,
+    memory: new Reservation(),
     overrides: JSON.parse(project.models) as ModelOverrides,
   };
 }

@@ -67,11 +67,20 @@ export class PackReader {
       if (!this.#rows.has(pack)) await this.#loadRows(Array.from({ length: READ_AHEAD }, (_, ahead) => pack + ahead));
       const row = this.#rows.get(pack);
       if (!row) throw damaged("Stored content is missing from D1");
+      // How large a pack is decompressed is known only afterwards.
+      this.#reserve(row.size);
       bytes = decompress(await this.#compressed(row));
       this.unreadable.delete(pack);
+      this.#reserve(bytes.length);
       this.#decompressed.set(pack, bytes);
     }
     return decodeEntry<Header>(bytes, at);
+  }
+
+  #reserve(packBytes: number): void {
+    const cached = this.#rows.calculatedSize + this.#objects.calculatedSize + this.#decompressed.calculatedSize;
+    this.#store.memory.need("cachedPacks", cached);
+    this.#store.memory.need("pack", packBytes);
   }
 
   async #loadRows(packs: number[]): Promise<void> {

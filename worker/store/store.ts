@@ -1,3 +1,4 @@
+import type { Reservation } from "../admission.ts";
 import type { ModelOverrides } from "../analysis/tokens/pricing.ts";
 import { ServiceError } from "../errors.ts";
 import { type SqlParameters, type Statement, statement } from "./statement.ts";
@@ -37,6 +38,8 @@ export interface Store {
   bucket: R2Bucket;
   queue: Queue | undefined;
   calls: Calls;
+  /** Reading content adds to this. Whoever reads through the store sees to it that it is released. */
+  memory: Reservation;
   /** The project's own prices and context windows. */
   overrides: ModelOverrides;
 }

@@ -45,7 +45,7 @@ function queryRoutes(query: Query): Route[] {
     reply,
     async run(c) {
       demand(c.var.caller.role, "read traces");
-      const body = parseBody(await readBody(c.req.raw, LIMITS.largestResultBytes));
+      const body = parseBody(await readBody(c.req.raw, LIMITS.largestResultBytes, c.var.memory));
       return run(c, validate(jsonObject, body, "invalid_argument", "The body"));
     },
   });

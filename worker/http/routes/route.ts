@@ -66,5 +66,4 @@ export const isInPath = (path: string, name: string): boolean => path.split("/")
 /** A parameter that the route's path names. */
 export const pathValue = (c: Context<Api>, name: string): string => c.req.param(name)!;
 
-export const contextOf = (c: Context<Api>): QueryContext =>
-  openContext(c.req.raw, c.env, c.var.caller, LIMITS.largestResultBytes);
+export const contextOf = (c: Context<Api>): QueryContext => openContext(c, c.var.caller, LIMITS.largestResultBytes);

@@ -54,7 +54,7 @@ const spansReplySchema = z.object({
 async function storeOf(c: Context<Api>): Promise<Store> {
   demand(c.var.caller.role, "send traces");
   const { store } = await openGrownStore(c.env, c.var.caller.project);
-  return store;
+  return { ...store, memory: c.var.memory };
 }
 
 const storing = <Schema extends z.ZodType<BatchReply>>(
@@ -66,7 +66,10 @@ const storing = <Schema extends z.ZodType<BatchReply>>(
     422: { description: "Every record was rejected.", content: json(reply) },
   },
   async handle(c) {
-    const result: BatchReply = await ingest(await storeOf(c), await readBody(c.req.raw, LIMITS.postBytes));
+    const result: BatchReply = await ingest(
+      await storeOf(c),
+      await readBody(c.req.raw, LIMITS.postBytes, c.var.memory),
+    );
     return c.json(result, result.accepted === 0 && result.rejected.length > 0 ? 422 : 200);
   },
 });

@@ -78,6 +78,7 @@ export async function filePart(
     const bodies = Object.entries(await exporter.record(step)).filter(([name]) => BODY_FIELD.test(name));
     const view = await viewer.forFile(step);
     text += await write.step({ ...view, step_count: stepCount }, Object.fromEntries(bodies));
+    store.memory.need("exportText", text.length);
     budget.spend(WORK_PER_BYTE * (step.size ?? 0));
     index++;
   }

@@ -85,18 +85,20 @@ export async function exportTrace(
   if (from && !belongsTo(from, scopeOf(at.lastStep))) throw invalidCursor("is not of this trace's export");
 
   const lines: string[] = [];
-  let room = Math.min(args.max_bytes ?? PART_BYTES, PART_BYTES);
+  const mostBytes = Math.min(args.max_bytes ?? PART_BYTES, PART_BYTES);
+  let bytes = 0;
   let cursor: string | null = null;
   for await (const { type, record, next } of recordsOf(context, trace, at)) {
     const line = JSON.stringify({ type, trace_id, ...record });
-    room -= byteLength(line) + 1;
+    bytes += byteLength(line) + 1;
     // A part has at least one record, so that asking again always gets further.
-    if (lines.length > 0 && (room < 0 || context.budget.isSpent(context.store))) {
+    if (lines.length > 0 && (bytes > mostBytes || context.budget.isSpent(context.store))) {
       // The step is found again by its id alone, so its index does not matter.
       const steps = at.lastStep === undefined ? [] : [{ index: 0, id: at.lastStep }];
       cursor = writeCursor(scopeOf(at.lastStep), { traceId: trace_id, steps }, [at.packs, at.events]);
       break;
     }
+    context.store.memory.need("exportText", bytes);
     lines.push(line);
     at = next;
   }

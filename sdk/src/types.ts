@@ -41,7 +41,10 @@ export interface TraceOptions extends AgentOptions {
   timeout?: number;
   /** Runs on each string value before upload. If it throws, the content is withheld. */
   redact?: Redact;
-  /** Called for each loss, and once in an outage when records are kept for later. By default the first is a console warning. */
+  /**
+   * Called for each loss, for each warning of the service's, and once in an outage when records are kept for later.
+   * By default the first of each kind is a console warning.
+   */
   onError?: (error: Error) => void;
 }
 

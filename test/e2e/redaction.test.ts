@@ -54,7 +54,7 @@ test("no part of a record carries a secret, the agent still gets it, and all oth
 
 test("a step with nothing to redact keeps its wire fidelity, and one sent ahead learns of its response's redaction", async () => {
   const slowly = async () => (
-    await new Promise((done) => setTimeout(done, 1200)),
+    await new Promise((done) => setTimeout(done, 3200)),
     new Response(said(assistant(SECRET)))
   );
   for (const [fetch, fidelity] of [

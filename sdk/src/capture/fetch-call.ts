@@ -2,7 +2,8 @@
 import { describeError, OMITTED_AS_OPAQUE } from "../core/json.ts";
 import type { Outcome, StepRecord } from "../core/wire.ts";
 import { deferred } from "../delivery/deferred.ts";
-import { SLOW_CALL_MS } from "../delivery/limits.ts";
+import { MAX_SEND_AHEAD_MS, MIN_SEND_AHEAD_MS, UNREAD_STREAM_MS } from "../delivery/limits.ts";
+import { waitAtMost } from "../delivery/wait.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
 import { copyRequest, type FetchInput } from "./request-copy.ts";
 import { type ResponseTap, tapResponse } from "./response-tap.ts";
@@ -26,12 +27,13 @@ export function beginFetchCall(
   input: FetchInput,
   init: RequestInit | undefined,
 ): (inner: typeof fetch) => Promise<Response> {
-  const requestFields = { ...recorder.stampRecord("step_id"), ...labels };
+  const requestFields = { ...labels, ...recorder.stampRecord("step_id") };
   const { initToSend, copiedBody } = copyRequest(input, init, recorder.noteLost);
   const ending = deferred<Partial<StepRecord>>();
   let responseFields: Partial<StepRecord> | undefined;
   let tap: ResponseTap | undefined;
   let mustReadToEnd = false;
+  let isSentAhead = false;
   let delivery: Promise<void> | undefined;
 
   /** Only the first call counts. */
@@ -54,16 +56,19 @@ export function beginFetchCall(
   }
 
   /** Stores the request of a slow call, so that the step exists even if the host dies before the response ends. */
-  async function sendRequestAhead(): Promise<void> {
-    readToEnd();
-    const request = await copiedBody;
+  async function sendAhead(): Promise<void> {
+    if (isSentAhead) return;
+    isSentAhead = true;
+    // A body that is a stream may itself be what has stalled.
+    const request = await waitAtMost(UNREAD_STREAM_MS, Promise.resolve(copiedBody));
     if (!request) return;
-    await recorder.deliverEntry({ listName: "steps", wireFields: { ...requestFields }, request, isAuxiliary: true });
+    void recorder.deliverEntry({ listName: "steps", wireFields: { ...requestFields }, request, isAuxiliary: true });
   }
 
   async function queueWhenEnded(): Promise<void> {
     const endFields = await ending.promise;
-    clearTimeout(slowCallTimer);
+    timers.forEach(clearTimeout);
+    recorder.slowestCallMs = Math.max(recorder.slowestCallMs, Date.now() - requestFields.started_at);
     const request = await copiedBody;
     if (request) {
       const wireFields = { ...requestFields, ...responseFields, ...endFields };
@@ -72,8 +77,9 @@ export function beginFetchCall(
     recorder.openCalls.delete(call);
   }
 
-  const slowCallTimer = setTimeout(() => void sendRequestAhead(), SLOW_CALL_MS);
-  const call: OpenCall = { lastActivityAt: Date.now(), whenQueued: queueWhenEnded(), readToEnd };
+  const sendAheadMs = Math.min(Math.max(2 * recorder.slowestCallMs, MIN_SEND_AHEAD_MS), MAX_SEND_AHEAD_MS);
+  const timers = [setTimeout(readToEnd, UNREAD_STREAM_MS), setTimeout(() => void sendAhead(), sendAheadMs)];
+  const call: OpenCall = { lastActivityAt: Date.now(), whenQueued: queueWhenEnded(), readToEnd, sendAhead };
   recorder.openCalls.add(call);
   recorder.keepHostAlive(call.whenQueued.then(() => delivery));
 

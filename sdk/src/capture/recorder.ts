@@ -17,15 +17,19 @@ export interface OpenCall {
   whenQueued: Promise<unknown>;
   /** Reads the rest of the response without waiting for the caller. */
   readToEnd?(): void;
+  /** Queues the request by itself, if that has not been done. */
+  sendAhead?(): Promise<void>;
 }
 
 /** What a trace and its children share, and capture's only way to delivery. */
 export interface Recorder {
   openCalls: Set<OpenCall>;
+  /** How long the slowest model call so far took. */
+  slowestCallMs: number;
   /** A new record's id, under the name `idField`, and its place in the trace. */
   stampRecord(idField: "id" | "step_id"): { seq: number; started_at: number };
-  /** Queues a record, to leave within `delayMs`. Resolves when the host has no more reason to wait. */
-  deliverEntry(entry: Entry, delayMs?: number): Promise<void>;
+  /** Queues a record. Resolves when the host has no more reason to wait. */
+  deliverEntry(entry: Entry): Promise<void>;
   /** Reports a record that could not be made. */
   noteLost(this: void, error: unknown): void;
   /** Asks the host to live until `work` is done. */
@@ -42,9 +46,9 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
   const transport = options.transport ?? plainGlobalFetch();
   const upload = createUpload(url.replace(/\/*$/, "/v1/steps"), serviceKey(options), transport);
   const ledger = createLedger(warn);
-  const outbox = createOutbox(traceId, upload, ledger, timeout);
-  const redactor = options.redact && createRedactor(options.redact);
   const openCalls = new Set<OpenCall>();
+  const outbox = createOutbox(traceId, upload, ledger, timeout, () => openCalls.size > 0);
+  const redactor = options.redact && createRedactor(options.redact);
   let lastSeq = 0;
   let lastStartedAt = 0;
 
@@ -52,7 +56,7 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
 
   function noteLost(error: unknown): void {
     ledger.noteLost(error);
-    void outbox.sendWithin(0);
+    void outbox.sendSoon();
   }
 
   async function waitUntilQueuedOrSilent(call: OpenCall): Promise<void> {
@@ -62,6 +66,7 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
 
   return {
     openCalls,
+    slowestCallMs: 0,
 
     stampRecord(idField) {
       // Neither value may go backwards. Counting in microseconds also orders the records that two trace objects make
@@ -71,10 +76,10 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
       return { [idField]: crypto.randomUUID().slice(-12), seq: lastSeq, started_at: lastStartedAt };
     },
 
-    deliverEntry(entry, delayMs = 0) {
+    deliverEntry(entry) {
       if (redactor) redactEntry(entry, redactor);
       outbox.enqueueEntry(entry);
-      return outbox.sendWithin(delayMs);
+      return outbox.sendSoon();
     },
 
     noteLost,
@@ -99,9 +104,11 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
       const calls = [...openCalls];
       for (const call of calls) call.readToEnd?.();
       for (const call of calls) await waitUntilQueuedOrSilent(call);
-      const pending = calls.filter((call) => openCalls.has(call)).length;
+      const stalled = calls.filter((call) => openCalls.has(call));
+      // The host may end as soon as it has flushed.
+      for (const call of stalled) await call.sendAhead?.();
       await outbox.flushWaiting();
-      return { ...ledger.takeCounts(), ...(pending && { pending }) };
+      return { ...ledger.takeCounts(), ...(stalled.length && { pending: stalled.length }) };
     },
   };
 }

@@ -23,20 +23,24 @@ export function serviceKey(options: TraceOptions): string {
   return (options.key ?? environment("CTXTRAIL_KEY")).replace(/[^ -~]/g, "");
 }
 
-/** Gives the function that tells `onError` of each loss. With no `onError`, it tells the console of the first. */
+/**
+ * Gives the function that tells `onError` of each loss. With no `onError`, it tells the console of the first of each
+ * kind, so that a delay does not hide a later loss. A reason's kind is what comes before its first colon.
+ */
 export function createWarner({ onError }: TraceOptions): (reason: string) => void {
-  let hasWarned = false;
+  const shownKinds = new Set<string | undefined>();
 
   // This is async so that one `catch` covers a handler that throws and a handler that rejects.
-  async function tell(message: string): Promise<void> {
+  async function tell(reason: string): Promise<void> {
+    const message = `ctxtrail: ${reason}`;
     if (onError) return onError(new Error(message));
-    if (hasWarned) return;
-    hasWarned = true;
-    console.warn(message);
+    const [kind] = reason.split(":");
+    if (!shownKinds.has(kind)) console.warn(message);
+    shownKinds.add(kind);
   }
 
   return (reason) => {
-    tell(`ctxtrail: ${reason}`).catch(() => {
+    tell(reason).catch(() => {
       // A failing error handler has nowhere left to report to.
     });
   };

@@ -1,7 +1,6 @@
 import { describeError, isOpaque, jsonCopy, OMITTED_AS_OPAQUE } from "../core/json.ts";
 import type { ToolCallRecord } from "../core/wire.ts";
 import { deferred } from "../delivery/deferred.ts";
-import { TOOL_RECORD_DELAY_MS } from "../delivery/limits.ts";
 import type { AnyFunction, HostGlobals, ToolContext } from "../foreign-types.ts";
 import type { OpenCall, Recorder } from "./recorder.ts";
 
@@ -27,7 +26,7 @@ function beginRun(recorder: Recorder, agent: string | undefined, name: string, a
     recorder.openCalls.delete(run);
     const delivered = recorder.tryCapture(() => {
       const wireFields = { ...startFields, ...readEnding(), ended_at: Date.now() };
-      return recorder.deliverEntry({ listName: "tool_calls", wireFields }, TOOL_RECORD_DELAY_MS);
+      return recorder.deliverEntry({ listName: "tool_calls", wireFields });
     });
     delivery.resolve(delivered);
   };

@@ -15,6 +15,8 @@ export interface Ledger {
   noteLost(error: unknown, entry?: Entry): void;
   /** Warns, once in an outage, that records are kept for later. A flush gives how many it leaves, and they count as failed. */
   noteDelay(reason: string, leftByFlush?: number): void;
+  /** Passes on a warning of the service's, once. */
+  noteWarning(this: void, warning: string): void;
   /** Gives the counts, and starts them again from zero. */
   takeCounts(): FlushResult;
 }
@@ -22,6 +24,7 @@ export interface Ledger {
 export function createLedger(warn: (message: string) => void): Ledger {
   let sinceFlush: FlushResult = { sent: 0, failed: 0 };
   let hasWarnedOfDelay = false;
+  const shownWarnings = new Set<string>();
 
   function listError(message: string): void {
     sinceFlush.errors = [...new Set(sinceFlush.errors).add(message)].slice(0, MAX_LISTED_ERRORS);
@@ -56,6 +59,11 @@ export function createLedger(warn: (message: string) => void): Ledger {
       if (leftByFlush) listError(message);
       if (!hasWarnedOfDelay) warn(message);
       hasWarnedOfDelay = true;
+    },
+
+    noteWarning(warning) {
+      if (!shownWarnings.has(warning)) warn(`the service warns: ${warning}`);
+      shownWarnings.add(warning);
     },
 
     takeCounts() {

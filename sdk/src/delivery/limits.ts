@@ -2,14 +2,24 @@
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
 
-/** A call that takes longer than this has its request sent ahead, in case the host dies before the response ends. */
-export const SLOW_CALL_MS = 1000;
+/** After this long a stream is read without waiting for its caller, who may never read it. */
+export const UNREAD_STREAM_MS = 1000;
 
 /**
- * How long a tool's record waits for another record to leave with. The next request repeats the tool's result, and in
- * the same gzip stream the repeat costs almost nothing.
+ * A call that takes twice as long as any before it has its request sent ahead, in case the host dies before the response
+ * ends. That costs a post, so it must be rare for a model that is always slow. These are the bounds of the wait.
  */
-export const TOOL_RECORD_DELAY_MS = 1000;
+export const MIN_SEND_AHEAD_MS = 3000;
+export const MAX_SEND_AHEAD_MS = 15_000;
+
+/**
+ * A tool's record or a tag is a rider: it waits for a step to leave with. That saves a post, and the step's request repeats
+ * the tool's result, which in the same gzip stream costs almost nothing. It waits this long for another call to begin.
+ */
+export const RIDER_WAIT_MS = 1000;
+
+/** The longest that a rider waits while calls are in progress. A model call has been sent ahead by then. */
+export const MAX_RIDER_WAIT_MS = 20_000;
 
 /** How many recent requests a new one is compared with. */
 export const MAX_BASES = 3;

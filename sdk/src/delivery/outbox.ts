@@ -5,6 +5,7 @@ import type { Ledger } from "./ledger.ts";
 import { LARGE_RESPONSE_BYTES, MAX_KEEP_MS, MAX_PAUSE_MS, MAX_POST_CHARACTERS, MAX_WAITING_TRACES } from "./limits.ts";
 import { shares } from "./process-share.ts";
 import { createQueue } from "./queue.ts";
+import { waitForStepMs } from "./riders.ts";
 import { createSender } from "./sender.ts";
 import type { PostResult, Upload } from "./upload.ts";
 import { letProcessExit, waitAtMost } from "./wait.ts";
@@ -16,8 +17,8 @@ const withJitter = (ms: number): number => ms * (1 + Math.random());
 
 export interface Outbox {
   enqueueEntry(entry: Entry): void;
-  /** Has what is waiting leave within `delayMs`. Resolves when all of it is stored, lost or left to the background. */
-  sendWithin(delayMs: number): Promise<void>;
+  /** Has what is waiting leave when it is due. Resolves when all of it is stored, lost or left to the background. */
+  sendSoon(): Promise<void>;
   /** Sends what is waiting now. Gives up when none of that has been settled for a whole timeout. */
   flushWaiting(): Promise<void>;
 }
@@ -28,7 +29,13 @@ export interface Outbox {
  * A record or a flush sets a deadline, one timeout away. Until then a failed post is soon tried again, and the host is
  * kept waiting. After that, what is left is tried in the background, ever more rarely, for as long as the host lives.
  */
-export function createOutbox(traceId: string, upload: Upload, ledger: Ledger, timeout: number): Outbox {
+export function createOutbox(
+  traceId: string,
+  upload: Upload,
+  ledger: Ledger,
+  timeout: number,
+  hasOpenCalls: () => boolean,
+): Outbox {
   const queue = createQueue();
   const { waitingEntries } = queue;
   const sender = createSender(traceId, upload, queue, ledger);
@@ -63,10 +70,9 @@ export function createOutbox(traceId: string, upload: Upload, ledger: Ledger, ti
     waitingEntries.add(entry);
   }
 
-  function sendWithin(delayMs: number): Promise<void> {
+  function sendSoon(): Promise<void> {
     extendDeadline();
-    // What can wait leaves with the post that is already scheduled.
-    if (!delayMs || !hostWait) setTimer(delayMs);
+    setTimer(0);
     hostWait ??= deferred();
     return hostWait.promise;
   }
@@ -102,7 +108,14 @@ export function createOutbox(traceId: string, upload: Upload, ledger: Ledger, ti
 
   function setTimer(delayMs: number): void {
     clearTimeout(timer);
-    timer = setTimeout(startTurn, delayMs);
+    timer = setTimeout(startTurnIfDue, delayMs);
+  }
+
+  function startTurnIfDue(): void {
+    const isUrgent = failures || waitingFlushes || sender.hasGap();
+    const waitMs = isUrgent ? 0 : waitForStepMs([...waitingEntries], hasOpenCalls());
+    if (waitMs > 0) setTimer(waitMs);
+    else startTurn();
   }
 
   function startTurn(): void {
@@ -121,7 +134,7 @@ export function createOutbox(traceId: string, upload: Upload, ledger: Ledger, ti
     // A flush does not sit through one refusal after another.
     const isOver = Math.max(Date.now(), retryAt) >= deadline || (isRefused && waitingFlushes);
     if (failures && isOver) leaveToBackground();
-    else startTurn();
+    else startTurnIfDue();
   }
 
   async function postWhenAllowed(): Promise<PostResult> {
@@ -190,5 +203,5 @@ export function createOutbox(traceId: string, upload: Upload, ledger: Ledger, ti
     hostWait = undefined;
   }
 
-  return { enqueueEntry, sendWithin, flushWaiting };
+  return { enqueueEntry, sendSoon, flushWaiting };
 }

@@ -66,7 +66,8 @@ export function createSender(traceId: string, upload: Upload, queue: Queue, ledg
       if (postedGap) entries.push(postedGap);
 
       const { json, entriesByPath } = await makeBatch(entries, traceId, lastStored, loseEntry);
-      const result = entriesByPath.size ? await upload(json, timeoutMs) : { rejected: [] };
+      const result: PostResult = entriesByPath.size ? await upload(json, timeoutMs) : { rejected: [] };
+      result.serviceWarnings?.forEach(ledger.noteWarning);
       for (const [path, entry] of entriesByPath) {
         const rejection = result.rejected?.find((each) => each.path === path);
         if (entry.compactRequest && (rejection || !result.rejected)) entry.compactRequest.isOnService = false;

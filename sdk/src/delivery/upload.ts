@@ -9,6 +9,8 @@ import { waitAtMost } from "./wait.ts";
 export interface PostResult {
   /** The service read the post, and stored every record but these. */
   rejected?: Rejection[];
+  /** What the service ignored in the records that it stored. */
+  serviceWarnings?: string[];
   /** Why the service stored nothing. */
   failureReason?: string;
   /** Whether the same post would fail again, as it does with a wrong key. */
@@ -41,17 +43,18 @@ async function readReply(response: Response): Promise<PostResult> {
     reply = JSON.parse(text) as UploadReply;
     // The service answers 422 when it has rejected records. The shape is checked because a wrong URL can answer 200 too.
     if ((status < 300 || status === 422) && reply.rejected?.every((each) => each.path)) {
-      return { rejected: reply.rejected };
+      return { rejected: reply.rejected, serviceWarnings: reply.warnings?.map(String) };
     }
   } catch {
     // The reply is not the service's, so its status is all that can be told.
   }
   // The header holds either a number of seconds or a date.
   const retryAfter = headers.get("retry-after") ?? "";
+  // Only a server's error, a timeout or a rate limit can pass. A proxy gives those in words of its own, at the right URL.
+  const isRefused = status < 500 && status !== 408 && status !== 429;
   return {
-    failureReason: `the service answered ${status}: ${reply?.error?.message ?? "check the url"}`,
-    // Only a server's error, a timeout or a rate limit can pass.
-    isRefused: status < 500 && status !== 408 && status !== 429,
+    failureReason: `the service answered ${status}: ${reply?.error?.message ?? (isRefused ? "check the url" : "it is busy or down")}`,
+    isRefused,
     retryAfterMs: Number(retryAfter) * 1000 || Date.parse(retryAfter) - Date.now() || 0,
   };
 }

@@ -26,6 +26,8 @@ export const LIMITS = {
   idLength: 200,
   metadataKeys: 100,
   metadataValueLength: 1000,
+  /** Of one key, beside its first. A trace is found by each, and statistics tell them apart. */
+  laterMetadataValues: 10,
   resultBytes: 50_000,
   smallestResultBytes: 500,
   /** The largest page that the HTTP routes give. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 
 const SPELLING =
   /^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[t ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? *(?:z|utc|gmt)?([+-]\d\d(?::?\d\d)?)?)?$/i;
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const YEAR_10000 = 253_402_300_800_000;
 
 /** Milliseconds since 1970, or NaN. `Date.parse` alone would guess at 01/02/2026 and accept 31 February. */
@@ -27,6 +27,29 @@ export function readTime(value: string | number, context: z.RefinementCtx, endOf
   const time = parseTime(value, endOfDay);
   if (!(time >= 0 && time < YEAR_10000)) {
     context.addIssue("is not a time; write the year first, as in 2026-12-25 or 2026-12-25T09:00:00Z");
+  }
+  return time;
+}
+
+const DURATION = /^(\d{1,6}(?:\.\d{1,3})?) ?([a-z]+)(?: ago)?$/i;
+const UNITS: [RegExp, number][] = [
+  [/^(s|secs?|seconds?)$/i, 1000],
+  // A capital M is as likely to mean months.
+  [/^(m|[Mm]ins?|[Mm]inutes?|MINS?|MINUTES?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/i, 3_600_000],
+  [/^(d|days?)$/i, DAY_MS],
+  [/^(w|weeks?)$/i, 7 * DAY_MS],
+];
+
+/** As `readTime`, for an end of a period. That can also be a duration, which counts back from now. */
+export function readPeriodEnd(value: string, context: z.RefinementCtx, endOfDay: boolean): number {
+  const [, amount, unit = ""] = DURATION.exec(value.trim()) ?? [];
+  const [, unitMs] = UNITS.find(([spelling]) => spelling.test(unit)) ?? [];
+  const time = unitMs ? Math.max(0, Math.round(Date.now() - Number(amount) * unitMs)) : parseTime(value, endOfDay);
+  if (!(time >= 0 && time < YEAR_10000)) {
+    context.addIssue(
+      "is not a time; write the year first, as in 2026-12-25 or 2026-12-25T09:00:00Z, or give a duration in s, m, h, d or w, as in 7d",
+    );
   }
   return time;
 }

@@ -7,6 +7,7 @@ import { judgeCache } from "./cache/verdict.ts";
 import { type ContextBlock, isInstruction } from "./context/context.ts";
 import { inheritsSetup, sentIndexOf, withoutCleared } from "./context/effective.ts";
 import { isAssistant, isUserText } from "./context/turns.ts";
+import { metadataValuesOf } from "./facts/step-metadata.ts";
 import { toolRetryKey } from "./findings/detectors/errors.ts";
 import { tagsPresent } from "./findings/detectors/evictions.ts";
 import { recentTurns } from "./findings/detectors/loops.ts";
@@ -15,6 +16,8 @@ import type { StepFacts } from "./findings/step-facts.ts";
 import type { FollowedTask } from "./harm/follow-task.ts";
 import type { Parent } from "./lineage/parent.ts";
 import { extendsHeldHistory, isSameConversation } from "./lineage/relation.ts";
+import { promptKeysOf } from "./prompts/prompt.ts";
+import { sessionPrefixOf } from "./prompts/session-prefix.ts";
 import { lossesOf } from "./quality/losses.ts";
 import { describeStep, previewOf, resultPreviewsOf, type StepInput, unlessEmpty } from "./summary/describe-step.ts";
 import { hasFailed } from "./summary/step-state.ts";
@@ -89,6 +92,23 @@ function placeOf({
     userText: previewOf(question),
     newInstructions: entering.some(isInstruction) || undefined,
   };
+}
+
+/** What a step's summary keeps of its prompt. */
+function promptOf(
+  step: Pick<StepSummary, "setupKey" | "usage" | "state">,
+  { metadata }: StepInput,
+  { context, parent }: Surroundings,
+  tariff: Tariff,
+): Pick<StepSummary, "prompt" | "sessionPrefix"> {
+  if (!context) return {};
+  // Folding slots is slow, and most steps have their parent's prompt, or leave it with the provider.
+  const isHeld = extendsHeldHistory(parent) && inheritsSetup(context, "instructions");
+  if (parent && (isHeld || parent.summary.setupKey === step.setupKey)) return { prompt: parent.summary.prompt };
+  const values = metadataValuesOf(metadata);
+  const prefix = parent ? undefined : sessionPrefixOf(context, step, values);
+  const dollars = prefix && missCost(prefix.tokens, step.usage.prompt ?? 0, Boolean(step.usage.cacheWrite), tariff);
+  return { prompt: promptKeysOf(context, values), sessionPrefix: prefix && { ...prefix, dollars } };
 }
 
 /** A tool that threw has no result to compare, and that leaves nothing unchecked. */
@@ -169,6 +189,8 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     ...described,
     ...priceOf(described.usage, tariff),
     ...placeOf(around),
+    ...promptOf(described, input, around, tariff),
+    metadata: around.history.metadata.describe(input.metadata),
     ...resultsOf(known, input),
     shares: sharesOf([...heldReply, ...seen], tags, heldShares(around)),
     tags: unlessEmpty(tagsPresent(known)),

@@ -1,33 +1,28 @@
 // Works out what a post's records add to one trace, given what it already holds.
+import { boundedMetadata } from "../analysis/facts/step-metadata.ts";
 import { ServiceError } from "../errors.ts";
-import { asText, present } from "../formats/json.ts";
+import { present } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import type { TraceChange } from "../store/commit.ts";
 import type { RequestHeader } from "../store/entries.ts";
 import type { TraceState } from "../store/trace-state.ts";
-import { EVERY_TRACE, type Label } from "../store/labels.ts";
+import { EVERY_TRACE, type Label, namedLabel, termOf } from "../store/labels.ts";
 import { PackWriter } from "../store/pack-writer.ts";
 import { isEarlier, type StepOrder, type StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
-import { clip, formatNumber, quote } from "../text.ts";
+import { formatNumber, quote } from "../text.ts";
 import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingEvent, IncomingRecord, IncomingStep, WholeRequest } from "./incoming.ts";
 import { RequestEncoder, whole } from "./request-encoder.ts";
 import { type CheckAllowance, StoredStepCheck } from "./stored-step-check.ts";
 
-/** The step keeps its metadata whole. Only the copy that traces are listed by is bounded. */
 function labelsOf({ agent, header }: IncomingStep): Label[] {
-  const metadata = Object.entries(header.metadata ?? {})
-    .slice(0, LIMITS.metadataKeys)
-    .map(([key, value]): Label => {
-      const text = asText(value);
-      const short = text.length > LIMITS.metadataValueLength ? clip(text, LIMITS.metadataValueLength) : value;
-      return { kind: "metadata", key: clip(key, LIMITS.idLength), value: short };
-    });
-  if (agent === undefined) return metadata;
+  const labels = boundedMetadata(header.metadata).map(([key, value]): Label => ({ kind: "metadata", key, value }));
+  if (header.agent_version !== undefined) labels.push(namedLabel("version", header.agent_version));
+  if (agent === undefined) return labels;
   return [
     { kind: "agent", key: agent, value: { version: header.agent_version, parent: header.parent_agent } },
-    ...metadata,
+    ...labels,
   ];
 }
 
@@ -51,6 +46,8 @@ export class TracePlan {
   readonly #mended = new Set<string>();
   readonly #events: Set<string>;
   readonly #labels = new Map<string, Label & { from: StepOrder }>();
+  /** For each metadata key, its values by their terms. */
+  readonly #values = new Map<string, Map<string, Label>>();
   readonly #change: TraceChange;
 
   constructor(store: Store, state: TraceState, now: number, limits: PostLimits) {
@@ -67,6 +64,7 @@ export class TracePlan {
       completions: [],
       events: [],
       labels: [],
+      values: [],
       changedFrom: Infinity,
     };
   }
@@ -85,6 +83,9 @@ export class TracePlan {
     const isNewTrace = change.trace.revision === 0;
     const fixedLabels: Label[] = [EVERY_TRACE, { kind: "id", key: "", value: change.trace.trace_id }];
     change.labels = [...(isNewTrace ? fixedLabels : []), ...this.#labels.values()];
+    // The only value that a new trace has for a key is its first.
+    const mayBeLater = [...this.#values.values()].filter((values) => !isNewTrace || values.size > 1);
+    change.values = mayBeLater.flatMap((values) => [...values.values()]);
     return change.packs.length > 0 ? change : undefined;
   }
 
@@ -203,7 +204,14 @@ export class TracePlan {
       const name = `${label.kind} ${label.key}`;
       const other = this.#labels.get(name);
       if (!other || isEarlier(row, other.from)) this.#labels.set(name, { ...label, from: row });
+      if (label.kind === "metadata") this.#noteValue({ ...label, kind: "value" });
     }
+  }
+
+  #noteValue(label: Label): void {
+    const values = this.#values.get(label.key) ?? new Map<string, Label>();
+    if (values.size <= LIMITS.laterMetadataValues) values.set(termOf(label), label);
+    this.#values.set(label.key, values);
   }
 
   #addEvent(event: IncomingEvent): void {

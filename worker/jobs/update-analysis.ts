@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { TraceAnalyser } from "../analysis/analyse-trace.ts";
 import type { Tags } from "../analysis/context/tags.ts";
+import { factsOf } from "../analysis/facts/facts.ts";
 import { findingsOf } from "../analysis/findings/fold.ts";
 import { qualityOf } from "../analysis/quality/assess-step.ts";
 import { healthOf } from "../analysis/quality/health.ts";
@@ -92,6 +93,7 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
     version: analysisVersionOf(store),
     totals: totalsOf(analysis),
     health,
+    facts: factsOf(summaries, findings),
     unchangedSteps: unchanged.length,
     finished,
   });

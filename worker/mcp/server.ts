@@ -7,8 +7,9 @@ import { listResources, readResource, RESOURCE_TEMPLATES } from "./resources.ts"
 import { callTool, describeTool } from "./tool.ts";
 
 const INSTRUCTIONS = `ctxtrail holds the exact input of every model call that an agent made. A trace is a run, and a step is one call, counted from 0.
+For the project as a whole, each of these is one call: list_problems for the top problems and their cost; get_project_stats by version to see whether a release made things worse, or by metadata.KEY for which customer costs most; list_prompt_versions for which prompt changed, when and how.
 To debug a run:
-1. list_traces finds it, by id, metadata value, agent or time.
+1. list_traces finds it, by id, metadata value, agent, problem or time.
 2. explain_trace names what went wrong and at which step, and the calls to make next. get_trace shows the run at a glance.
 3. diff_step_contexts shows what changed at that step, and get_step_context what the model saw. search_context follows a text through the run.
 To compare a good run with a bad one, use diff_traces. For cost, get_token_accounting and analyze_prompt_cache. Across agents, get_fleet_health.

@@ -6,6 +6,9 @@ import { getTokenAccountingQuery } from "./cost/get-token-accounting.ts";
 import { checkTraceQuery } from "./findings/check-trace.ts";
 import { explainTraceQuery } from "./findings/explain-trace.ts";
 import { findContextAnomaliesQuery } from "./findings/find-context-anomalies.ts";
+import { getProjectStatsQuery } from "./project/get-project-stats.ts";
+import { listProblemsQuery } from "./project/list-problems.ts";
+import { listPromptVersionsQuery } from "./project/list-prompt-versions.ts";
 import { assessContextQuery } from "./quality/assess-context.ts";
 import { getFleetHealthQuery } from "./quality/get-fleet-health.ts";
 import { planEvictionQuery } from "./quality/plan-eviction.ts";
@@ -39,6 +42,9 @@ const DEFINITIONS = [
   assessContextQuery,
   planEvictionQuery,
   getFleetHealthQuery,
+  listProblemsQuery,
+  getProjectStatsQuery,
+  listPromptVersionsQuery,
 ] as const;
 
 export const QUERIES: readonly Query[] = DEFINITIONS;

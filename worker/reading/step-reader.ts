@@ -106,7 +106,8 @@ export class StepReader implements ContextSource {
 
   /** All that analysis takes of a step. */
   async input(step: StepRow): Promise<StepInput> {
-    const { url, mark, fidelity, partial, parent_agent, keeps_history } = await this.content.requestHeader(step);
+    const header = await this.content.requestHeader(step);
+    const { url, mark, metadata, fidelity, partial, agent_version, parent_agent, keeps_history } = header;
     const read = await this.context(step);
     const context = "reason" in read ? undefined : read;
     const { ending, reply } = await this.response(step);
@@ -115,6 +116,8 @@ export class StepReader implements ContextSource {
       ...rowFields(step),
       url,
       mark,
+      metadata,
+      version: agent_version,
       parentAgent: parent_agent,
       keepsHistory: keeps_history,
       redacted: fidelity === "redacted" || undefined,

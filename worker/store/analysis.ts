@@ -1,4 +1,5 @@
 // Keeps what analysis derived: totals on the trace's row, and its step summaries in pages.
+import type { TraceFacts } from "../analysis/facts/facts.ts";
 import type { AgentHealth } from "../analysis/quality/health.ts";
 import type { StepSummary } from "../analysis/summary/step-summary.ts";
 import type { TraceTotals } from "../analysis/summary/totals.ts";
@@ -6,6 +7,7 @@ import type { TraceAnalysis, TraceSummary } from "../analysis/summary/trace-summ
 import { LIMITS } from "../limits.ts";
 import { sweepOf } from "./analysis-chores.ts";
 import { compress, decompress } from "./compression.ts";
+import { factHoursOf, replaceFacts } from "./facts.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
 import { forRows, statement, type Statement } from "./statement.ts";
 import { databaseOf, ID_SPAN, type Store, transact } from "./store.ts";
@@ -98,6 +100,7 @@ export interface AnalysisResult extends TraceAnalysis {
   version: string;
   totals: TraceTotals;
   health: AgentHealth[];
+  facts: TraceFacts;
   /** How many of the summaries are already stored. */
   unchangedSteps: number;
   finished: boolean;
@@ -137,7 +140,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       rowsOf(trace, result),
       asRead,
     ),
-
+    ...replaceFacts(result.facts, trace, { sql: guard, parameters: { ...asRead, project: store.project } }),
     statement(
       `INSERT INTO labels (trace, kind, key, value, project, term, active_at)
        SELECT t.id, 'health', '""', :value, t.project, :term, ${ACTIVE_AT} FROM traces t WHERE ${unsaved}
@@ -161,7 +164,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       `UPDATE traces AS t SET changed_from = iif(revision = :revision, :changedFrom, unsaved_from),
          saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
          analysis_version = :version, has_anomalies = :hasAnomalies,
-         total_tokens = :totalTokens, total_cost_usd = :totalCost, health = :health
+         total_tokens = :totalTokens, total_cost_usd = :totalCost, health = :health, fact_hours = :factHours
        WHERE ${unsaved} RETURNING id`,
       {
         ...asRead,
@@ -171,6 +174,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
         totalTokens: totals.totalTokens,
         totalCost: totals.totalCost,
         health: JSON.stringify(result.health),
+        factHours: factHoursOf(result.facts),
       },
     ),
   ];

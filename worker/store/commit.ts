@@ -1,8 +1,9 @@
 // The one write of a post: objects to R2 first, then every row in one transaction.
 import pMap from "p-map";
+import { LIMITS } from "../limits.ts";
 import type { EntryRef } from "./entries.ts";
 import type { EventRow } from "./events.ts";
-import { type Label, termOf } from "./labels.ts";
+import { type Label, labelColumns } from "./labels.ts";
 import { nudgeAfterPost, SETTLING_MS } from "./nudges.ts";
 import { R2_CONCURRENCY } from "./pack-reader.ts";
 import type { SealedPack } from "./pack-writer.ts";
@@ -23,6 +24,8 @@ export interface TraceChange {
   events: EventRow[];
   /** `from` is the step that gave the value. */
   labels: (Label & { from?: StepOrder })[];
+  /** Every metadata value of its steps, as a label of kind `value`. Those that are their key's first are not stored. */
+  values: Label[];
   /** The time of the earliest step whose analysis this change can alter. */
   changedFrom: number;
 }
@@ -99,6 +102,13 @@ const UPSERT_LABELS = `INSERT INTO labels (trace, project, active_at, ${LABEL_FI
     (excluded.value, excluded.term, excluded.step_at, excluded.step_seq, excluded.step_id)
   WHERE (excluded.step_at, excluded.step_seq, excluded.step_id) < (step_at, step_seq, step_id)`;
 
+/** An exclamation mark is the character after a space, so it ends the range of one key's later values. */
+const INSERT_LATER_VALUES = `INSERT OR IGNORE INTO labels (trace, project, active_at, kind, key, value, term)
+  SELECT t.id, t.project, ${ACTIVE_AT}, ${fields("kind", "key", "value", "term")} FROM ${LIVE_TRACE}
+  CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'metadata' AND l.key = ${fields("first_key")} AND l.term <> ${fields("term")}
+  WHERE ${LIMITS.laterMetadataValues} > (
+    SELECT count(*) FROM labels v WHERE v.trace = t.id AND v.kind = 'value' AND v.key > l.key AND v.key < l.key || '!')`;
+
 /** Queues analysis, and `relist` if the labels hold an old time of last activity. */
 const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace, due_at)
   SELECT 'analyse', t.project, t.id, ${fields("dueAt")} FROM ${LIVE_TRACE}
@@ -124,11 +134,7 @@ function traceUpdateRow({ steps, mendedRequests, events, packs, changedFrom }: T
 }
 
 const labelRow = (label: TraceChange["labels"][number]): object => ({
-  kind: label.kind,
-  // JSON text, because D1 corrupts a lone surrogate in plain text.
-  key: JSON.stringify(label.key),
-  value: JSON.stringify(label.value),
-  term: termOf(label),
+  ...labelColumns(label),
   step_at: label.from?.started_at ?? 0,
   step_seq: label.from?.seq ?? 0,
   step_id: label.from?.step_id ?? "",
@@ -174,6 +180,9 @@ export async function commitChanges(
     events: forChanges(INSERT_EVENTS, (change) => change.events),
     updatedTraces: forChanges(UPDATE_TRACES, (change) => [traceUpdateRow(change, now)]),
     labels: forChanges(UPSERT_LABELS, (change) => change.labels.map(labelRow)),
+    values: forChanges(INSERT_LATER_VALUES, (change) =>
+      change.values.map((label) => ({ ...labelColumns(label), first_key: JSON.stringify(label.key) })),
+    ),
     chores: forChanges(ADD_CHORES, () => [{ dueAt: now + SETTLING_MS }]),
   });
   if (chores.some(({ task }) => task === "analyse")) await nudgeAfterPost(store, database);

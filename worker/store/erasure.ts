@@ -1,5 +1,6 @@
 // Erasure marks a trace first, which stops ingest and reading at once, and then deletes in chunks.
 import { sweepOf } from "./analysis-chores.ts";
+import { deleteFactsWhere } from "./facts.ts";
 import { fenceOf, holderOf, tombstoneOf } from "./homes.ts";
 import { statement } from "./statement.ts";
 import { ID_SPAN, type ProjectDatabase, type Store, transact, transactNamed, withBucket } from "./store.ts";
@@ -26,6 +27,8 @@ export async function markErased(store: Store, traceId: string): Promise<TraceRo
        WHERE project = :project AND trace_id = :traceId`,
       parameters,
     ),
+    // These go at once, because questions about the project do not look at the traces that they belong to.
+    facts: deleteFactsWhere("trace_id = :tombstone").map((sql) => statement(sql, parameters)),
     queue: statement(queuePurgeWhere("trace_id = :tombstone"), parameters),
     marked: statement("SELECT * FROM traces WHERE project = :project AND trace_id = :tombstone", parameters),
   });
@@ -39,7 +42,7 @@ export async function markExpired(database: ProjectDatabase, cutoff: number): Pr
     WHERE project = :project AND erased_at IS NULL AND received_at < :cutoff AND updated_at < :cutoff
     ORDER BY received_at, id LIMIT ${TRACES_AT_A_TIME})`;
   await transact(database, [
-    statement(queuePurgeWhere(isExpired), parameters),
+    ...[queuePurgeWhere(isExpired), ...deleteFactsWhere(isExpired)].map((sql) => statement(sql, parameters)),
     statement(`UPDATE traces SET trace_id = ${EXPIRED_ID}, erased_at = :now WHERE ${isExpired}`, parameters),
   ]);
 }

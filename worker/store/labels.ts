@@ -7,13 +7,25 @@ import { databaseOf, type ProjectDatabase, selectAll, type Store } from "./store
 import type { TraceRow } from "./traces.ts";
 
 export interface Label {
-  kind: "trace" | "id" | "agent" | "metadata" | "health";
+  /** `metadata` is a key's first value, and `value` a later one. */
+  kind: keyof typeof PREFIX;
   key: string;
   value: unknown;
 }
 
 /** A term begins with a character for its kind. Ids and metadata values share theirs, so that one scan finds both. */
-const PREFIX = { trace: "*", id: "v", metadata: "v", agent: "a", health: "h" } as const;
+const PREFIX = {
+  trace: "*",
+  id: "v",
+  metadata: "v",
+  value: "v",
+  agent: "a",
+  version: "r",
+  health: "h",
+  finding: "f",
+  problem: "p",
+  feedback: "s",
+} as const;
 /** A longer text is cut, and its hash added. */
 const TERM_LENGTH = 300;
 
@@ -26,6 +38,31 @@ export function termOf({ kind, key, value }: Label): string {
     .replaceAll("\0", " ");
   return PREFIX[kind] + (text.length > TERM_LENGTH ? text.slice(0, TERM_LENGTH).toWellFormed() + sha256(text) : text);
 }
+
+/** The column `key`. It is JSON text, because D1 corrupts a lone surrogate in plain text. */
+export function storedKeyOf(label: Label): string {
+  const key = JSON.stringify(label.key);
+  // A trace has several later values under one key.
+  return label.kind === "value" ? `${key} ${sha256(termOf(label)).slice(0, 8)}` : key;
+}
+
+/** A label's columns that are its own. */
+export const labelColumns = (label: Label): object => ({
+  kind: label.kind,
+  key: storedKeyOf(label),
+  value: JSON.stringify(label.value),
+  term: termOf(label),
+});
+
+/** A label of a kind that a trace can have several of. */
+export const namedLabel = (kind: "version" | "finding" | "problem" | "feedback", name: string): Label => ({
+  kind,
+  key: name,
+  value: name,
+});
+
+/** The kinds that a trace is known to have or lack only once it is analysed. */
+export const DERIVED_KINDS: Label["kind"][] = ["health", "version", "finding", "problem", "feedback"];
 
 /** The label that all traces have, by which they are listed when there is no filter. */
 export const EVERY_TRACE: Label = { kind: "trace", key: "", value: "" };

@@ -1,5 +1,5 @@
 // What a listing of traces is filtered by, and the SQL for that.
-import { type Label, termOf } from "./labels.ts";
+import { type Label, storedKeyOf, termOf } from "./labels.ts";
 import type { SqlParameters } from "./statement.ts";
 import type { ProjectDatabase } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
@@ -15,6 +15,8 @@ export interface ListFilter {
   /** The start of the trace's id. Letter case counts. */
   idPrefix?: string;
   since: number;
+  /** The latest time of the first step. */
+  startedBy?: number;
   /** Only traces after this position in the list. */
   after: ListPosition;
 }
@@ -50,12 +52,14 @@ function isLabel(alias: string, label: Label): SqlPart {
   const parameters = {
     [`${alias}_term`]: termOf(label),
     [`${alias}_kind`]: label.kind,
-    [`${alias}_key`]: JSON.stringify(label.key),
+    [`${alias}_key`]: storedKeyOf(label),
+    [`${alias}_later_key`]: storedKeyOf({ ...label, kind: "value" }),
   };
   const hasTerm = `${alias}.term = :${alias}_term`;
-  if (label.kind === "id") return { sql: `${hasTerm} AND ${alias}.kind IN ('id', 'metadata')`, parameters };
+  if (label.kind === "id") return { sql: `${hasTerm} AND ${alias}.kind IN ('id', 'metadata', 'value')`, parameters };
   if (label.kind !== "metadata") return { sql: `${hasTerm} AND ${alias}.kind = :${alias}_kind`, parameters };
-  return { sql: `${hasTerm} AND ${alias}.kind = 'metadata' AND ${alias}.key = :${alias}_key`, parameters };
+  const hasKey = `${alias}.kind IN ('metadata', 'value') AND ${alias}.key IN (:${alias}_key, :${alias}_later_key)`;
+  return { sql: `${hasTerm} AND ${hasKey}`, parameters };
 }
 
 /** No UTF-8 text holds the byte ff, so it ends the range. */

@@ -21,11 +21,16 @@ function pageQuery(database: ProjectDatabase, filter: ListFilter, limit: number,
   const [firstLabel = EVERY_TRACE, ...otherLabels] = filter.labels;
   const source = tracesWithLabel(firstLabel, filter.idPrefix);
   const checks = otherLabels.map(alsoHasLabel);
-  const parameters: SqlParameters = { ...periodParameters(filter, database), limit };
+  const parameters: SqlParameters = {
+    ...periodParameters(filter, database),
+    startedBy: filter.startedBy ?? null,
+    limit,
+  };
   for (const part of [source, ...checks]) Object.assign(parameters, part.parameters);
   return {
     sql: `SELECT ${["t.*", "l.active_at", ...extraColumns].join(", ")}
           FROM ${source.sql} AND l.active_at >= :since AND (l.active_at, l.trace) < (:afterTime, :afterTrace) AND ${VISIBLE}
+            AND (:startedBy IS NULL OR t.first_step_at <= :startedBy)
             ${checks.map((check) => check.sql).join(" ")}
           GROUP BY l.active_at, l.trace ORDER BY l.active_at DESC, l.trace DESC LIMIT :limit`,
     parameters,
@@ -105,7 +110,7 @@ async function searchIn(
 ): Promise<PartMatches> {
   // The text is normalised as a term is. Both are compared without their first character, which stands for the kind.
   const searched = termOf({ kind: "id", key: "", value: text }).slice(1);
-  const hitColumn = `EXISTS (SELECT 1 FROM labels v WHERE v.trace = l.trace AND v.kind IN ('id', 'metadata')
+  const hitColumn = `EXISTS (SELECT 1 FROM labels v WHERE v.trace = l.trace AND v.kind IN ('id', 'metadata', 'value')
                              AND instr(substr(v.term, 2), :searched) > 0) AS hit`;
   const page = pageQuery(database, filter, limit, [hitColumn]);
   // The last row of a full page comes back even if it is no match, since the search goes on from there.

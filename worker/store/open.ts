@@ -35,6 +35,7 @@ export function openStore(env: Env, project: ProjectSettings, calls = noCalls())
       project: project.name,
       index,
     })),
+    directory: openDirectory(env, calls),
     spread,
     unreachable: new Set(),
     bucket: env.CONTENT,

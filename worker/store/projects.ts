@@ -62,6 +62,7 @@ export async function closeProject(directory: Database, name: string): Promise<v
   await transact(directory, [
     statement("UPDATE projects SET deleted_at = :now WHERE name = :name", { now: Date.now(), name }),
     statement("DELETE FROM keys WHERE project = :name", { name }),
+    statement("DELETE FROM problem_states WHERE project = :name", { name }),
     statement("DELETE FROM members WHERE project = :name", { name }),
   ]);
 }

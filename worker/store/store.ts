@@ -31,6 +31,8 @@ export interface ProjectDatabase extends Database {
 export interface Store {
   project: string;
   databases: ProjectDatabase[];
+  /** The database that holds what is said of the project as a whole. */
+  directory: Database;
   /** Each number of databases that the project has had, in ascending order. */
   spread: number[];
   /** The bindings of the databases that failed, and that an answer about the whole project therefore leaves out. */

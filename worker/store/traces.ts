@@ -29,6 +29,7 @@ export interface TraceRow {
   total_cost_usd: number | null;
   health: string | null;
   listed: string | null;
+  fact_hours: string | null;
 }
 
 /**

@@ -21,11 +21,17 @@ interface Traits {
   breaksContinuity?: true;
   /** Makes one finding for each tool or tag that it concerns. */
   separateBy?: "tool" | "tag";
+  /** Set if it is a problem of its own for each tool, though one finding may take in several. */
+  concernsTool?: true;
+  /** What was paid for nothing, beside cached tokens that were billed again: its evidence's tokens, or the whole call. */
+  wastes?: "evidence" | "call";
   /** Set if it is advice about a whole run. It is always `info`, marks no step, and fails a check that names it. */
   isAdvice?: true;
 }
 
 interface CauseEntry extends Partial<Traits> {
+  /** What a list of problems calls it. */
+  title: string;
   remedy: Words;
 }
 
@@ -42,21 +48,25 @@ const CATALOGUE = {
     breaksContinuity: true,
     causes: {
       cut_on_entry: {
+        title: "A tool's result is cut before the model sees it",
         remedy:
           "Raise the limit that cuts this tool's output, or have the tool page or filter it and say so in its result.",
         separateBy: "tool",
       },
       announced_cut: {
+        title: "A tool's result says that it was cut",
         remedy:
           "If the model needs the rest, raise the limit or have the tool filter its output. Record the tool's calls to see what was cut.",
         separateBy: "tool",
       },
       cut_by_server: {
+        title: "The server cuts the input without saying so",
         remedy: "Raise the server's context length, such as Ollama's num_ctx, or send less.",
         persists: false,
         nextCall: showTokens,
       },
       cut_later: {
+        title: "Content is cut in later calls",
         remedy:
           "If the model still needs this content, exempt it from trimming or give the model a way to fetch it again.",
         comparesWithParent: true,
@@ -71,10 +81,12 @@ const CATALOGUE = {
     breaksContinuity: true,
     causes: {
       swapped: {
+        title: "Results are given to the wrong calls",
         remedy:
           "Match each result to its call by id, not by position or order of completion, and check any result cache.",
       },
       altered: {
+        title: "The model is given another result than the tool returned",
         remedy: "Check the code between the tool's return and the message that carries it, and any result cache.",
         separateBy: "tool",
       },
@@ -89,48 +101,63 @@ const CATALOGUE = {
     breaksContinuity: true,
     causes: {
       lost_instructions: {
+        title: "The system prompt goes missing",
         remedy: "Send the system prompt with every call, and keep it out of the history that is trimmed.",
       },
       lost_history: {
+        title: "Old turns leave the context",
         remedy: "If the model still needs these turns, keep them out of what is trimmed, or summarise them.",
       },
       lost_task: {
+        title: "The user's task leaves the context",
         remedy:
           "Keep the user's first message out of the history that is trimmed, or put the task into the system prompt.",
       },
       summary_lost_task: {
+        title: "A summary leaves out the user's task",
         remedy:
           "Keep the user's first message beside the summary, or have the summary start with the task and the user's rules. Keep the old history if summarising fails.",
       },
       summariser_lacked_task: {
+        title: "The summariser is not shown the user's task",
         remedy: "Give the summariser the whole history, or at least its first user message: its own input was trimmed.",
       },
       lost_at_handoff: {
+        title: "A handoff loses the user's task",
         remedy: "Let the handoff's filter pass the user's messages, or state the task in the handoff.",
       },
-      filtered_at_handoff: { remedy: "If the next agent needs these turns, let the handoff's filter pass them." },
+      filtered_at_handoff: {
+        title: "A handoff leaves turns out",
+        remedy: "If the next agent needs these turns, let the handoff's filter pass them.",
+      },
       history_reset: {
+        title: "A conversation starts empty",
         remedy:
           "Check that the history is saved before the handler ends, and loaded under the same id. If this is a new conversation, give it a trace of its own.",
       },
       reply_not_saved: {
+        title: "The model's replies are not saved",
         remedy:
           "Append each reply to the history, also when it is streamed, and wait for that write before the handler ends.",
       },
       lost_reasoning: {
+        title: "Reasoning is dropped inside a tool loop",
         remedy:
           "Send the reply's blocks back exactly as they came, with their reasoning and signatures, until the tool loop ends.",
       },
       overwritten_turn: {
+        title: "A concurrent message overwrites a turn",
         remedy: "Handle one message of a conversation at a time, or append turns instead of saving the whole history.",
       },
       retrieval_not_sent: {
+        title: "Retrieved text never reaches the model",
         remedy: "Check that the prompt is built from the variable that holds the retrieved text.",
         comparesWithParent: undefined,
         losesContent: undefined,
         separateBy: "tool",
       },
       part_not_sent: {
+        title: "Part of a tool's result never reaches the model",
         remedy:
           "Pass on every part of an MCP result: pictures as image parts, and its structured content where the text does not repeat it.",
         comparesWithParent: undefined,
@@ -138,19 +165,24 @@ const CATALOGUE = {
         separateBy: "tool",
       },
       cleared_by_provider: {
+        title: "The provider clears old content",
         remedy:
           "If the model still needs these results, raise the trigger of context editing, or exclude the tool from it.",
         comparesWithParent: undefined,
       },
       truncated_by_provider: {
+        title: "The provider drops old turns",
         remedy:
           "Trim or summarise the history yourself, so that you choose what goes. The oldest turn is often the task.",
         comparesWithParent: undefined,
       },
       result_not_sent: {
+        title: "A tool's result never reaches the model",
+        concernsTool: true,
         remedy: "Append every call and its result to the history that the next request is built from.",
       },
       compacted: {
+        title: "A summary replaces the history",
         remedy: "Check that the summary keeps the task, its constraints and the facts that later steps need.",
       },
     },
@@ -161,9 +193,11 @@ const CATALOGUE = {
     nextCall: showEvidence,
     causes: {
       unanswered_call: {
+        title: "A call is sent without its result",
         remedy: "Send a result for every call, an error included, and trim a call and its result together.",
       },
       unasked_result: {
+        title: "A result is sent without its call",
         remedy: "Keep the message that made the call, with the same id, and trim a call and its result together.",
       },
     },
@@ -174,9 +208,11 @@ const CATALOGUE = {
     nextCall: showEvidence,
     causes: {
       output_limit: {
+        title: "Replies stop at the token limit",
         remedy: "Raise the output token limit, ask for a shorter answer, or continue the reply in another call.",
       },
       input_limit: {
+        title: "The input is too long for the model",
         remedy: "Trim or summarise the context before the call, or use a model with a larger context window.",
         nextCall: showTokens,
       },
@@ -189,23 +225,47 @@ const CATALOGUE = {
     comparesWithParent: true,
     causes: {
       model_changed: {
+        title: "A change of model breaks the cache",
         remedy: "Keep one model for a conversation, and give work for another to a sub-agent with a short context.",
       },
-      tool_order: { remedy: "Sort the tools, so that every call lists them in the same order." },
-      tools_changed: { remedy: "Send the same tool schemas in every call, and narrow the choice with tool_choice." },
+      tool_order: {
+        title: "The order of the tools breaks the cache",
+        remedy: "Sort the tools, so that every call lists them in the same order.",
+      },
+      tools_changed: {
+        title: "A change of tools breaks the cache",
+        remedy: "Send the same tool schemas in every call, and narrow the choice with tool_choice.",
+      },
       system_stamped: {
+        title: "A time or id in the system prompt breaks the cache",
         remedy: "Move what changes, such as the time, from the system prompt into the newest message.",
       },
       system_changed: {
+        title: "A change of the system prompt breaks the cache",
         remedy:
           "An edit that was meant costs this once. If this text changes often, put it after the history, or change it between conversations.",
       },
+      session_prefix: {
+        title: "The prompt differs in each session, so none reads the cache",
+        remedy:
+          "Move what differs between sessions, such as an id or a path, behind the shared instructions and their cache marker.",
+        comparesWithParent: undefined,
+        nextCall: showEvidence,
+      },
       history_unmarked: {
+        title: "The history has no cache marker",
+        wastes: "evidence",
         remedy: "Put a cache marker on the last message of each request too, so that it moves along with the history.",
         nextCall: showTokens,
       },
-      setting_changed: { remedy: "Keep this parameter the same through a conversation." },
-      history_changed: { remedy: "Only append to the history, or rewrite it rarely and in large steps." },
+      setting_changed: {
+        title: "A change of setting breaks the cache",
+        remedy: "Keep this parameter the same through a conversation.",
+      },
+      history_changed: {
+        title: "A change of the history breaks the cache",
+        remedy: "Only append to the history, or rewrite it rarely and in large steps.",
+      },
     },
   },
   tagged_eviction: {
@@ -216,7 +276,11 @@ const CATALOGUE = {
     losesContent: true,
     breaksContinuity: true,
     causes: {
-      evicted: { remedy: "Exempt this content from trimming, or put it back into each request.", separateBy: "tag" },
+      evicted: {
+        title: "Tagged content leaves the context",
+        remedy: "Exempt this content from trimming, or put it back into each request.",
+        separateBy: "tag",
+      },
     },
   },
   model_error: {
@@ -224,15 +288,35 @@ const CATALOGUE = {
     persists: false,
     nextCall: showEvidence,
     causes: {
-      rate_limited: { remedy: "Retry with backoff, honouring Retry-After, and check the account's quota." },
-      provider_fault: { remedy: "Retry with backoff, or fall back to another model." },
-      rejected: { remedy: "Correct what the provider's message names. Sending the same request again will not help." },
-      connection_lost: { remedy: "Retry the call, and check the timeouts of the client, the host and any proxy." },
-      aborted: { remedy: "If nobody meant to stop it, raise the client's timeout." },
+      rate_limited: {
+        title: "The provider limits the rate of calls",
+        remedy: "Retry with backoff, honouring Retry-After, and check the account's quota.",
+      },
+      provider_fault: {
+        title: "The provider fails",
+        remedy: "Retry with backoff, or fall back to another model.",
+      },
+      rejected: {
+        title: "The provider rejects requests",
+        remedy: "Correct what the provider's message names. Sending the same request again will not help.",
+      },
+      connection_lost: {
+        title: "Calls lose their connection",
+        remedy: "Retry the call, and check the timeouts of the client, the host and any proxy.",
+      },
+      aborted: {
+        title: "Calls are stopped before they end",
+        remedy: "If nobody meant to stop it, raise the client's timeout.",
+      },
       empty_reply: {
+        title: "The model's reply is empty",
+        wastes: "call",
         remedy: "Do not take an empty reply for the end of the work: retry it, or ask the model to go on.",
       },
-      refused: { remedy: "Read the request for what set the refusal off, and handle a refusal in the agent." },
+      refused: {
+        title: "The model refuses",
+        remedy: "Read the request for what set the refusal off, and handle a refusal in the agent.",
+      },
     },
   },
   tool_error: {
@@ -241,6 +325,7 @@ const CATALOGUE = {
     nextCall: showToolError,
     causes: {
       tool_failed: {
+        title: "A tool fails",
         remedy: "Fix the tool or its arguments, and give the model an error that says what to do next.",
         separateBy: "tool",
       },
@@ -251,9 +336,21 @@ const CATALOGUE = {
     persists: true,
     nextCall: showEvidence,
     causes: {
-      endless_polling: { remedy: "Have the tool wait until the job ends or a time has passed, and limit the tries." },
-      agents_loop: { remedy: "Give the agents a way to end their exchange, and limit its turns." },
+      endless_polling: {
+        title: "A job is polled without end",
+        concernsTool: true,
+        wastes: "call",
+        remedy: "Have the tool wait until the job ends or a time has passed, and limit the tries.",
+      },
+      agents_loop: {
+        title: "Agents pass the work back and forth",
+        wastes: "call",
+        remedy: "Give the agents a way to end their exchange, and limit its turns.",
+      },
       loop: {
+        title: "The same call is made over and over",
+        concernsTool: true,
+        wastes: "call",
         remedy: "Make the result say what to do next, and stop the agent when a call repeats with the same result.",
       },
     },
@@ -264,6 +361,7 @@ const CATALOGUE = {
     nextCall: showTokens,
     causes: {
       nearly_full: {
+        title: "The context window is nearly full",
         remedy: withNextStep(
           "Summarise or drop old tool results before the window fills.",
           phrase`${tool("get_token_accounting")} shows what is largest.`,
@@ -277,7 +375,10 @@ const CATALOGUE = {
     nextCall: showEvidence,
     isAdvice: true,
     causes: {
-      never_called: { remedy: "If other runs do not call them either, remove them or load them on demand." },
+      never_called: {
+        title: "A tool is offered and never called",
+        remedy: "If other runs do not call them either, remove them or load them on demand.",
+      },
     },
   },
   altered_message: {
@@ -288,9 +389,11 @@ const CATALOGUE = {
     breaksContinuity: true,
     causes: {
       altered_reply: {
+        title: "Replies are changed in the history",
         remedy: "Store each reply as the model gave it, in the assistant's role. Add names and times only for display.",
       },
       altered_arguments: {
+        title: "A call's arguments are changed in the history",
         remedy: "Store a call's arguments as the model gave them, and give the tool a copy to change.",
         separateBy: "tool",
       },
@@ -302,14 +405,24 @@ const CATALOGUE = {
     nextCall: showEvidence,
     causes: {
       doubled_turn: {
+        title: "A turn is sent twice",
+        wastes: "evidence",
         remedy:
           "Append each message to the history in one place only: the framework may do it too, and so may a retry.",
       },
       doubled_instructions: {
+        title: "The system prompt is sent twice",
+        wastes: "evidence",
         remedy: "Build the system prompt anew for each request, and keep it out of the stored history.",
       },
-      accumulated_block: { remedy: "Add this block to the request only, and not to the stored history." },
+      accumulated_block: {
+        title: "A block piles up in the history",
+        wastes: "evidence",
+        remedy: "Add this block to the request only, and not to the stored history.",
+      },
       resent_held_history: {
+        title: "History that the provider holds is sent again",
+        wastes: "evidence",
         remedy: "When the provider holds the history, send only what is new. Or send it all, and no id.",
       },
     },
@@ -322,9 +435,11 @@ const CATALOGUE = {
     breaksContinuity: true,
     causes: {
       out_of_order: {
+        title: "The history is out of order",
         remedy: "Read the history oldest first, by a sequence number. If you fetch the newest few, reverse them.",
       },
       foreign_history: {
+        title: "Another conversation's history is sent",
         remedy:
           "Check the key that the history is stored under, and any state that requests share. Another user's messages may have been shown.",
         losesContent: true,
@@ -336,28 +451,42 @@ const CATALOGUE = {
     persists: false,
     nextCall: showEvidence,
     causes: {
-      invalid_role: { remedy: "Translate each stored role into one of this API's when the request is built." },
+      invalid_role: {
+        title: "A message has a role that the provider refuses",
+        remedy: "Translate each stored role into one of this API's when the request is built.",
+      },
       invalid_order: {
+        title: "Messages are in an order that the provider refuses",
         remedy:
           "Keep each call with its results, start with the user's turn, and join neighbouring messages of one role.",
       },
       invalid_content: {
+        title: "A message has content that the provider refuses",
         remedy:
           "Leave out empty messages and blocks, or give them real text, and send each value in the type that the API takes.",
       },
       invalid_signature: {
+        title: "A signature is missing or wrong",
         remedy:
           "Send reasoning back exactly as it came, in its place and with its signature. Leave out another model's.",
       },
       invalid_tool: {
+        title: "A tool's name or schema is refused",
         remedy:
           "Convert tools and call ids to what this provider takes, also those that come from MCP servers or other models.",
       },
       invalid_reference: {
+        title: "A request names history that the provider lacks",
         remedy: "Keep an id only from a response that succeeded and was stored. Without one, send the content itself.",
       },
-      invalid_setting: { remedy: "Correct this setting. Sending the same request again will not help." },
-      refused_field: { remedy: "Correct or remove this field, as the provider's message says." },
+      invalid_setting: {
+        title: "A setting is refused",
+        remedy: "Correct this setting. Sending the same request again will not help.",
+      },
+      refused_field: {
+        title: "A field of the request is refused",
+        remedy: "Correct or remove this field, as the provider's message says.",
+      },
     },
   },
   malformed_content: {
@@ -366,22 +495,39 @@ const CATALOGUE = {
     nextCall: showEvidence,
     causes: {
       stringified_value: {
+        title: "An object or a missing value is printed into the prompt",
         remedy: "Where this text is built, await the value, check that it is there, and serialise an object as JSON.",
       },
       unrendered_variable: {
+        title: "A template's variable is not filled in",
         remedy: "Render the template before it is sent, check the variable's name, and make a missing one an error.",
       },
-      over_escaped: { remedy: "Serialise once, at the last layer, and pass on as it is what is text already." },
-      escaped_characters: { remedy: "Serialise without escaping: in Python, give json.dumps ensure_ascii=False." },
-      file_as_text: { remedy: "Send the file as an image or document part, or leave its data out of the text." },
+      over_escaped: {
+        title: "Text is escaped several times",
+        wastes: "evidence",
+        remedy: "Serialise once, at the last layer, and pass on as it is what is text already.",
+      },
+      escaped_characters: {
+        title: "Text is sent as escape codes",
+        wastes: "evidence",
+        remedy: "Serialise without escaping: in Python, give json.dumps ensure_ascii=False.",
+      },
+      file_as_text: {
+        title: "A file is sent as encoded text",
+        wastes: "evidence",
+        remedy: "Send the file as an image or document part, or leave its data out of the text.",
+      },
       lost_picture: {
+        title: "A placeholder is sent in place of a picture",
         remedy: "Send the picture as an image part. If a tool's result cannot hold one, add it in a user message.",
       },
       masked_error: {
+        title: "A tool's error looks like a success",
         remedy: "Tell the model that the call failed: send the error's message, with the format's error flag.",
         separateBy: "tool",
       },
       emptied_schema: {
+        title: "A tool is offered without its parameters",
         remedy:
           "Check the conversion of the tool's schema to JSON Schema, and the version of the library that does it.",
         separateBy: "tool",
@@ -394,18 +540,27 @@ const CATALOGUE = {
     nextCall: showEvidence,
     causes: {
       call_dropped: {
+        title: "A tool call is never run",
+        concernsTool: true,
         remedy: "Run every call of a reply, and append each with its result, or with the reason why it was not run.",
         comparesWithParent: true,
       },
       call_as_text: {
+        title: "The model writes a tool call as text",
+        wastes: "call",
         remedy:
           "Use a model and a server that parse tool calls, or parse this form and run it. Keep calls as calls in the history, or the model copies the text.",
       },
       tool_not_offered: {
+        title: "The model calls a tool that is not offered",
+        concernsTool: true,
+        wastes: "call",
         remedy:
           "Offer every tool that the prompt or the history names, and answer an unknown one with the list of tools.",
       },
       call_abandoned: {
+        title: "A sub-agent returns before its call is run",
+        concernsTool: true,
         remedy: "Let the sub-agent's loop go on while its reply has calls, and tell its caller if it stops at a limit.",
       },
     },
@@ -416,6 +571,9 @@ const CATALOGUE = {
     nextCall: showEvidence,
     causes: {
       still_forced: {
+        title: "A tool call stays forced",
+        concernsTool: true,
+        wastes: "call",
         remedy:
           "Force the tool for the first call only, and then let the model choose. Or offer a tool that ends the work.",
       },
@@ -430,6 +588,7 @@ export const FINDING_TYPES = Object.keys(CATALOGUE) as [FindingType, ...FindingT
 
 export interface CauseTraits extends Traits {
   type: FindingType;
+  title: string;
   remedy: Words;
 }
 
@@ -438,6 +597,9 @@ for (const type of FINDING_TYPES) {
   const { causes, ...traits }: TypeEntry = CATALOGUE[type];
   for (const [cause, entry] of Object.entries(causes)) TRAITS_BY_CAUSE.set(cause, { type, ...traits, ...entry });
 }
+
+/** Stored facts can be of another version, which had other causes. */
+export const isCause = (name: string): name is Cause => TRAITS_BY_CAUSE.has(name);
 
 export const traitsOf = (cause: Cause): CauseTraits => TRAITS_BY_CAUSE.get(cause)!;
 

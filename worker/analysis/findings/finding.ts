@@ -2,7 +2,7 @@
 import { lineOf, sharesHistory } from "../lineage/relation.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import { type FindingType, traitsOf } from "./catalogue.ts";
-import type { Observation } from "./observation.ts";
+import type { Observation, Rebilled } from "./observation.ts";
 
 /** Its detail and evidence are those of its first observation, and its severity is that of its gravest. */
 export interface Finding extends Observation {
@@ -11,6 +11,8 @@ export interface Finding extends Observation {
   count: number;
   /** The steps that show it, in order. There is at least one. */
   steps: number[];
+  /** What its first step was billed again. `rebilled` is the sum over all its steps. */
+  ownRebilled: Rebilled | undefined;
   consequences: Finding[];
   /** Its occurrences after the first, each with the evidence of its own step. */
   later: Finding[];
@@ -24,6 +26,7 @@ export const toFinding = (observation: Observation, agent: string | undefined, s
   agent,
   count: observation.count ?? 1,
   steps,
+  ownRebilled: observation.rebilled,
   consequences: [],
   later: [],
 });

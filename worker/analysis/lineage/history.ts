@@ -2,6 +2,7 @@
 import { type Context, type ContextBlock, isConversation } from "../context/context.ts";
 import type { HeldItem, HeldItems } from "../context/effective.ts";
 import { isAssistant } from "../context/turns.ts";
+import { MetadataHistory } from "../facts/step-metadata.ts";
 import type { Task } from "../harm/task.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import { shortName } from "../text/short-name.ts";
@@ -26,6 +27,7 @@ export class History implements HeldItems {
   readonly summaries: StepSummary[] = [];
   /** The ids of the recorded tool calls whose results have reached the model. */
   readonly deliveredResults = new Set<string>();
+  readonly metadata = new MetadataHistory();
   /** Each agent's latest steps, the newest first. */
   readonly #recentSteps = new Map<Agent, number[]>();
   /** For the key of a step's last block or reply, and for the id that a provider holds it by: the latest such step. */
@@ -52,6 +54,7 @@ export class History implements HeldItems {
     const { agent } = summary;
     const index = this.summaries.length;
     this.summaries.push(summary);
+    this.metadata.add(summary.metadata);
     for (const { record, tool, inMessage } of summary.links ?? []) {
       this.deliveredResults.add(record);
       if (inMessage) this.#resultsInMessages.set(tool, (this.#resultsInMessages.get(tool) ?? 0) + 1);

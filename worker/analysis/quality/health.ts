@@ -9,7 +9,7 @@ import { sideCallsOf } from "../lineage/side-calls.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis } from "../summary/trace-summary.ts";
 import { stepsWithoutCost, stepsWithoutUsage } from "../tokens/omissions.ts";
-import { dollarsOf, sumKnown } from "../tokens/sums.ts";
+import { cachedTokensOf, dollarsOf, sumKnown } from "../tokens/sums.ts";
 
 // The agents with the most steps come first. Assessing one means reading a context, so fewer are assessed than kept.
 const MAX_AGENTS = 256;
@@ -50,13 +50,6 @@ export function stepToAssess(summaries: StepSummary[], indexes = [...summaries.k
   const sideCalls = sideCallsOf(summaries);
   const candidates = indexes.filter((index) => !summaries[index]!.unparsed && !sideCalls.has(index));
   return candidates.findLast((index) => advancesConversation(summaries[index])) ?? candidates.at(-1);
-}
-
-function cachedTokensOf(steps: StepSummary[]): AgentHealth["cached"] {
-  const reporting = steps.map(({ usage }) => usage).filter(({ cacheRead }) => cacheRead !== null);
-  const read = sumKnown(reporting.map((usage) => usage.cacheRead)) ?? 0;
-  const sent = sumKnown(reporting.map((usage) => usage.prompt)) ?? 0;
-  return [read, sent];
 }
 
 /** A blind spot that is at no step in particular may be any agent's. */

@@ -23,9 +23,10 @@ const MAX_ID_LENGTH = 300;
 /** A step as it is read from storage. */
 export interface StepInput extends Pick<
   StepSummary,
-  "id" | "at" | "size" | "endedAt" | "agent" | "parentAgent" | "mark" | "unparsed" | "redacted"
+  "id" | "at" | "size" | "endedAt" | "agent" | "version" | "parentAgent" | "mark" | "unparsed" | "redacted"
 > {
   url?: string;
+  metadata?: Record<string, unknown>;
   sha256?: string;
   keepsHistory?: boolean;
   /** The request as it was sent. */
@@ -90,7 +91,7 @@ export function describeStep(
   input: StepInput,
   context: Context | undefined,
 ): Omit<StepSummary, "shares" | "conversation"> {
-  const { id, at, size, endedAt, agent, parentAgent, mark, unparsed, redacted, ending, reply } = input;
+  const { id, at, size, endedAt, agent, version, parentAgent, mark, unparsed, redacted, ending, reply } = input;
   const blocks = context?.blocks ?? [];
   const setup = blocks.filter((block) => !isConversation(block)).map((block) => block.key);
   return {
@@ -99,6 +100,7 @@ export function describeStep(
     size,
     endedAt,
     agent,
+    version,
     parentAgent,
     mark,
     unparsed,

@@ -2,9 +2,12 @@
 import type { FormatName, Role, Usage } from "../../formats/types.ts";
 import type { CacheVerdict } from "../cache/types.ts";
 import type { HeldItem } from "../context/effective.ts";
+import type { StepMetadata } from "../facts/step-metadata.ts";
 import type { Observation } from "../findings/observation.ts";
 import type { Task } from "../harm/task.ts";
 import type { Relation } from "../lineage/relation.ts";
+import type { PromptKeys } from "../prompts/prompt.ts";
+import type { SessionPrefix } from "../prompts/session-prefix.ts";
 import type { Losses } from "../quality/loss-record.ts";
 import type { Price } from "../tokens/pricing.ts";
 import type { StepState } from "./step-state.ts";
@@ -62,6 +65,9 @@ export interface StepSummary extends Price {
   /** Of the request, in bytes. */
   size: number;
   agent?: string;
+  /** The agent's version, which is its release. */
+  version?: string;
+  metadata?: StepMetadata;
   parentAgent?: string;
   mark?: string;
   provider?: string;
@@ -103,6 +109,8 @@ export interface StepSummary extends Price {
 
   /** The same for steps with the same tools and instructions. */
   setupKey?: string;
+  prompt?: PromptKeys;
+  sessionPrefix?: SessionPrefix;
   /** The keys of the last block of its conversation, and of its reply's blocks apart from reasoning. */
   lastKey?: string;
   replyKeys?: string[];
@@ -143,6 +151,9 @@ export interface StepSummary extends Price {
   losses?: Losses;
   observations?: Observation[];
 }
+
+export const latencyOf = ({ at, endedAt }: Pick<StepSummary, "at" | "endedAt">): number | undefined =>
+  endedAt === undefined ? undefined : Math.max(0, endedAt - at);
 
 /** The estimated tokens of the blocks that could be estimated. */
 export const estimatedInput = ({ shares }: StepSummary): number => shares.reduce((sum, share) => sum + share.tokens, 0);

@@ -14,7 +14,7 @@ export interface TraceTotals {
   totalCost: number | null;
 }
 
-const tokensOf = ({ usage }: StepSummary): number | null =>
+export const tokensOf = ({ usage }: StepSummary): number | null =>
   sumKnown([usage.prompt, outputTokens(usage)]) ?? usage.total;
 
 export const totalsOf = (analysis: TraceAnalysis): TraceTotals => ({

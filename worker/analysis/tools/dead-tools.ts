@@ -22,6 +22,14 @@ function agentsSeenWhole(summaries: StepSummary[]): Set<string | undefined> {
   return agentsOf(answered).difference(agentsOf(unreadable));
 }
 
+/** The tools that the steps called, or whose calls are in their history. Undefined if that cannot be said. */
+export function toolsUsedIn(steps: StepSummary[]): string[] | undefined {
+  if (agentsSeenWhole(steps).size === 0) return undefined;
+  const inHistory = ({ shares }: StepSummary): string[] =>
+    shares.flatMap(({ label, tool }) => (label !== "tool_schema" && tool !== null ? tool : []));
+  return [...new Set(steps.flatMap((step) => [...(step.called ?? []), ...inHistory(step)]))].sort();
+}
+
 /** The costliest first. */
 export function deadTools(summaries: StepSummary[]): DeadTool[] {
   const keyOf = (agent: string | undefined, name: string): string => `${agent}\0${name}`;

@@ -1,10 +1,11 @@
-// The routes for projects, keys, members, usage and erasure.
+// The routes for projects, keys, members, usage, erasure and problems.
 import type { Context } from "hono";
 import * as z from "zod";
 import * as credentials from "../../auth/credentials.ts";
 import * as projects from "../../auth/projects.ts";
 import { reportUsage, usageSchema } from "../../auth/usage.ts";
 import { LIMITS } from "../../limits.ts";
+import { changedProblemSchema, changeProblem, problemChangeSchema } from "../../queries/project/change-problem.ts";
 import { flag } from "../../queries/support/arguments.ts";
 import { eraseTrace, erasureSchema } from "../../queries/traces/erase-trace.ts";
 import { validate } from "../../validation.ts";
@@ -30,6 +31,17 @@ export const MANAGING: Route[] = [
     parameters: z.object({ trace_id: z.string().describe("The exact id.") }),
     reply: erasureSchema,
     run: (c) => eraseTrace(contextOf(c), pathValue(c, "trace_id")),
+  }),
+  jsonRoute({
+    method: "patch",
+    path: "/problems/:id",
+    name: "change_problem",
+    summary: "Mute, resolve or reopen a problem",
+    description: ADMIN,
+    parameters: byId,
+    body: json(problemChangeSchema),
+    reply: changedProblemSchema,
+    run: async (c) => changeProblem(contextOf(c), pathValue(c, "id"), await smallBody(c)),
   }),
   jsonRoute({
     method: "get",

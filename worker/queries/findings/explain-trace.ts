@@ -7,12 +7,14 @@ import { isHarmful } from "../../analysis/findings/severity.ts";
 import { lineOf, sharesHistory } from "../../analysis/lineage/relation.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
 import { plural } from "../../text.ts";
+import { mapRenderings } from "../paging/renderings.ts";
 import { pageArguments, stepArguments } from "../support/arguments.ts";
 import { briefHead, coverageFields, structuredHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import { viewerUrl } from "../support/query-context.ts";
+import { type QueryContext, viewerUrl } from "../support/query-context.ts";
 import { count, sentences, serviceText, viewerField, wordsSchema } from "../support/results.ts";
+import { findingsAcrossTraces, type Standing, standingsOf } from "./across-traces.ts";
 import { causeRenderings, causeSchema } from "./finding-items.ts";
 
 /** How many causes a page holds at least, unless the caller sets its size. The next calls follow these up. */
@@ -38,6 +40,12 @@ const callSchema = z.object({
 });
 type Call = z.output<typeof callSchema>;
 
+const standingFields = {
+  problem_id: serviceText,
+  problem_traces: count.describe("How many traces have this cause."),
+  problem_status: z.enum(["regressed", "muted", "resolved"]).optional(),
+};
+
 const output = z.object({
   ...coverageFields,
   ...viewerField,
@@ -45,7 +53,7 @@ const output = z.object({
   step_index: count.optional(),
   summary: serviceText,
   cause_count: count,
-  causes: z.array(causeSchema).describe("The most harmful first."),
+  causes: z.array(causeSchema.extend(standingFields)).describe("The most harmful first, and muted ones last."),
   checked: z.array(z.enum(FINDING_TYPES)).optional(),
   not_checked: z.array(wordsSchema).optional(),
   next_calls: z.array(callSchema),
@@ -56,22 +64,27 @@ type Fixed = Omit<z.output<typeof output>, "next_cursor">;
 interface Diagnosis {
   /** The step that was asked about, if one was. */
   step: number | undefined;
-  /** The most harmful first. */
+  /** The most harmful first, and those that are muted last. */
   causes: Finding[];
+  standings: Map<Finding, Standing>;
   harmless: Finding[];
   analysedSteps: number;
   /** Of the step and those that it goes on from, if one was asked about. */
   coverage: Coverage;
 }
 
-function diagnose(analysis: Analysis, step: number | undefined): Diagnosis {
-  const all = findingsOf(analysis, step);
+async function diagnose(context: QueryContext, analysis: Analysis, step: number | undefined): Promise<Diagnosis> {
+  const all = [...findingsOf(analysis, step), ...(await findingsAcrossTraces(context, analysis.summaries))];
   const findings = byHarm(step === undefined ? all : bearingOn(all, analysis.summaries, step));
   const line = step === undefined ? undefined : new Set(lineOf(analysis.summaries, step, sharesHistory));
+  const causes = findings.filter(isHarmful);
+  const standings = await standingsOf(context.store, causes, analysis.summaries);
+  const isMuted = (cause: Finding): boolean => standings.get(cause)?.problem_status === "muted";
   return {
     step,
+    standings,
     coverage: coverageOf(analysis, (_summary, index) => line?.has(index) ?? true),
-    causes: findings.filter(isHarmful),
+    causes: [...causes.filter((cause) => !isMuted(cause)), ...causes.filter(isMuted)],
     harmless: findings.filter((finding) => !isHarmful(finding)),
     analysedSteps: analysis.summaries.filter(({ unparsed }) => unparsed === undefined).length,
   };
@@ -145,7 +158,7 @@ export const explainTraceQuery = defineQuery({
     const step = isAboutStep ? await locate.step(trace, args.step_index, args.step_id) : undefined;
     const analysis = await currentAnalysis(context.store, trace, context.budget);
     const pager = locate.pager("explain_trace");
-    const diagnosis = diagnose(analysis, step?.index);
+    const diagnosis = await diagnose(context, analysis, step?.index);
     const { causes, coverage } = diagnosis;
     const unchecked = notChecked(coverage);
 
@@ -176,8 +189,12 @@ export const explainTraceQuery = defineQuery({
       ...fixed,
       causes: await pager.section({
         length: causes.length,
-        renderings: (index) =>
-          isPageAmple() ? undefined : causeRenderings(causes[index]!, analysis.summaries, { step: step?.index }),
+        renderings(index) {
+          if (isPageAmple()) return undefined;
+          const cause = causes[index]!;
+          const renderings = causeRenderings(cause, analysis.summaries, { step: step?.index });
+          return mapRenderings(renderings, (item) => ({ ...item, ...diagnosis.standings.get(cause)! }));
+        },
       }),
       next_cursor: pager.cursor,
     };

@@ -9,6 +9,7 @@ import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { viewerUrl } from "../support/query-context.ts";
 import { count, serviceText, viewerField } from "../support/results.ts";
+import { findingsAcrossTraces } from "./across-traces.ts";
 import { findingRenderings, findingSchema } from "./finding-items.ts";
 
 interface Listed {
@@ -56,7 +57,7 @@ export const findContextAnomaliesQuery = defineQuery({
     const analysis = await locate.analysis(args.trace_id);
     const { trace, summaries } = analysis;
     const pager = locate.pager("find_context_anomalies", types.toSorted());
-    const findings = ofTypes(findingsOf(analysis), types);
+    const findings = ofTypes([...(await findingsAcrossTraces(context, summaries)), ...findingsOf(analysis)], types);
     const coverage = types.length > 0 ? hiding(coverageOf(analysis), types) : coverageOf(analysis);
     const fixed = { trace_id: trace.trace_id, count: findings.length, anomalies: [] };
     return {

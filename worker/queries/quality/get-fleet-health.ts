@@ -18,7 +18,7 @@ import { agentRenderings, agentSchema, rankAgents, RANKINGS } from "./agent-heal
 const MAX_TRACES = 5000;
 
 const input = z.object({
-  since: time(false).optional().describe("Of last activity: an ISO date or time."),
+  since: time(false).optional().describe("Of last activity: an ISO date or time, or a duration such as 7d."),
   until: time(true).optional(),
   rank_by: choice(RANKINGS).optional(),
   ...pageArguments,
@@ -55,7 +55,7 @@ export async function readFleet(
   const { store, budget } = context;
   const { rank_by: ranking = "overall" } = args;
   const period = periodFilter(args);
-  const pager = new Locator(context, args).pager("get_fleet_health", period.since, args.until, ranking);
+  const pager = new Locator(context, args).pager("get_fleet_health", ranking);
   await relist(store);
   const traces = await listTraces(store, { labels: [], ...period }, MAX_TRACES);
   const caughtUp = await catchUpOn(store, traces, budget);

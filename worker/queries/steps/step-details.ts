@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { continuedStep, extendsHeldHistory, RELATIONS } from "../../analysis/lineage/relation.ts";
 import { stateOf, STEP_STATES } from "../../analysis/summary/step-state.ts";
-import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { latencyOf, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import { type ModelOverrides, priceOf, providerOf } from "../../analysis/tokens/pricing.ts";
 import { dollarsOf } from "../../analysis/tokens/sums.ts";
 import type { Unparsed } from "../../formats/parse.ts";
@@ -20,7 +20,6 @@ import {
   capturedText,
   count,
   dollars,
-  latencyOf,
   serviceText,
   tokenCounts,
   tokenCountsSchema,

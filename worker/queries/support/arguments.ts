@@ -3,7 +3,7 @@ import * as z from "zod";
 import { BigInteger } from "../../formats/big-integers.ts";
 import { parseJson } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
-import { readTime } from "../../time.ts";
+import { readPeriodEnd } from "../../time.ts";
 import { arrayOf } from "../../validation.ts";
 
 const fromText = <Schema extends z.ZodType>(
@@ -38,7 +38,7 @@ export const jsonObject = fromText(parseJson, z.record(z.string(), z.unknown(), 
 export const time = (endOfDay: boolean): z.ZodType<number> =>
   z.preprocess(
     String,
-    z.string().transform((value, context) => readTime(value, context, endOfDay)),
+    z.string().transform((value, context) => readPeriodEnd(value, context, endOfDay)),
   );
 
 /** An id made of digits often arrives as a number. */

@@ -2,7 +2,6 @@
 import * as z from "zod";
 import { REASONS } from "../../analysis/coverage/reasons.ts";
 import type { StepRun } from "../../analysis/summary/step-ranges.ts";
-import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { outputTokens } from "../../analysis/tokens/pricing.ts";
 import type { Usage } from "../../formats/types.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
@@ -63,9 +62,6 @@ export const dollars = (cost: number | null): number | null => (cost === null ? 
 
 /** A score or a share, to three places. */
 export const rounded = (value: number): number => Number(value.toFixed(3));
-
-export const latencyOf = ({ at, endedAt }: Pick<StepSummary, "at" | "endedAt">): number | undefined =>
-  endedAt === undefined ? undefined : Math.max(0, endedAt - at);
 
 /** How many steps a total of tokens, and one of dollars, leaves out. Each is absent if its total is whole. */
 export const omissionFields = { steps_without_usage: count.optional(), steps_without_cost: count.optional() };

@@ -4,7 +4,7 @@ import { asText } from "../../formats/json.ts";
 import { backlogIn, type CaughtUp, catchUpOn, catchUpWithin } from "../../jobs/catch-up.ts";
 import { LIMITS } from "../../limits.ts";
 import { field, phrase, tool, withNextStep } from "../../phrase.ts";
-import { labelsOf, type TraceLabels } from "../../store/labels.ts";
+import { DERIVED_KINDS, labelsOf, type TraceLabels } from "../../store/labels.ts";
 import { type ListFilter, positionOf } from "../../store/list-filter.ts";
 import { labelsInUse } from "../../store/listing.ts";
 import { relist } from "../../store/relisting.ts";
@@ -13,13 +13,13 @@ import { agentHealthOf, type TraceRow } from "../../store/traces.ts";
 import { clip, formatNumber } from "../../text.ts";
 import { Pager } from "../paging/pager.ts";
 import type { Renderings } from "../paging/renderings.ts";
-import { flag, integer, jsonObject, pageArguments, text, time } from "../support/arguments.ts";
+import { choice, flag, integer, jsonObject, pageArguments, text, time } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { missingFields, projectHead } from "../support/missing.ts";
 import { periodFilter } from "../support/period.ts";
 import { type Note, resultFields, type ResultHead, serviceText, wordsSchema } from "../support/results.ts";
-import { labelsFor, type Matches, MATCHING, matchTraces, SEARCHED_TRACES, withoutHealth } from "./match-traces.ts";
+import { labelsFor, type Matches, MATCHING, matchTraces, SEARCHED_TRACES, beforeAnalysis } from "./match-traces.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
 const USUAL_LIMIT = 20;
@@ -73,8 +73,15 @@ const input = z.object({
   metadata: jsonObject.optional().describe('Keys and values that must all match, as in {"customer":"c_81"}.'),
   tags: jsonObject.optional().describe("The same as metadata."),
   has_anomalies: flag.optional(),
-  since: time(false).optional().describe("Earliest last activity: an ISO date or time, UTC by default."),
+  finding_type: choice(FINDING_TYPES).optional(),
+  problem_id: text.optional(),
+  version: text.optional().describe("Of any step."),
+  feedback: choice(["negative", "positive", "any"]).optional(),
+  since: time(false)
+    .optional()
+    .describe("Earliest last activity: an ISO date or time (UTC by default), or a duration such as 7d."),
   until: time(true).optional().describe("Latest last activity, inclusive."),
+  started_before: time(true).optional().describe("Latest first step, inclusive."),
   limit: integer(Number.MIN_SAFE_INTEGER).optional().describe("1 to 200. Default 20."),
   ...pageArguments,
 });
@@ -147,13 +154,12 @@ export const listTracesQuery = defineQuery({
     const period = periodFilter(args);
     const labels = labelsFor(args);
     const limit = Math.min(Math.max(args.limit ?? USUAL_LIMIT, 1), MAX_LIMIT);
-    const pager = new Locator(context, args).pager("list_traces", labels, query, period.since, args.until, idPrefix);
+    const pager = new Locator(context, args).pager("list_traces", labels, query, idPrefix);
     await relist(store);
-    const filter: ListFilter = { labels, idPrefix, ...period };
-    // Only analysis can tell which traces have anomalies.
-    const isByHealth = args.has_anomalies !== undefined;
-    const unjudged = isByHealth
-      ? await catchUpWithin(store, await withoutHealth(store, filter, query), budget)
+    const filter: ListFilter = { labels, idPrefix, startedBy: args.started_before, ...period };
+    const needsAnalysis = labels.some(({ kind }) => DERIVED_KINDS.includes(kind));
+    const unjudged = needsAnalysis
+      ? await catchUpWithin(store, await beforeAnalysis(store, filter, query), budget)
       : undefined;
 
     const [activeAt, tieBreak = 0, matching] = pager.start;

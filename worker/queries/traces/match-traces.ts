@@ -3,7 +3,7 @@ import { ServiceError } from "../../errors.ts";
 import { asText, type JsonObject } from "../../formats/json.ts";
 import { LIMITS } from "../../limits.ts";
 import { argument, phrase } from "../../phrase.ts";
-import { healthLabel, type Label } from "../../store/labels.ts";
+import { DERIVED_KINDS, healthLabel, type Label, namedLabel } from "../../store/labels.ts";
 import type { ListedTrace, ListFilter, ListPosition } from "../../store/list-filter.ts";
 import { listTraces, searchTraces } from "../../store/listing.ts";
 import type { Store } from "../../store/store.ts";
@@ -22,6 +22,10 @@ interface LabelFilters {
   tags?: JsonObject;
   agent_name?: string;
   has_anomalies?: boolean;
+  version?: string;
+  problem_id?: string;
+  finding_type?: string;
+  feedback?: string;
 }
 
 /** The labels that a trace must have. Those that are likely to be rare come first, since a search walks by the first. */
@@ -38,6 +42,15 @@ export function labelsFor(filters: LabelFilters): Label[] {
     key: clip(key, LIMITS.idLength),
     value: clip(asText(value), LIMITS.metadataValueLength),
   }));
+  const { problem_id: problem, finding_type: finding, version, feedback } = filters;
+  for (const [kind, name] of [
+    ["problem", problem],
+    ["feedback", feedback],
+    ["finding", finding],
+    ["version", version],
+  ] as const) {
+    if (name !== undefined) labels.push(namedLabel(kind, name));
+  }
   if (filters.has_anomalies) labels.push(healthLabel(true));
   if (filters.agent_name !== undefined) labels.push({ kind: "agent", key: filters.agent_name, value: "" });
   if (filters.has_anomalies === false) labels.push(healthLabel(false));
@@ -66,9 +79,9 @@ async function isInUse(store: Store, label: Label): Promise<boolean> {
 
 const wholeValue = (query: string): Label => ({ kind: "id", key: "", value: query });
 
-/** The filter for the traces that a listing is about, whatever their findings turn out to be. */
-export async function withoutHealth(store: Store, filter: ListFilter, query: string | undefined): Promise<ListFilter> {
-  const labels = filter.labels.filter(({ kind }) => kind !== "health");
+/** The filter for the traces that a listing is about, whatever their analysis turns out to be. */
+export async function beforeAnalysis(store: Store, filter: ListFilter, query: string | undefined): Promise<ListFilter> {
+  const labels = filter.labels.filter(({ kind }) => !DERIVED_KINDS.includes(kind));
   if (query !== undefined && (await isInUse(store, wholeValue(query)))) labels.push(wholeValue(query));
   return { ...filter, labels };
 }

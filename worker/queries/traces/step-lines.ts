@@ -4,7 +4,7 @@ import { FINDING_TYPES, type FindingType } from "../../analysis/findings/catalog
 import type { Finding } from "../../analysis/findings/finding.ts";
 import { continuedStep, extendsRequest, RELATIONS } from "../../analysis/lineage/relation.ts";
 import { STEP_STATES } from "../../analysis/summary/step-state.ts";
-import type { StepSummary } from "../../analysis/summary/step-summary.ts";
+import { latencyOf, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import { outputTokens } from "../../analysis/tokens/pricing.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
 import { nextStep, phrase, tool, type Words } from "../../phrase.ts";
@@ -12,7 +12,7 @@ import { PARTLY_CAPTURED } from "../../reading/step-reader.ts";
 import { isoTime } from "../../time.ts";
 import type { Section } from "../paging/pager.ts";
 import type { Renderings } from "../paging/renderings.ts";
-import { amount, capturedText, count, latencyOf, serviceText, wordsSchema } from "../support/results.ts";
+import { amount, capturedText, count, serviceText, wordsSchema } from "../support/results.ts";
 
 export const lineSchema = z.object({
   step_index: count,

@@ -7,6 +7,7 @@ import { isHarmful } from "../../analysis/findings/severity.ts";
 import { estimatedInput, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import { attribute } from "../../analysis/tokens/attribution.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
+import { findingsAcrossTraces } from "../findings/across-traces.ts";
 import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
 import { fullest } from "../paging/renderings.ts";
 import { defineView } from "../support/define-query.ts";
@@ -61,9 +62,9 @@ function columnsOf(summaries: StepSummary[], stepsPerColumn: number): TraceView[
   });
 }
 
-export function traceViewOf(analysis: Analysis): TraceView {
+export function traceViewOf(analysis: Analysis, acrossTraces: Finding[] = []): TraceView {
   const { summaries, pending } = analysis;
-  const findings = byHarm(findingsOf(analysis));
+  const findings = byHarm([...findingsOf(analysis), ...acrossTraces]);
   const coverage = coverageOf(analysis);
   const stepsPerColumn = Math.ceil(summaries.length / MOST_COLUMNS);
   return {
@@ -89,6 +90,6 @@ export const viewTraceQuery = defineView({
     const locate = new Locator(context, args);
     const analysis = await locate.analysis(args.trace_id);
     const outline = await outlinePage(context, locate.pager("get_trace"), analysis, args.from_step);
-    return { outline, view: traceViewOf(analysis) };
+    return { outline, view: traceViewOf(analysis, await findingsAcrossTraces(context, analysis.summaries)) };
   },
 });

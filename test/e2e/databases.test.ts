@@ -1,15 +1,15 @@
 // A project over several D1 databases.
 import { afterEach, describe, expect, test } from "vitest";
-import { hashOf } from "../../worker/store/homes.ts";
+import { hashOf, tombstoneOf } from "../../worker/store/homes.ts";
 import { assistant, Run, START, user } from "../support/chat.ts";
 import { dumpDatabase } from "../support/dump.ts";
-import { migrate, newId, sharedDatabases, useService } from "../support/service.ts";
+import { migrate, newId, sharedDatabases, useService, WITHOUT_STAGED_FAULTS } from "../support/service.ts";
 
 const BINDINGS = sharedDatabases(4);
 const FULL = 8e9;
-const service = useService({ databases: [...BINDINGS, "OWN"] });
+const service = useService({ databases: [...BINDINGS, "OWN"], shared: WITHOUT_STAGED_FAULTS });
 const single = useService();
-afterEach(() => service.setDatabases({ down: [], sizes: {}, hidden: [] }));
+afterEach(() => service.setDatabases({ down: [], downAfter: 0, sizes: {}, hidden: [] }));
 
 const chat = (id, record, at) => new Run(id, at).step([user(`Hello from ${id}`)], assistant("Yes"), record);
 const nextStep = (id) => ({ steps: [{ ...chat(id).steps[0], step_id: newId("step") }] });
@@ -99,6 +99,29 @@ describe("questions about the project", () => {
   });
 });
 
+test.each(["/v1/traces?", "/v1/traces?has_anomalies=false&", "/v1/agents?", "/v1/search?query=Hello&"])(
+  "%s leaves out a database that fails at any point of the answer, and says so",
+  async (path) => {
+    const { key } = await newProject();
+    for (let downAfter = 0; ; downAfter++) {
+      const [lost, served] = [idAt(2), idAt(3)];
+      await service.store({ steps: [lost, served].flatMap((id) => chat(id).steps) }, { key });
+      await service.setDatabases({ down: ["SHARED_DB_3"], downAfter });
+      const answer = await service.json(`${path}max_bytes=100000`, { key });
+      const count = (answer.traces ?? answer.matches)?.length ?? answer.trace_count;
+      await service.setDatabases({ down: [] });
+      if (count === 2 && !answer.unreachable_databases) return expect(downAfter).toBeGreaterThan(2);
+      expect([downAfter, answer.status, answer.unreachable_databases, count]).toEqual([
+        downAfter,
+        200,
+        ["SHARED_DB_3"],
+        1,
+      ]);
+      for (const id of [lost, served]) await service.json(`/v1/traces/${id}`, { key, method: "DELETE" });
+    }
+  },
+);
+
 test("a trace whose home is down gets 503 and is made nowhere else, while the others are served", async () => {
   const { key } = await newProject();
   const [blocked, served] = [idAt(2), idAt(3)];
@@ -176,6 +199,32 @@ test("a database that is 80% full takes no new traces, and goes on with its own"
   expect(await dumpDatabase(await service.mf.getD1Database("SHARED_DB_2"))).not.toContain(fresh);
 });
 
+test("a post whose trace is forwarded meanwhile to a database that it does not know is told to try again", async () => {
+  const { key, project } = await newProject();
+  const id = idAt(1);
+  await service.setDatabases({ hidden: BINDINGS.slice(2) });
+  await service.store(chat(newId()).batch, { key });
+  // This is what a later request leaves, once it has taken in four databases and found the trace's home full.
+  const home = await service.mf.getD1Database("SHARED_DB_2");
+  await home.prepare("INSERT INTO forwards VALUES (?, ?, 3)").bind(project, tombstoneOf(id)).run();
+  expect((await service.post(chat(id).batch, { key })).status).toBe(503);
+  await service.setDatabases({ hidden: [] });
+  await service.store(chat(id).batch, { key });
+  expect(await holders(id)).toEqual(["SHARED_DB_4"]);
+});
+
+test("a project is deleted while one of its databases is down, and the cron trigger finishes", async () => {
+  const { key, project } = await newProject();
+  const [late, prompt] = [idAt(1), idAt(2)];
+  await service.store({ steps: [late, prompt].flatMap((id) => chat(id).steps) }, { key });
+  await service.setDatabases({ down: ["SHARED_DB_2"] });
+  const reply = await service.json(`/v1/projects/${project}?erase=true`, { method: "DELETE" });
+  expect([reply.deleted, reply.complete, await holders(prompt)]).toEqual([true, false, []]);
+  await service.setDatabases({ down: [] });
+  await service.cron();
+  expect(await holders(late)).toEqual([]);
+});
+
 test("retention and deleting a project reach every database", async () => {
   const { key, project } = await newProject();
   const ids = [0, 1, 2, 3].map((home) => idAt(home));
@@ -200,6 +249,10 @@ test("a project that names its own database stays there", async () => {
   const id = idAt(2);
   await service.store(chat(id).batch, { key });
   expect(await holders(id)).toEqual(["OWN"]);
+
+  await service.setDatabases({ down: ["OWN"] });
+  const { projects } = await service.json("/v1/usage");
+  expect(projects.filter(({ error }) => error)).toEqual([{ name: "own", error: expect.stringContaining("OWN") }]);
 });
 
 describe("with a database that is bound and not migrated", () => {

@@ -33,6 +33,13 @@ export const WITH_QUEUE = {
   queueConsumers: { [config.queues.consumers[0].queue]: { maxBatchSize: config.queues.consumers[0].max_batch_size } },
 };
 
+/** The option `shared` for a service whose log leaves out the failures that strict-worker.js stages. */
+export const WITHOUT_STAGED_FAULTS = {
+  handleStructuredLogs: ({ message }) =>
+    /connection lost|10001|for the moment|Queue send failed|binding \w+ is missing/.test(message) ||
+    console.error(message),
+};
+
 export function mcpClient(year, url, options) {
   const info = { name: "test", version: "1" };
   return year === 2025
@@ -98,9 +105,14 @@ export class Service {
     return (await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify({ rate, seed }) })).json();
   }
 
-  /** Sets `down`, `sizes`, `hidden` or `putDelayMs`, which strict-worker.js describes. */
+  /** Sets `down`, `sizes`, `hidden` or another of the faults that strict-worker.js describes. */
   async setDatabases(state) {
     await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify(state) });
+  }
+
+  /** The queue's messages that `holdsMessages` has kept back since this was last asked. */
+  async takeMessages() {
+    return (await fetch(`${this.url}/__bindings`, { method: "DELETE" })).json();
   }
 
   /** Delivers a message to the queue's consumer. */

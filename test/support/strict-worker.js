@@ -15,6 +15,8 @@ const newCounts = () => ({
   r2Deletes: 0,
   kv: 0,
   messages: 0,
+  /** By D1 binding. */
+  rowsReadFrom: {},
   faults: 0,
   interruptions: 0,
   mostQueries: 0,
@@ -25,10 +27,12 @@ let counts = newCounts();
 const violations = [];
 const writtenAt = new Map();
 /**
- * `down` lists the D1 bindings that fail every call, `sizes` overrides their sizes, and `hidden` ones are not bound.
+ * `down` lists the D1 bindings that fail, once they have answered `downAfter` queries of an invocation. `sizes` overrides
+ * their sizes, and `hidden` ones are not bound. With `holdsMessages`, the queue's messages go to the test instead.
  * Each write to R2 takes `putDelayMs`.
  */
-let faults = { rate: 0, seed: 1, down: [], sizes: {}, hidden: [], putDelayMs: 0 };
+let faults = { rate: 0, seed: 1, down: [], downAfter: 0, sizes: {}, hidden: [], holdsMessages: false, putDelayMs: 0 };
+const heldMessages = [];
 
 // On Cloudflare the clock stands still while code runs, and moves on when I/O completes.
 const realNow = Date.now;
@@ -63,7 +67,7 @@ function checkRow(values, what) {
 }
 
 /** Has only what the Worker uses, so that any other call fails instead of going uncounted. */
-const strictDatabase = (db, spend, name) => ({
+const strictDatabase = (db, spend, name, asked = { count: 0 }) => ({
   constructor: db.constructor,
   prepare: (sql) => ({
     bind(...values) {
@@ -73,12 +77,15 @@ const strictDatabase = (db, spend, name) => ({
   }),
   async batch(statements) {
     await spend(1);
-    if (faults.down.includes(name)) throw new Error("D1_ERROR: Network connection lost.");
+    asked.count++;
+    if (faults.down.includes(name) && asked.count > faults.downAfter)
+      throw new Error("D1_ERROR: Network connection lost.");
     return unreliably("D1_ERROR: Network connection lost.", async () => {
       const results = await db.batch(statements);
       for (const { meta, results: rows } of results) {
         meta.size_after = faults.sizes[name] ?? meta.size_after;
         counts.rowsRead += meta.rows_read;
+        counts.rowsReadFrom[name] = (counts.rowsReadFrom[name] ?? 0) + meta.rows_read;
         counts.rowsWritten += meta.rows_written;
         for (const row of rows) checkRow(Object.values(row), Object.keys(row).join());
       }
@@ -120,7 +127,9 @@ const strictQueue = (queue, spend) => ({
   async send(...args) {
     await spend(0);
     counts.messages++;
-    return unreliably("Queue send failed: Internal Server Error", () => queue.send(...args));
+    return unreliably("Queue send failed: Internal Server Error", async () =>
+      faults.holdsMessages ? heldMessages.push(args[0]) : queue.send(...args),
+    );
   },
 });
 
@@ -166,6 +175,7 @@ function interruptionOf(request, env, context) {
 }
 
 async function control(request) {
+  if (request.method === "DELETE") return Response.json(heldMessages.splice(0));
   if (request.method === "PUT") faults = { ...faults, ...(await request.json()) };
   const answer = Response.json({ ...counts, violations });
   counts = newCounts();

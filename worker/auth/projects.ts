@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { databasesOf, type Env } from "../env.ts";
 import { ServiceError } from "../errors.ts";
-import { clearProject } from "../jobs/erasure.ts";
+import { clearEverywhere } from "../jobs/erasure.ts";
 import { WorkBudget } from "../jobs/work-budget.ts";
 import { argument, phrase, withNextStep } from "../phrase.ts";
 import { integer } from "../queries/support/arguments.ts";
@@ -153,9 +153,9 @@ export async function deleteProject(
   if (project.name === DEFAULT_PROJECT)
     throw new ServiceError("invalid_argument", "The project default cannot be deleted. Set its retention to empty it.");
   const store = openStore(env, project);
-  const usages = await askAll(store, usageOf);
+  const usages = erase ? [] : await askAll(store, usageOf);
   const traces = usages.reduce((sum, { usage }) => sum + usage.traces, 0);
-  if (traces > 0 && !erase)
+  if (traces > 0)
     throw new ServiceError(
       "conflict",
       withNextStep(
@@ -164,7 +164,5 @@ export async function deleteProject(
       ),
     );
   await closeProject(openDirectory(env), project.name);
-  const budget = WorkBudget.forQuery();
-  const cleared = await askAll(store, (database) => clearProject({ store, database, budget }));
-  return { name: project.name, deleted: true, complete: cleared.every(Boolean) };
+  return { name: project.name, deleted: true, complete: await clearEverywhere(store, WorkBudget.forQuery()) };
 }

@@ -1,13 +1,14 @@
 // What each project stores, how full its databases are, and how far behind its analysis is.
 import * as z from "zod";
 import { databasesOf, type Env } from "../env.ts";
+import { ServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { percent, plural } from "../numbers.ts";
 import { LIST_START } from "../queries/support/period.ts";
 import { type Backlog, backlogOf, setAsideIds } from "../store/analysis-chores.ts";
 import { askReachable } from "../store/each-database.ts";
-import { openGrownStore } from "../store/growth.ts";
-import { isShared } from "../store/open.ts";
+import { openGrownStore, sharedDatabaseCount } from "../store/growth.ts";
+import { isShared, openStore } from "../store/open.ts";
 import { FULL_SHARE } from "../store/placement.ts";
 import type { Project } from "../store/projects.ts";
 import type { Calls, ProjectDatabase } from "../store/store.ts";
@@ -83,10 +84,11 @@ function fullnessWarning(project: Project, parts: Part[]): string | undefined {
 async function usageOfProject(env: Env, project: Project, calls: Calls): Promise<Usage["projects"][number]> {
   const { name } = project;
   if (!databasesOf(env).has(project.database)) return { name, error: `Its D1 binding ${project.database} is missing.` };
-  const { store, obstacle } = await openGrownStore(env, project, calls);
-  if (calls.d1 + QUERIES_PER_DATABASE * store.databases.length > MAX_QUERIES) {
+  const count = isShared(project) ? Math.max(sharedDatabaseCount(env), openStore(env, project).databases.length) : 1;
+  if (calls.d1 + QUERIES_PER_DATABASE * count > MAX_QUERIES) {
     return { name, error: "One report has no room for it. Ask with a key of that project." };
   }
+  const { store, obstacle } = await openGrownStore(env, project, calls);
   const parts = await askReachable(store, readPart);
   const sum = (field: keyof ProjectUsage | keyof Backlog): number =>
     parts.reduce((total, part) => total + part[field], 0);
@@ -116,6 +118,13 @@ async function usageOfProject(env: Env, project: Project, calls: Calls): Promise
 export async function reportUsage(env: Env, caller: Caller): Promise<Usage> {
   const calls = { d1: 0, r2: 0 };
   const projects: Usage["projects"] = [];
-  for (const project of await managedProjects(env, caller)) projects.push(await usageOfProject(env, project, calls));
+  for (const project of await managedProjects(env, caller)) {
+    const usage = await usageOfProject(env, project, calls).catch((error: unknown) => {
+      // A project's own database being down must not hide the other projects.
+      if (isShared(project) || !(error instanceof ServiceError)) throw error;
+      return { name: project.name, error: `Its database ${project.database} did not answer. ${error.message}` };
+    });
+    projects.push(usage);
+  }
   return { projects };
 }

@@ -1,10 +1,13 @@
 // Stores what a reader made of a file.
 import type { BatchReply } from "../../sdk/src/core/wire.ts";
+import { asText, object } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
+import { homesOf } from "../store/homes.ts";
 import type { Store } from "../store/store.ts";
 import { ingestBatch } from "./batch.ts";
 import { type ImportFile, readImport } from "./readers/index.ts";
-import type { Post } from "./readers/types.ts";
+import { toPosts } from "./readers/posts.ts";
+import type { Item, Post } from "./readers/types.ts";
 
 export interface ImportReply extends BatchReply {
   format: ImportFile["format"];
@@ -12,10 +15,30 @@ export interface ImportReply extends BatchReply {
   warnings: string[];
 }
 
+function itemsOf({ batch, origins }: Post): Item[] {
+  return Object.entries(batch).flatMap(([list, records]: [string, object[]]) =>
+    records.map((record, index) => ({ list, record, origin: origins.get(`${list}[${index}]`) }) as Item),
+  );
+}
+
+/**
+ * The same records, with those of each database together. A post takes three queries of each database that it reaches, so a
+ * few posts that each reached a hundred would pass the limit on one invocation.
+ */
+function packedByHome(store: Store, posts: Post[]): Post[] {
+  if (posts.length < 2 || store.databases.length === 1) return posts;
+  // Records have not been validated yet.
+  const byHome = Map.groupBy(
+    posts.flatMap(itemsOf),
+    ({ record }) => homesOf(store, asText(object(record).trace_id))[0],
+  );
+  return toPosts([...byHome.values()].flat(), []);
+}
+
 /** Each rejection's `path` is the record's origin. */
 export async function ingestPosts(store: Store, posts: Post[]): Promise<Required<BatchReply>> {
   const total: Required<BatchReply> = { accepted: 0, rejected: [], warnings: [] };
-  for (const { batch, origins } of posts) {
+  for (const { batch, origins } of packedByHome(store, posts)) {
     const { accepted, rejected, warnings = [] } = await ingestBatch(store, batch);
     total.accepted += accepted;
     total.rejected.push(...rejected.map((each) => ({ ...each, path: origins.get(each.path) ?? each.path })));

@@ -2,9 +2,9 @@
 import { ServiceError } from "../errors.ts";
 import { analysisVersionOf, isAnalysed } from "../reading/read-analysis.ts";
 import { type Backlog, backlogOf, queueOutdated, setAsideAmong, waitingTraces } from "../store/analysis-chores.ts";
-import { askReachable } from "../store/each-database.ts";
+import { askIfReachable, askReachable, askReachableHolders, isReachable } from "../store/each-database.ts";
 import type { ListFilter } from "../store/list-filter.ts";
-import { databaseOf, type ProjectDatabase, type Store } from "../store/store.ts";
+import type { ProjectDatabase, Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { groupsOf, workOnGroup } from "./trace-groups.ts";
 import { currentAnalysis } from "./update-analysis.ts";
@@ -51,9 +51,8 @@ export async function catchUpOn<Trace extends TraceRow>(
   budget: WorkBudget,
 ): Promise<CaughtUp<Trace>[]> {
   const behind = traces.filter((trace) => !isAnalysed(store, trace));
-  const byDatabase = Map.groupBy(behind, (trace) => databaseOf(store, trace));
-  const setAside = new Set((await Promise.all([...byDatabase].map((each) => setAsideAmong(...each)))).flat());
-  const toAnalyse = behind.filter((trace) => !setAside.has(trace));
+  const setAside = new Set((await askReachableHolders(store, behind, setAsideAmong)).flat());
+  const toAnalyse = behind.filter((trace) => !setAside.has(trace) && isReachable(store, trace));
   // A group shares queries only within one database, so a long list is taken a database at a time.
   if (toAnalyse.length > FETCHED) toAnalyse.sort((a, b) => a.database - b.database);
   const reached = new Map((await analyseInGroups(store, toAnalyse, budget)).map((each) => [each.trace.prefix, each]));
@@ -93,9 +92,10 @@ export async function catchUpWithin(store: Store, filter: ListFilter, budget: Wo
 
   const left = { waiting: 0, setAside: 0, isUnswept: firstLooks.some(({ sweep }) => sweep === "unfinished") };
   for (const { database, backlog } of firstLooks) {
-    const { waiting, setAside } = backlog.waiting > 0 && !budget.isSpent(store) ? await workThrough(database) : backlog;
-    left.waiting += waiting;
-    left.setAside += setAside;
+    const hasWork = backlog.waiting > 0 && !budget.isSpent(store);
+    const remaining = hasWork ? await askIfReachable(store, database, workThrough) : backlog;
+    left.waiting += remaining?.waiting ?? 0;
+    left.setAside += remaining?.setAside ?? 0;
   }
   return left;
 }

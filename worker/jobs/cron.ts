@@ -36,9 +36,16 @@ function partsOf(env: Env, project: Project, { calls }: Database, budget: WorkBu
   }
 }
 
-/** Each run starts at another part, so that one with a backlog cannot starve the others. */
+/** Multiples of the golden ratio fall evenly between 0 and 1, however few of them are taken. */
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
+
+/**
+ * Each run starts at another part, so that one with a backlog cannot starve the others. The start jumps, because a run
+ * reaches about a hundred parts: moving on by one, the last of a thousand would wait for days.
+ */
 function inTurn(parts: Part[], now: number): Part[] {
-  const first = Math.floor(now / CRON_PERIOD_MS) % parts.length;
+  const run = Math.floor(now / CRON_PERIOD_MS);
+  const first = Math.floor(((run * GOLDEN_RATIO) % 1) * parts.length);
   return [...parts.slice(first), ...parts.slice(0, first)];
 }
 

@@ -1,5 +1,6 @@
 // Deletes the content of erased and expired traces, a bounded piece at a time. They are unreadable from the moment that
 // they are marked, so the deleting can be left to any later invocation.
+import { askIfReachable } from "../store/each-database.ts";
 import { dropTombstones, markExpired, purgeChunk, tracesToPurge } from "../store/erasure.ts";
 import type { ProjectDatabase, Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
@@ -42,4 +43,16 @@ export async function clearProject(upkeep: Upkeep): Promise<boolean> {
   const isPurged = await purgeAll(upkeep, Number.MAX_SAFE_INTEGER);
   if (!isPurged) return false;
   return dropTombstones(upkeep.database);
+}
+
+/** As `clearProject`, in as many of its databases as are up and the budget allows. The cron trigger does the rest. */
+export async function clearEverywhere(store: Store, budget: WorkBudget): Promise<boolean> {
+  let isComplete = true;
+  // One at a time: side by side, a hundred would each take their next step past the limit on queries.
+  for (const database of store.databases) {
+    if (budget.isSpent(store)) return false;
+    const isCleared = await askIfReachable(store, database, () => clearProject({ store, database, budget }));
+    if (!isCleared) isComplete = false;
+  }
+  return isComplete;
 }

@@ -12,6 +12,8 @@ const MB = 2 ** 20;
 const QUERY_WORK = 300 * MB;
 const BACKGROUND_WORK = 400 * MB;
 const MAX_STORAGE_CALLS = 700;
+/** An answer about a project goes back to each of its databases after the long work, so more is left for that. */
+const CALLS_LEFT_PER_DATABASE = 2;
 /** The clock does move while storage is awaited, and a caller should not wait long for storage that is slow. */
 const QUERY_MS = 10_000;
 
@@ -39,8 +41,9 @@ export class WorkBudget {
     this.#spent += work;
   }
 
-  isSpent({ calls }: Pick<Store, "calls">): boolean {
-    return this.#spent >= this.#limit || calls.d1 + calls.r2 >= MAX_STORAGE_CALLS || Date.now() >= this.#deadline;
+  isSpent({ calls, databases }: Pick<Store, "calls" | "databases">): boolean {
+    const mostCalls = MAX_STORAGE_CALLS - CALLS_LEFT_PER_DATABASE * (databases.length - 1);
+    return this.#spent >= this.#limit || calls.d1 + calls.r2 >= mostCalls || Date.now() >= this.#deadline;
   }
 }
 

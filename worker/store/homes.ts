@@ -3,6 +3,7 @@
 // For each number of databases that a project has had, a hash of a trace's id gives the trace a home. A new trace is made
 // in its newest home, and only once none of the older ones has it. So a trace is always in one of its homes, or else one of
 // them was nearly full, and says where it forwarded the trace.
+import { ServiceError } from "../errors.ts";
 import { sha256 } from "../text.ts";
 import { forRows, statement, type Statement } from "./statement.ts";
 import { execute, type ProjectDatabase, type Store } from "./store.ts";
@@ -92,6 +93,10 @@ export async function findHolders(store: Store, traceIds: string[], { mayCreate 
   await askHomes((homes) => homes.slice(1), mayCreate ? [raiseFence(store)] : []);
 
   for (const [id, error] of failures) if (!search.holders.has(id)) throw error;
+  // A later request, which knew of more databases, can have forwarded a trace to one of those.
+  if (search.holders.values().some(({ database }) => database >= store.databases.length)) {
+    throw new ServiceError("unavailable", "Databases are being added to the project. Try again.");
+  }
   return search;
 }
 

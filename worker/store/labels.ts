@@ -2,8 +2,9 @@
 import { parseExactly } from "../formats/big-integers.ts";
 import { asText } from "../formats/json.ts";
 import { sha256 } from "../text.ts";
+import { askAllHolders } from "./each-database.ts";
 import { type Statement, statement } from "./statement.ts";
-import { databaseOf, type ProjectDatabase, selectAll, type Store } from "./store.ts";
+import { type ProjectDatabase, selectAll, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
 export interface Label {
@@ -129,13 +130,19 @@ async function readLabelRows(
   return new Map(traces.map(({ id, prefix }) => [prefix, labelsWithId(id)]));
 }
 
-/** The agents and metadata of each of `traces`, by its prefix. It gives up to `limit` of each kind a trace. */
-export async function labelsOf(store: Store, traces: TraceRow[], limit: number): Promise<Map<string, TraceLabels>> {
+/**
+ * The agents and metadata of each of `traces`, by its prefix. It gives up to `limit` of each kind a trace. If a database
+ * fails, `ask` decides whether this does too.
+ */
+export async function labelsOf(
+  store: Store,
+  traces: TraceRow[],
+  limit: number,
+  ask = askAllHolders,
+): Promise<Map<string, TraceLabels>> {
   const withoutCopy = traces.filter((trace) => currentCopyOf(trace) === null);
-  const reading = [...Map.groupBy(withoutCopy, (trace) => databaseOf(store, trace))].map(([database, inDatabase]) =>
-    readLabelRows(database, inDatabase, limit),
-  );
-  const read = new Map((await Promise.all(reading)).flatMap((byPrefix) => [...byPrefix]));
+  const answers = await ask(store, withoutCopy, (database, held) => readLabelRows(database, held, limit));
+  const read = new Map(answers.flatMap((byPrefix) => [...byPrefix]));
   function rowsOf(trace: TraceRow): LabelRow[] {
     const copy = currentCopyOf(trace);
     return copy === null ? (read.get(trace.prefix) ?? []) : (JSON.parse(copy) as LabelRow[]);

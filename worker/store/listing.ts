@@ -139,8 +139,13 @@ export async function searchTraces(
   return { found: found.filter((trace) => !next || inListOrder(positionOf(trace), next) <= 0), next };
 }
 
+export interface LabelsInUse {
+  agents: string[];
+  metadataKeys: string[];
+}
+
 /** Agent names and metadata keys of the most recently active traces, the commonest first. */
-export async function labelsInUse(store: Store, traces: number): Promise<{ agents: string[]; metadataKeys: string[] }> {
+export async function labelsInUse(store: Store, traces: number): Promise<LabelsInUse> {
   const answers = await askReachable(store, (database) =>
     selectAll<{ kind: string; key: string; uses: number }>(
       database,

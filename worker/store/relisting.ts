@@ -5,13 +5,15 @@ import { type ProjectDatabase, type Store, transactNamed } from "./store.ts";
 import { ACTIVE_AT } from "./traces.ts";
 
 const RELIST_CHUNK = 200;
+/** Each round is a query. These are the most for one database, and for all of a project's together. */
 const RELIST_ROUNDS = 50;
+const ROUNDS_IN_ALL = 100;
 
 /** Copies last activity into the labels of traces that have grown since the last listing. */
-export async function relistIn(database: ProjectDatabase): Promise<void> {
+export async function relistIn(database: ProjectDatabase, rounds = RELIST_ROUNDS): Promise<void> {
   const parameters = { project: database.project };
   const queued = `SELECT trace FROM chores WHERE task = 'relist' AND project = :project ORDER BY trace DESC LIMIT ${RELIST_CHUNK}`;
-  for (let round = 0; round < RELIST_ROUNDS; round++) {
+  for (let round = 0; round < rounds; round++) {
     const { dequeued } = await transactNamed<{ dequeued: unknown[] }>(database, {
       futureDated: round === 0 ? queueFutureDated(database) : [],
       update: statement(
@@ -28,5 +30,6 @@ export async function relistIn(database: ProjectDatabase): Promise<void> {
 }
 
 export async function relist(store: Store): Promise<void> {
-  await askReachable(store, relistIn);
+  const rounds = Math.min(RELIST_ROUNDS, Math.ceil(ROUNDS_IN_ALL / store.databases.length));
+  await askReachable(store, (database) => relistIn(database, rounds));
 }

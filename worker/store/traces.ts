@@ -59,12 +59,16 @@ export async function selectTraces<Row extends TraceRow = TraceRow>(
   return readFrom(database, await selectAll<Row>(database, sql, { project: database.project, ...parameters }));
 }
 
-export async function findTrace(store: Store, traceId: string): Promise<TraceRow | undefined> {
-  const database = await holderOf(store, traceId);
-  if (!database) return undefined;
+/** The trace with this id, if this database has it and it may be shown. */
+export async function selectVisible(database: ProjectDatabase, traceId: string): Promise<TraceRow | undefined> {
   const sql = `SELECT * FROM traces t WHERE project = :project AND trace_id = :traceId AND ${VISIBLE}`;
   const [trace] = await selectTraces(database, sql, { traceId });
   return trace;
+}
+
+export async function findTrace(store: Store, traceId: string): Promise<TraceRow | undefined> {
+  const database = await holderOf(store, traceId);
+  return database && selectVisible(database, traceId);
 }
 
 /** Where a trace's objects are in R2. A key holds the row's id, so that orphans can be found without an index. */

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { backlogIn, catchUpOn } from "../../jobs/catch-up.ts";
 import { argument, field, phrase, withNextStep, type Words } from "../../phrase.ts";
+import { isReachable } from "../../store/each-database.ts";
 import type { ListedTrace } from "../../store/list-filter.ts";
 import { listTraces } from "../../store/listing.ts";
 import { relist } from "../../store/relisting.ts";
@@ -58,7 +59,7 @@ export async function readFleet(
   const pager = new Locator(context, args).pager("get_fleet_health", ranking);
   await relist(store);
   const traces = await listTraces(store, { labels: [], ...period }, MAX_TRACES);
-  const caughtUp = await catchUpOn(store, traces, budget);
+  const caughtUp = (await catchUpOn(store, traces, budget)).filter(({ trace }) => isReachable(store, trace));
   const backlog = backlogIn(caughtUp);
   const agents = rankAgents(
     caughtUp.map(({ trace }) => trace),
@@ -66,13 +67,13 @@ export async function readFleet(
   );
 
   const coverage = coverageNote(traces);
-  const head = projectHead(store, { ...backlog, pending: backlog.waiting > 0, total: traces.length }, [
+  const head = projectHead(store, { ...backlog, pending: backlog.waiting > 0, total: caughtUp.length }, [
     traces.length === 0 && "No trace was active in this period.",
     agents.some((agent) => agent.steps_without_cost) && UNPRICED_NOTE,
     coverage,
   ]);
   const page = {
-    ...pager.reserve({ ...head, trace_count: traces.length, agents: [] }),
+    ...pager.reserve({ ...head, trace_count: caughtUp.length, agents: [] }),
     agents: await pager.list(agents, agentRenderings, ({ agent_name }) => agent_name ?? ""),
     next_cursor: pager.cursor,
   };

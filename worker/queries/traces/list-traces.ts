@@ -4,11 +4,11 @@ import { asText } from "../../formats/json.ts";
 import { backlogIn, type CaughtUp, catchUpOn, catchUpWithin } from "../../jobs/catch-up.ts";
 import { LIMITS } from "../../limits.ts";
 import { field, phrase, tool, withNextStep } from "../../phrase.ts";
+import { askReachableHolders, isReachable } from "../../store/each-database.ts";
 import { DERIVED_KINDS, labelsOf, type TraceLabels } from "../../store/labels.ts";
 import { type ListFilter, positionOf } from "../../store/list-filter.ts";
-import { labelsInUse } from "../../store/listing.ts";
+import { type LabelsInUse, labelsInUse } from "../../store/listing.ts";
 import { relist } from "../../store/relisting.ts";
-import type { Store } from "../../store/store.ts";
 import { agentHealthOf, type TraceRow } from "../../store/traces.ts";
 import { clip, formatNumber } from "../../text.ts";
 import { Pager } from "../paging/pager.ts";
@@ -19,7 +19,15 @@ import { Locator } from "../support/locate.ts";
 import { missingFields, projectHead } from "../support/missing.ts";
 import { periodFilter } from "../support/period.ts";
 import { type Note, resultFields, type ResultHead, serviceText, wordsSchema } from "../support/results.ts";
-import { labelsFor, type Matches, MATCHING, matchTraces, SEARCHED_TRACES, beforeAnalysis } from "./match-traces.ts";
+import {
+  isValueInUse,
+  labelsFor,
+  type Matches,
+  MATCHING,
+  matchTraces,
+  SEARCHED_TRACES,
+  beforeAnalysis,
+} from "./match-traces.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
 const USUAL_LIMIT = 20;
@@ -105,8 +113,7 @@ function notesOn({ found, matching, next }: Matches): Note[] {
 const NO_MATCH = withNextStep("No trace matches.", phrase`${field("in_use")} lists what the recent traces have.`);
 
 /** An answer with no traces, which offers what a filter could match. */
-async function emptyPage(store: Store, pager: Pager, head: ResultHead): Promise<z.output<typeof output>> {
-  const { agents, metadataKeys } = await labelsInUse(store, RECENT_TRACES);
+function emptyPage(pager: Pager, head: ResultHead, { agents, metadataKeys }: LabelsInUse): z.output<typeof output> {
   const candidates = [30, 8, 2].map((most) => ({
     ...head,
     traces: [],
@@ -116,13 +123,7 @@ async function emptyPage(store: Store, pager: Pager, head: ResultHead): Promise<
 }
 
 /** As many of `traces` as the page holds. */
-async function takeTraces(store: Store, pager: Pager, traces: CaughtUp<TraceRow>[]): Promise<Item[]> {
-  // One key more than is listed shows whether there are more.
-  const labelsByTrace = await labelsOf(
-    store,
-    traces.map(({ trace }) => trace),
-    LIMITS.metadataKeys + 1,
-  );
+function takeTraces(pager: Pager, traces: CaughtUp<TraceRow>[], labelsByTrace: Map<string, TraceLabels>): Item[] {
   const items: Item[] = [];
   for (const { trace, state } of traces) {
     const taken = pager.take(traceRenderings(trace, state !== "current", labelsByTrace.get(trace.prefix)));
@@ -158,27 +159,37 @@ export const listTracesQuery = defineQuery({
     await relist(store);
     const filter: ListFilter = { labels, idPrefix, startedBy: args.started_before, ...period };
     const needsAnalysis = labels.some(({ kind }) => DERIVED_KINDS.includes(kind));
+    const isWholeValue = needsAnalysis && query !== undefined ? await isValueInUse(store, query) : undefined;
     const unjudged = needsAnalysis
-      ? await catchUpWithin(store, await beforeAnalysis(store, filter, query), budget)
+      ? await catchUpWithin(store, beforeAnalysis(filter, isWholeValue ? query : undefined), budget)
       : undefined;
 
     const [activeAt, tieBreak = 0, matching] = pager.start;
     if (activeAt !== undefined) filter.after = [activeAt, tieBreak];
-    const matches = await matchTraces(store, { filter, query, limit: limit + 1, matching });
+    const matches = await matchTraces(store, { filter, query, limit: limit + 1, matching, isWholeValue });
     const { found, next } = matches;
-    const listed = await catchUpOn(store, found.slice(0, limit), budget);
+    const wanted = found.slice(0, limit);
+    const caughtUp = await catchUpOn(store, wanted, budget);
+    const rows = caughtUp.map(({ trace }) => trace);
+    // One key more than is listed shows whether there are more.
+    const labelsByTrace = await labelsOf(store, rows, LIMITS.metadataKeys + 1, askReachableHolders);
+    const isEmpty = found.length === 0 && pager.isFirstPage;
+    const inUse = isEmpty ? await labelsInUse(store, RECENT_TRACES) : undefined;
+
+    // No database is asked from here on, so it is known which of them failed.
+    const listed = caughtUp.filter(({ trace }) => isReachable(store, trace));
     const shortfall = unjudged
       ? { ...unjudged, pending: unjudged.waiting > 0 || unjudged.isUnswept }
       : backlogIn(listed);
-    const isEmpty = found.length === 0 && pager.isFirstPage;
     const head = projectHead(store, shortfall, [...notesOn(matches), isEmpty && NO_MATCH]);
     if (next) pager.stopAt([...next, matches.matching]);
-    if (isEmpty) return emptyPage(store, pager, head);
+    if (inUse) return emptyPage(pager, head, inUse);
 
     const fixed = pager.reserve({ ...head, traces: [] });
-    const traces = await takeTraces(store, pager, listed);
-    const last = found[traces.length - 1];
-    if (last && traces.length < found.length) pager.stopAt([...positionOf(last), matches.matching]);
+    const traces = takeTraces(pager, listed, labelsByTrace);
+    const isPageFull = traces.length < listed.length;
+    const last = isPageFull ? listed[traces.length - 1]?.trace : wanted.at(-1);
+    if (last && (isPageFull || found.length > limit)) pager.stopAt([...positionOf(last), matches.matching]);
     return { ...fixed, traces, next_cursor: pager.cursor };
   },
 });

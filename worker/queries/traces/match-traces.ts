@@ -63,6 +63,8 @@ interface Search {
   limit: number;
   /** How the earlier pages matched, which this one keeps to. Undefined on the first. */
   matching: number | undefined;
+  /** What `isValueInUse` says of the query, if the caller has asked already. */
+  isWholeValue: boolean | undefined;
 }
 
 export interface Matches {
@@ -72,28 +74,31 @@ export interface Matches {
   next?: ListPosition;
 }
 
-async function isInUse(store: Store, label: Label): Promise<boolean> {
-  const traces = await listTraces(store, { labels: [label], since: 0, after: LIST_START }, 1);
+const wholeValue = (query: string): Label => ({ kind: "id", key: "", value: query });
+
+/** Whether any trace of the project has this as its id or as a metadata value. */
+export async function isValueInUse(store: Store, value: string): Promise<boolean> {
+  const traces = await listTraces(store, { labels: [wholeValue(value)], since: 0, after: LIST_START }, 1);
   return traces.length > 0;
 }
 
-const wholeValue = (query: string): Label => ({ kind: "id", key: "", value: query });
-
 /** The filter for the traces that a listing is about, whatever their analysis turns out to be. */
-export async function beforeAnalysis(store: Store, filter: ListFilter, query: string | undefined): Promise<ListFilter> {
+export function beforeAnalysis(filter: ListFilter, value: string | undefined): ListFilter {
   const labels = filter.labels.filter(({ kind }) => !DERIVED_KINDS.includes(kind));
-  if (query !== undefined && (await isInUse(store, wholeValue(query)))) labels.push(wholeValue(query));
+  if (value !== undefined) labels.push(wholeValue(value));
   return { ...filter, labels };
 }
 
 /** Whole values come first, from the index. Traces are searched for part of one only when the project has none. */
-export async function matchTraces(store: Store, { filter, query, limit, matching }: Search): Promise<Matches> {
+export async function matchTraces(store: Store, search: Search): Promise<Matches> {
+  const { filter, query, limit, matching, isWholeValue } = search;
   if (query === undefined) return { found: await listTraces(store, filter, limit), matching: MATCHING.whole };
-  if (matching !== MATCHING.inPart) {
-    const whole = wholeValue(query);
-    const found = await listTraces(store, { ...filter, labels: [whole, ...filter.labels] }, limit);
+  const mayBeWhole = matching === undefined ? isWholeValue !== false : matching === MATCHING.whole;
+  if (mayBeWhole) {
+    const found = await listTraces(store, { ...filter, labels: [wholeValue(query), ...filter.labels] }, limit);
     // The other filters may leave out every trace of customer c_5. That is no reason to list those of c_56.
-    const isWhole = found.length > 0 || matching === MATCHING.whole || (await isInUse(store, whole));
+    const isWhole =
+      found.length > 0 || matching === MATCHING.whole || isWholeValue || (await isValueInUse(store, query));
     if (isWhole) return { found, matching: MATCHING.whole };
   }
   return { ...(await searchTraces(store, filter, query, SEARCHED_TRACES)), matching: MATCHING.inPart };

@@ -41,6 +41,13 @@ export const listed = (text: string, earlier: unknown): string[] => [
   ...text.split(",").map((each) => filled(each).trim()),
 ];
 
+/** For an option that can be repeated, and gives a key and its value each time. */
+export function keyAndValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (key === undefined || value === undefined) throw new InvalidArgumentError("Give it as in customer=c_81.");
+  return { ...earlier, [key]: value };
+}
+
 const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 /** An age such as `2h` becomes a time. The service reads anything else. */

@@ -2,38 +2,63 @@ import type { Command } from "commander";
 import { plural } from "../../worker/numbers.ts";
 import type { ResultOf } from "../../worker/queries/registry.ts";
 import { searchLimits } from "../../worker/analysis/text/search-limits.ts";
-import { askForPage } from "../api/ask.ts";
+import { type ArgumentsOf, askForPage } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
 import { findTraceId } from "../api/trace-name.ts";
 import { bold, dim, hanging, type Lines } from "../output/layout.ts";
 import { note, present, type Shown } from "../output/present.ts";
+import { progress } from "../output/progress.ts";
 import { inert } from "../terminal.ts";
-import { filled, positive, queryCommand, type QueryOptions, TRACE } from "./options.ts";
+import {
+  filled,
+  keyAndValue,
+  type Period,
+  positive,
+  queryCommand,
+  type QueryOptions,
+  TRACE,
+  withPeriod,
+} from "./options.ts";
 
 type SearchResult = ResultOf<"search_context">;
 type Match = Shown<"search_context">["matches"][number];
 
-async function search(api: Api, query: string, traceId: string | undefined, recent: number): Promise<SearchResult> {
+interface Options extends QueryOptions, Period {
+  agent?: string;
+  metadata?: Record<string, string>;
+  recent?: number;
+}
+
+/** Joins the pages into one answer. It stops early once `recent` traces are searched. */
+async function search(api: Api, args: ArgumentsOf<"search_context">, recent = Infinity): Promise<SearchResult> {
+  const isOneTrace = args.trace_id !== undefined;
   const matches: SearchResult["matches"] = [];
   const damaged: string[] = [];
+  const unreachable = new Set<string>();
   let searched = 0;
   let unsearchedSteps = 0;
   let page: SearchResult | undefined;
-  do {
-    const args = { query, trace_id: traceId, cursor: page?.next_cursor };
-    page = await askForPage(api, "search_context", args);
-    matches.push(...page.matches);
-    damaged.push(...(page.damaged_traces ?? []));
-    searched += page.traces_searched;
-    unsearchedSteps += page.unsearched_steps ?? 0;
-  } while (page.next_cursor && (traceId !== undefined || searched < recent));
+  try {
+    do {
+      page = await askForPage(api, "search_context", { ...args, cursor: page?.next_cursor });
+      matches.push(...page.matches);
+      damaged.push(...(page.damaged_traces ?? []));
+      for (const binding of page.unreachable_databases ?? []) unreachable.add(binding);
+      searched = isOneTrace ? 1 : searched + page.traces_searched;
+      unsearchedSteps += page.unsearched_steps ?? 0;
+      progress.show(`Searched ${plural(searched, "trace")}, found in ${matches.length}…`);
+    } while (page.next_cursor && (isOneTrace || searched < recent));
+  } finally {
+    progress.clear();
+  }
   return {
     ...page,
     notes: undefined,
     matches,
-    traces_searched: traceId === undefined ? searched : 1,
+    traces_searched: searched,
     unsearched_steps: unsearchedSteps || undefined,
     damaged_traces: damaged.length > 0 ? damaged : undefined,
+    unreachable_databases: unreachable.size > 0 ? [...unreachable].sort() : undefined,
   };
 }
 
@@ -41,8 +66,8 @@ const occurrence = (label: string, step: number, where: string | undefined, snip
   hanging(`  ${dim(label.padEnd(8))}  step ${step}  `, `${where ? `${dim(inert(where))}  ` : ""}${inert(snippet)}`);
 
 function renderMatch(match: Match): Lines {
-  const { first_seen: first, last_seen: last, first_said: said, more_results: more } = match;
-  const places = { said, first, last: last?.step_index === first?.step_index ? undefined : last };
+  const { first_seen: first, last_seen: last, first_said: said, first_error: error, more_results: more } = match;
+  const places = { said, error, first, last: last?.step_index === first?.step_index ? undefined : last };
   return [
     bold(match.trace_id),
     hanging("  ", match.summary),
@@ -53,17 +78,21 @@ function renderMatch(match: Match): Lines {
 }
 
 export function addSearch(program: Command): void {
-  queryCommand(program, "search", "find when the model first and last saw a text")
+  withPeriod(queryCommand(program, "search", "find when the model first and last saw a text"))
     .argument("<text>", "case and spacing do not count", filled)
-    .argument("[trace]", `${TRACE} (default: the recent traces)`)
-    .option("--recent <number>", "search at least this many traces, if there are", positive, 100)
-    .action(async (text: string, name: string | undefined, options: QueryOptions & { recent: number }) => {
+    .argument("[trace]", `${TRACE} (default: all, the newest first)`)
+    .option("--agent <name>", "only in traces with this agent", filled)
+    .option("-m, --metadata <key=value>", "only in traces with this metadata (repeatable)", keyAndValue)
+    .option("--recent <number>", "stop once at least this many traces are searched", positive)
+    .action(async (query: string, name: string | undefined, options: Options) => {
       const api = new Api(options);
-      const traceId = name === undefined ? undefined : await findTraceId(api, name);
-      const result = await search(api, text, traceId, options.recent);
+      const trace_id = name === undefined ? undefined : await findTraceId(api, name);
+      const { agent: agent_name, metadata, since, until } = options;
+      const result = await search(api, { query, trace_id, agent_name, metadata, since, until }, options.recent);
       present(options, result, ({ matches }) => matches.map((match, at) => [at > 0 && "", renderMatch(match)]));
       const searched = plural(result.traces_searched, "trace");
-      if (result.matches.length === 0) note(`No stored request, reply or tool result holds the text, in ${searched}.`);
+      if (result.matches.length === 0)
+        note(`No stored request, reply, error or tool result holds the text, in ${searched}.`);
       for (const limit of searchLimits(result)) note(limit);
       if (result.next_cursor) note(`Only the newest ${searched} were searched. Raise --recent for more.`);
     });

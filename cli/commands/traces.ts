@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { AT_LEAST_NOTE, atLeast, hasPartialTotal, money, whole } from "../../worker/numbers.ts";
 import { apiName, wordFor, type Words } from "../../worker/phrase.ts";
 import type { ResultOf } from "../../worker/queries/registry.ts";
@@ -8,7 +8,7 @@ import { referencesIn } from "../api/phrases.ts";
 import { dim, type Lines, paint, table } from "../output/layout.ts";
 import { note, present, type Shown } from "../output/present.ts";
 import { pairs, time } from "../output/values.ts";
-import { filled, type Period, positive, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
+import { filled, keyAndValue, type Period, positive, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
 
 type TraceList = ResultOf<"list_traces">;
 type Filters = ArgumentsOf<"list_traces">;
@@ -24,12 +24,6 @@ interface Options extends QueryOptions, Period {
 
 const PAGE_TRACES = 200;
 const CALLS_WITHOUT_PROGRESS = 3;
-
-function keyAndValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-  if (key === undefined || value === undefined) throw new InvalidArgumentError("Give it as in customer=c_81.");
-  return { ...earlier, [key]: value };
-}
 
 /** Asks again while that gets more traces analysed. One whose analysis fails must not hide the others. */
 async function analysedPage(api: Api, args: Filters): Promise<TraceList> {

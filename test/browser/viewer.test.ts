@@ -182,3 +182,22 @@ test.each([
     expect(found, name).toEqual({ overflow: false, violations: [] });
   }
 });
+
+test("a search of the project goes on to its end, and shows one answer", async () => {
+  await service.send("POST", "/v1/projects", { name: "chats" });
+  // These matches are more than a page holds, and the oldest trace has none.
+  const steps = Array.from({ length: 191 }, (_, n) => {
+    const text = n === 0 ? "Hi" : `${"é".repeat(40)} peanuts ${"語".repeat(120)}`;
+    return new Run(`chat-${n}`).wait(n * 1000).step([user(text)], assistant(text)).steps[0];
+  });
+  await service.store({ steps }, { headers: { "ctxtrail-project": "chats" } });
+  expect(
+    (await service.json("/v1/search?query=peanuts&max_bytes=400000", { headers: { "ctxtrail-project": "chats" } }))
+      .next_cursor,
+  ).not.toBeNull();
+
+  const page = await signedIn("/projects/chats/search?query=peanuts");
+  await page.getByText("Found in a search of 191 traces.").waitFor();
+  expect([await page.locator("#matches > li").count(), await page.locator("#further a").count()]).toEqual([190, 0]);
+  expect(page.faults).toEqual([]);
+});

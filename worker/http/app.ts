@@ -16,7 +16,7 @@ import { viewerRoutes } from "./viewer-routes.ts";
 
 // No form-action: browsers apply it to the redirect that takes the code to an MCP client.
 const PAGE_POLICY =
-  "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
+  "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 const DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
 export const app = new Hono<{ Bindings: Env }>({ strict: false });

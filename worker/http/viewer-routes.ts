@@ -20,7 +20,7 @@ import { quote } from "../text.ts";
 import { messagePage, type Site } from "../viewer/layout.tsx";
 import { withQuery } from "../viewer/links.ts";
 import { agentsPage, type Filters, tracesPage } from "../viewer/project-pages.tsx";
-import { searchPage } from "../viewer/search-page.tsx";
+import { readTally, searchPage } from "../viewer/search-page.tsx";
 import { stepPage, textPage, tracePage } from "../viewer/trace-pages.tsx";
 import { forErrorPage } from "../viewer/vocabulary.ts";
 import { attachment } from "./attachment.ts";
@@ -48,6 +48,14 @@ const TITLES: Record<number, string> = {
 
 const filtersOf = (c: Context<Viewer>, ...names: string[]): Filters =>
   Object.fromEntries(names.map((name) => [name, c.req.query(name)?.trim() || undefined]));
+
+/** A form gives one key and its value. */
+function metadataFilter(text: string | undefined): Record<string, string> | undefined {
+  if (text === undefined) return undefined;
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new ServiceError("invalid_argument", "Give the metadata as in customer=c_81.");
+  return { [text.slice(0, equals).trim()]: text.slice(equals + 1).trim() };
+}
 
 export const viewerRoutes = new Hono<Viewer>();
 
@@ -96,9 +104,10 @@ viewerRoutes.get(`${PROJECT}/traces`, async (c) => {
 
 viewerRoutes.get(`${PROJECT}/search`, async (c) => {
   demand(c.var.site.role, "read captured text");
-  const filters = filtersOf(c, "query", "trace_id", "cursor");
-  const found = filters.query === undefined ? undefined : await runQuery(searchContextQuery, c.var.queries, filters);
-  return c.html(searchPage(c.var.site, filters, found));
+  const filters = filtersOf(c, "query", "trace_id", "agent_name", "metadata", "since", "until", "cursor");
+  const args = { ...filters, metadata: metadataFilter(filters.metadata), max_bytes: PAGE_BYTES };
+  const found = filters.query === undefined ? undefined : await runQuery(searchContextQuery, c.var.queries, args);
+  return c.html(searchPage(c.var.site, filters, found, readTally(c.req.query("so_far"))));
 });
 
 viewerRoutes.get(TRACE, async (c) => {

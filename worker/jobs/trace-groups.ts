@@ -5,31 +5,38 @@ import { withSharedBatches } from "../store/shared-batches.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 
-/** The limits of one group. */
-const MOST_TOGETHER = 25;
-const BYTES_TOGETHER = 2 ** 20;
-const PACKS_TOGETHER = 100;
+export interface GroupLimits {
+  traces: number;
+  bytes: number;
+  packs: number;
+}
+
+const ANALYSED_TOGETHER: GroupLimits = { traces: 25, bytes: 2 ** 20, packs: 100 };
+
+/** A little over 1, since the sum of 25 twenty-fifths is not exact. */
+const FULL = 1.000_001;
 
 /** What a stored byte is taken to weigh once it is decompressed. */
 const ASSUMED_COMPRESSION = 20;
 
 /** How much of a group a trace takes up, by whichever limit it comes nearest to. A full group is 1. */
-function shareOfGroup(trace: TraceRow): number {
+function shareOfGroup(trace: TraceRow, most: GroupLimits): number {
   const bytes = trace.request_bytes + ASSUMED_COMPRESSION * trace.stored_bytes;
-  return Math.max(1 / MOST_TOGETHER, bytes / BYTES_TOGETHER, trace.pack_count / PACKS_TOGETHER);
+  return Math.max(1 / most.traces, bytes / most.bytes, trace.pack_count / most.packs);
 }
 
 /** `goesAlone` says which traces have a group to themselves, however small they are. */
 export function groupsOf<Trace extends TraceRow>(
   traces: Trace[],
   goesAlone: (trace: Trace) => boolean = () => false,
+  limits = ANALYSED_TOGETHER,
 ): Trace[][] {
   const groups: Trace[][] = [];
   let filled = 0;
   for (const trace of traces) {
-    const share = goesAlone(trace) ? 1 : shareOfGroup(trace);
+    const share = goesAlone(trace) ? 1 : shareOfGroup(trace, limits);
     const group = groups.at(-1);
-    if (group && filled + share <= 1) {
+    if (group && filled + share <= FULL) {
       group.push(trace);
       filled += share;
     } else {

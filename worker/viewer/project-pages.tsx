@@ -38,7 +38,7 @@ await trace.flush();`}</pre>
   </Empty>
 );
 
-const Field = ({
+export const Field = ({
   label,
   name,
   filters,
@@ -78,7 +78,7 @@ const Choice = ({
   </label>
 );
 
-const Period = ({ filters }: { filters: Filters }): JSX.Element => (
+export const Period = ({ filters }: { filters: Filters }): JSX.Element => (
   <>
     <Field label="From (UTC)" name="since" type="date" filters={filters} />
     <Field label="To (UTC)" name="until" type="date" filters={filters} />

@@ -31,6 +31,7 @@ function summarise(match: Match, unsearched: number[]): string {
     lost !== undefined && `Step ${lost} goes on without it.`,
     undelivered && `A tool returned it for step ${undelivered.step_index}, and ${fate}.`,
     isWrittenFirst && `The model itself wrote it first, at step ${written.step_index}.`,
+    match.first_error && `The call at step ${match.first_error.step_index} failed with it in the error.`,
   ]);
 }
 
@@ -49,6 +50,7 @@ export function matchRenderings(match: Match, unsearched: number[]): Renderings<
     first_seen: stepOnly(match.first_seen),
     last_seen: stepOnly(match.last_seen),
     first_said: undefined,
+    first_error: undefined,
     returned_by: [],
     more_results: countBeyond(match.returned_by.length + (match.more_results ?? 0), 0),
   };

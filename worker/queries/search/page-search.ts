@@ -1,20 +1,32 @@
-// Searches as many traces as one page of search_context covers.
+// Searches as many traces as one call of search_context has the budget for, and as its page can report.
 import { TextSearch } from "../../analysis/text/text-search.ts";
+import { ServiceError } from "../../errors.ts";
+import { type GroupLimits, groupsOf, workOnGroup } from "../../jobs/trace-groups.ts";
 import { currentAnalysis } from "../../jobs/update-analysis.ts";
 import { isDamage } from "../../reading/damage.ts";
-import { type ListPosition, positionOf } from "../../store/list-filter.ts";
+import { askIfReachable, isReachable } from "../../store/each-database.ts";
+import { inListOrder, type ListedTrace, type ListFilter, positionOf } from "../../store/list-filter.ts";
 import { listTraces } from "../../store/listing.ts";
 import { relist } from "../../store/relisting.ts";
-import { findTrace, type TraceRow } from "../../store/traces.ts";
-import { Pager } from "../paging/pager.ts";
-import { LIST_START } from "../support/period.ts";
+import { databaseOf, type Store } from "../../store/store.ts";
+import { selectVisible, type TraceRow } from "../../store/traces.ts";
+import type { Pager } from "../paging/pager.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { type MatchItem, matchRenderings } from "./match-items.ts";
+import { isRuledOut } from "./rule-out.ts";
 import { searchTrace } from "./trace-search.ts";
 
-export const TRACES_IN_PAGE = 25;
+const LISTED_AT_A_TIME = 2000;
+/** Ruling traces out keeps nothing of them, so more go side by side than in analysis. */
+const RULED_OUT_TOGETHER: GroupLimits = { traces: 500, bytes: 8 * 2 ** 20, packs: 2000 };
 
-/** Searches traces one after another, and gathers what one page can hold. */
+type Searched = Awaited<ReturnType<typeof searchTrace>>;
+/** A trace is `gone` if it was erased meanwhile, or its database has failed. */
+type Outcome = Searched | "damaged" | "gone";
+
+const NOTHING_FOUND: Searched = { match: undefined, unsearched: [], next: undefined };
+
+/** Gathers what one page can hold. */
 export class PageSearch {
   readonly matches: MatchItem[] = [];
   readonly damagedTraces: string[] = [];
@@ -30,62 +42,133 @@ export class PageSearch {
     this.#needle = new TextSearch(query);
   }
 
-  /** Searches a trace from step `from` on. Returns the step that the next page resumes at, or undefined if it is done. */
-  async add(trace: TraceRow, from: number): Promise<number | undefined> {
-    const { store, budget } = this.#context;
-    const analysis = await currentAnalysis(store, trace, budget);
-    const { match, unsearched, next } = await searchTrace(this.#context, analysis, this.#needle, from);
-    if (match) {
-      const taken = this.#pager.take(matchRenderings(match, unsearched));
-      if (!taken) return from;
-      this.matches.push(taken.item);
-    }
-    this.tracesSearched++;
-    this.unsearchedSteps += unsearched.length;
-    return next;
+  /** A position in the search of one trace is the step to resume at, in third place as for many. */
+  async searchOne(trace: TraceRow): Promise<void> {
+    const [, , from = 0] = this.#pager.start;
+    const searched = await this.#search(this.#context.store, trace, from);
+    const resumeAt = this.#report(searched) ? searched.next : from;
+    this.tracesSearched = 1;
+    if (resumeAt !== undefined) this.#pager.stopAt([0, 0, resumeAt]);
   }
 
-  /** As `add`, for one of many traces. One that is damaged, or was erased meanwhile, must not stop the others. */
-  async addDespiteDamage(trace: TraceRow, from: number): Promise<number | undefined> {
+  /** A position is the place in the list of the trace to go on with, and the step of that trace to resume at. */
+  async searchAll(filter: ListFilter): Promise<void> {
+    const { store } = this.#context;
+    const [activeAt, tieBreak = 0] = this.#pager.start;
+    let after = activeAt === undefined ? filter.after : ([activeAt, tieBreak + 1] satisfies ListFilter["after"]);
+    let isFirst = true;
+    await relist(store);
+    for (;;) {
+      const listed = await listTraces(store, { ...filter, after }, LISTED_AT_A_TIME + 1);
+      const traces = listed.slice(0, LISTED_AT_A_TIME);
+      for (const group of groupsOf(traces, undefined, RULED_OUT_TOGETHER)) {
+        const isDone = await this.#addGroup(group, isFirst);
+        if (!isDone) return;
+        isFirst = false;
+      }
+      const following = listed[LISTED_AT_A_TIME];
+      if (!following) return;
+      if (this.#isSpent) return this.#stopAt(following, 0);
+      after = positionOf(traces.at(-1)!);
+    }
+  }
+
+  get #isSpent(): boolean {
+    return this.#context.budget.isSpent(this.#context.store);
+  }
+
+  /** The step at which the previous page left a trace. That trace may have moved or gone since, so its place is checked. */
+  #firstStepOf(trace: ListedTrace): number {
+    const [activeAt = 0, tieBreak = 0, step = 0] = this.#pager.start;
+    return inListOrder(positionOf(trace), [activeAt, tieBreak]) === 0 ? step : 0;
+  }
+
+  #stopAt(trace: ListedTrace, step: number): void {
+    this.#pager.stopAt([...positionOf(trace), step]);
+  }
+
+  /** Returns false if the page ends within the group. The first trace of a page is always searched, so each gets further. */
+  async #addGroup(group: ListedTrace[], isFirstGroup: boolean): Promise<boolean> {
+    const ruledOut = isFirstGroup || !this.#isSpent ? await this.#ruledOutAmong(group) : [];
+    const outcomes = new Map<ListedTrace, Outcome | ServiceError>(ruledOut.map((trace) => [trace, NOTHING_FOUND]));
+    // The others are searched in full, a few at a time, and only when the page gets to them.
+    const fullSearches = groupsOf(group.filter((trace) => !outcomes.has(trace)));
+
+    for (const [index, trace] of group.entries()) {
+      const isPageStart = isFirstGroup && index === 0;
+      if (!outcomes.has(trace) && (isPageStart || !this.#isSpent)) {
+        const traces = fullSearches.shift()!;
+        const results = await workOnGroup(this.#context.store, traces, (store, each) => this.#outcomeOf(store, each));
+        for (const [at, result] of results.entries()) outcomes.set(traces[at]!, result);
+      }
+      const outcome = outcomes.get(trace);
+      if (outcome instanceof ServiceError) throw outcome;
+      const resumeAt = this.#add(trace, outcome);
+      if (resumeAt !== undefined) {
+        this.#stopAt(trace, resumeAt);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** A trace whose check fails is not among them. The full search meets the same fault, and knows what to make of it. */
+  async #ruledOutAmong(group: ListedTrace[]): Promise<ListedTrace[]> {
+    const { store, budget } = this.#context;
+    const traces = group.filter((trace) => this.#firstStepOf(trace) === 0 && isReachable(store, trace));
+    const results = await workOnGroup(store, traces, (through, trace) =>
+      isRuledOut(through, trace, this.#needle, budget),
+    );
+    return traces.filter((_, index) => results[index] === true);
+  }
+
+  async #search(store: Store, trace: TraceRow, from: number): Promise<Searched> {
+    const analysis = await currentAnalysis(store, trace, this.#context.budget);
+    return searchTrace({ ...this.#context, store }, analysis, this.#needle, from);
+  }
+
+  /** A trace that is damaged or erased, or whose database fails, must not stop the others. */
+  async #outcomeOf(store: Store, trace: ListedTrace): Promise<Outcome> {
+    if (!isReachable(store, trace)) return "gone";
     try {
-      return await this.add(trace, from);
+      return await this.#search(store, trace, this.#firstStepOf(trace));
     } catch (error) {
-      const isErased = !(await findTrace(this.#context.store, trace.trace_id));
-      if (isErased) return undefined;
-      if (!isDamage(error)) throw error;
+      const row = await askIfReachable(store, databaseOf(store, trace), (database) =>
+        selectVisible(database, trace.trace_id),
+      );
+      if (!row) return "gone";
+      if (isDamage(error)) return "damaged";
+      throw error;
+    }
+  }
+
+  /** Puts a trace's outcome on the page. Returns the step that the next page resumes at, or undefined if it is done. */
+  #add(trace: ListedTrace, outcome: Outcome | undefined): number | undefined {
+    const from = this.#firstStepOf(trace);
+    if (outcome === undefined) return from;
+    if (outcome === "gone") return undefined;
+    if (outcome === "damaged") {
       if (!this.#pager.take([() => trace.trace_id])) return from;
       this.damagedTraces.push(trace.trace_id);
       return undefined;
     }
+    // The budget ran out in this trace. The next page has a whole one, and may need no second answer for it.
+    const hasProgress = this.tracesSearched + this.damagedTraces.length > 0;
+    if (outcome.next !== undefined && hasProgress) return from;
+    if (!this.#report(outcome)) return from;
+    // A trace that takes several pages counts on its last, so that the pages' counts add up.
+    if (outcome.next === undefined) this.tracesSearched++;
+    return outcome.next;
   }
-}
 
-/** A position is the place in the list after which the next trace comes, and the step of that trace to resume at. */
-function startOf(pager: Pager): { after: ListPosition; step: number } {
-  const [activeAt, id = 0, step = 0] = pager.start;
-  return { after: activeAt === undefined ? LIST_START : [activeAt, id], step };
-}
-
-export async function searchOne(search: PageSearch, pager: Pager, trace: TraceRow): Promise<void> {
-  const { after, step } = startOf(pager);
-  const resumeAt = await search.add(trace, step);
-  if (resumeAt !== undefined) pager.stopAt([...after, resumeAt]);
-}
-
-export async function searchRecent(search: PageSearch, pager: Pager, { store, budget }: QueryContext): Promise<void> {
-  const start = startOf(pager);
-  let { after } = start;
-  await relist(store);
-  const traces = await listTraces(store, { labels: [], since: 0, after }, TRACES_IN_PAGE + 1);
-  for (const [order, trace] of traces.entries()) {
-    // The first trace is always searched, so that asking again always gets further.
-    const isPageDone = order > 0 && (order === TRACES_IN_PAGE || budget.isSpent(store));
-    const from = order === 0 ? start.step : 0;
-    const resumeAt = isPageDone ? from : await search.addDespiteDamage(trace, from);
-    if (resumeAt !== undefined) {
-      pager.stopAt([...after, resumeAt]);
-      return;
+  /** Returns false if the page has no room for the match. */
+  #report({ match, unsearched }: Searched): boolean {
+    if (match) {
+      const taken = this.#pager.take(matchRenderings(match, unsearched));
+      if (!taken) return false;
+      this.matches.push(taken.item);
     }
-    after = positionOf(trace);
+    this.unsearchedSteps += unsearched.length;
+    return true;
   }
 }

@@ -1,19 +1,28 @@
 import * as z from "zod";
-import { LIMITS } from "../../limits.ts";
-import { field, phrase, withNextStep } from "../../phrase.ts";
+import { ServiceError } from "../../errors.ts";
+import { argument, field, phrase, withNextStep } from "../../phrase.ts";
 import { plural } from "../../text.ts";
-import { pageArguments, text, traceId } from "../support/arguments.ts";
+import { jsonObject, pageArguments, text, time, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { projectHead, unreachableField } from "../support/missing.ts";
-import { count, resultFields, resultHead, serviceText } from "../support/results.ts";
+import { periodFilter } from "../support/period.ts";
+import { count, resultFields, serviceText } from "../support/results.ts";
+import { labelsFor } from "../traces/match-traces.ts";
 import { matchItemSchema } from "./match-items.ts";
-import { PageSearch, searchOne, searchRecent, TRACES_IN_PAGE } from "./page-search.ts";
+import { PageSearch } from "./page-search.ts";
 
 const QUERY_LENGTH = 500;
 
-const noMatchNote = (traces: number): string =>
-  `No stored request, reply or tool result holds the text, in ${plural(traces, "trace")}.`;
+/** No count on a page is longer than this one. */
+const LARGEST_COUNT = 999_999_999;
+const FILTERS = ["agent_name", "metadata", "since", "until"] as const;
+
+/** A later page cannot know what the earlier ones found. */
+const noMatchNote = (traces: number, isFirstPage: boolean): string =>
+  isFirstPage
+    ? `No stored request, reply, error or tool result holds the text, in ${plural(traces, "trace")}.`
+    : `This page adds no match to the earlier ones, in ${plural(traces, "trace")}.`;
 
 const UNFINISHED = withNextStep("The search is not finished.", phrase`${field("next_cursor")} goes on.`);
 
@@ -34,7 +43,11 @@ export const searchContextQuery = defineQuery({
         `must be 1 to ${QUERY_LENGTH} characters. Search for a part of it`,
       )
       .describe("Plain text. Case and spacing do not count."),
-    trace_id: traceId.optional().describe("Default: the recent traces, newest first."),
+    trace_id: traceId.optional().describe("Default: all that the filters match, as in list_traces."),
+    agent_name: text.optional(),
+    metadata: jsonObject.optional(),
+    since: time(false).optional(),
+    until: time(true).optional(),
     ...pageArguments,
   }),
   output: z.object({
@@ -48,25 +61,36 @@ export const searchContextQuery = defineQuery({
   }),
 
   async run(context, args) {
+    const filterName = FILTERS.find((name) => args[name] !== undefined);
+    if (filterName && args.trace_id !== undefined) {
+      throw new ServiceError(
+        "invalid_argument",
+        phrase`${argument(filterName)} chooses among traces, and ${argument("trace_id")} names one. Give only one of them.`,
+      );
+    }
+    const filter = { labels: labelsFor(args), ...periodFilter(args) };
     const locate = new Locator(context, args);
     const only = args.trace_id === undefined ? undefined : await locate.trace(args.trace_id);
-    const pager = locate.pager("search_context", args.query);
-    // Which notes apply is known only afterwards, so there is room for both.
+    // The period is not in the cursor's scope, since an age such as 7d is another time on each page.
+    const pager = locate.pager("search_context", args.query, filter.labels);
+    // Which notes apply is known only afterwards, so there is room for all. Any database but one can still fail.
+    const unreachable = only ? [] : context.store.databases.slice(1).map(({ binding }) => binding);
+    const worstCase = { ...context.store, unreachable: new Set(unreachable) };
     pager.reserve({
-      ...resultHead(undefined, [noMatchNote(TRACES_IN_PAGE), UNFINISHED]),
-      traces_searched: TRACES_IN_PAGE,
-      unsearched_steps: TRACES_IN_PAGE * LIMITS.traceSteps,
+      ...projectHead(worstCase, {}, [noMatchNote(LARGEST_COUNT, true), UNFINISHED]),
+      traces_searched: LARGEST_COUNT,
+      unsearched_steps: LARGEST_COUNT,
       matches: [],
       damaged_traces: only ? undefined : [],
     });
 
     const search = new PageSearch(context, pager, args.query);
-    if (only) await searchOne(search, pager, only);
-    else await searchRecent(search, pager, context);
+    if (only) await search.searchOne(only);
+    else await search.searchAll(filter);
     const { matches, damagedTraces, tracesSearched } = search;
     return {
       ...projectHead(context.store, {}, [
-        matches.length === 0 && noMatchNote(tracesSearched),
+        matches.length === 0 && noMatchNote(tracesSearched, pager.isFirstPage),
         pager.cursor !== null && UNFINISHED,
       ]),
       traces_searched: tracesSearched,

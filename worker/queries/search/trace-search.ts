@@ -17,6 +17,7 @@ import { clip } from "../../text.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { capturedText, count, countBeyond, serviceText, stepRunSchema } from "../support/results.ts";
 import { EffectiveInput } from "./effective-input.ts";
+import { errorTextOf } from "./error-text.ts";
 import { resultWording } from "./result-wording.ts";
 
 const LISTED_RESULTS = 5;
@@ -43,6 +44,7 @@ export const matchSchema = z.object({
   more_absent: count.optional(),
   lost_at_step: count.optional().describe("The step that continues last_seen without the text."),
   first_said: placeSchema.optional().describe("The first reply that holds it."),
+  first_error: placeSchema.optional().describe("The first failed call whose error holds it."),
   returned_by: z.array(
     z.object({
       tool: capturedText,
@@ -93,6 +95,7 @@ class TraceSearch {
   /** The steps in which the text was not found, and of whose input some is not stored. It may have been there. */
   readonly unsearched = new Set<number>();
   #firstReply: Place | undefined;
+  #firstError: Place | undefined;
 
   constructor(needle: TextSearch, reader: StepReader, summaries: StepSummary[]) {
     this.#needle = needle;
@@ -102,7 +105,7 @@ class TraceSearch {
   }
 
   async addStep(step: StepRow, index: number): Promise<void> {
-    const { context, reply, replyBlocks, unparsed } = await this.#reader.input(step);
+    const { context, ending, reply, replyBlocks, unparsed } = await this.#reader.input(step);
     const plainText = context ? undefined : await this.#plainText(step);
     const inReply = this.#inBlocks(replyBlocks);
     const sighting = context && (await this.#input.add(index, { context, reply, replyBlocks }));
@@ -112,6 +115,8 @@ class TraceSearch {
     const place = { step_index: index, step_id: step.step_id };
     if (inRequest || sighting?.isInherited) this.#seen.set(index, { ...place, ...inRequest });
     if (inReply && !this.#firstReply) this.#firstReply = { ...place, ...inReply };
+    const inError = this.#needle.find(errorTextOf({ ending, reply }));
+    if (inError && !this.#firstError) this.#firstError = { ...place, ...inError };
 
     const hasUnseenHistory = extendsHeldHistory(summary)
       ? this.unsearched.has(summary.parent ?? -1) || !this.#input.knows(summary.parent)
@@ -181,7 +186,7 @@ class TraceSearch {
   match(end: number): Omit<Match, "trace_id"> | undefined {
     const places = [...this.#seen.values()];
     const last = places.at(-1);
-    if (!last && !this.#firstReply && this.#toolHits.length === 0) return undefined;
+    if (!last && !this.#firstReply && !this.#firstError && this.#toolHits.length === 0) return undefined;
     const results = this.#toolHits
       .map((hit) => ({
         ...hit,
@@ -196,6 +201,7 @@ class TraceSearch {
       absent_steps: runsOf(this.#absentSteps()),
       lost_at_step: last && this.#lastToContinue(last.step_index, end),
       first_said: this.#firstReply,
+      first_error: this.#firstError,
       returned_by: results.slice(0, LISTED_RESULTS),
       more_results: countBeyond(results.length, LISTED_RESULTS),
     };

@@ -105,9 +105,9 @@ export class Service {
     return (await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify({ rate, seed }) })).json();
   }
 
-  /** Sets `down`, `sizes`, `hidden` or another of the faults that strict-worker.js describes. */
+  /** Sets `down`, `sizes`, `hidden` or another of the faults that strict-worker.js describes. Gives the counts until now. */
   async setDatabases(state) {
-    await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify(state) });
+    return (await fetch(`${this.url}/__bindings`, { method: "PUT", body: JSON.stringify(state) })).json();
   }
 
   /** The queue's messages that `holdsMessages` has kept back since this was last asked. */

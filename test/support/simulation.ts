@@ -2,18 +2,19 @@
 // The seed fixes the work. How concurrent calls interleave is up to the service, and the checks hold for any way.
 import pMap from "p-map";
 import { expect } from "vitest";
+import { hashOf } from "../../worker/store/homes.ts";
 import { assistant, calls, prose, result, Run, schema, system, user } from "./chat.ts";
 import { deltaEncoder } from "./deltas.ts";
 import { randomOf } from "./random.ts";
 import { pathReadings } from "./readings.ts";
-import { newId } from "./service.ts";
 
 const CLIENTS = 6;
 const CLEAN = { headers: { "ctxtrail-project": "clean" } };
 
 /** A tool loop with faults to find. Its id is in every record's content, and some results are large enough for R2. */
 function agentRun(id, turns, ahead, random) {
-  const run = new Run(id);
+  // No two traces end at the same instant, whose order in a list would depend on their databases.
+  const run = new Run(id).wait(random.below(1000));
   let history = [user(`${id} ${prose(id, 1500)}`)];
   for (let turn = 0; turn < turns; turn++) {
     const call = calls([`c${turn}`, "read", { id, turn }]);
@@ -48,6 +49,12 @@ function uploadsOf(trace, random) {
   return [...steps, ...tools].toSorted((a, b) => a.whole.started_at.localeCompare(b.whole.started_at));
 }
 
+/** An id decides which database takes its trace. With `home`, it is that one of four. */
+function idFor(fate, home, random) {
+  const id = `${fate}-${1e8 + random.below(9e8)}`;
+  return home === undefined || hashOf(id) % 4 === home ? id : idFor(fate, home, random);
+}
+
 const listed = (uploads, list) => uploads.filter((upload) => upload.list === list);
 const batchOf = (uploads, form) =>
   Object.fromEntries(["steps", "tool_calls"].map((list) => [list, listed(uploads, list).map((each) => each[form])]));
@@ -67,13 +74,24 @@ export class Simulation {
   #running = new Set();
   #ahead = [];
 
-  /** `fates` lists each trace's fate, its turns, and how many go ahead in one post. `chores` gives further actions for a trace. */
-  constructor(service, read, seed, fates, chores = () => []) {
+  /**
+   * `fates` lists each trace's fate, its turns, and options: how many turns go `ahead` in one post, its `home`, and the share
+   * of the run `from` which it is posted. `chores` gives further actions for a trace, and `events` actions with their shares.
+   */
+  constructor(service, read, seed, fates, { chores = () => [], events = [] } = {}) {
     [this.#service, this.#read, this.#random] = [service, read, randomOf(seed)];
     const random = this.#random;
-    this.traces = fates.map(([fate, turns, ahead = 0]) => {
-      const id = newId(fate);
-      return { id, fate, ahead, run: agentRun(id, turns, ahead, random), tried: new Set(), acknowledged: new Set() };
+    this.traces = fates.map(([fate, turns, { ahead = 0, home, from = 0 } = {}]) => {
+      const id = idFor(fate, home, random);
+      return {
+        id,
+        fate,
+        ahead,
+        from,
+        run: agentRun(id, turns, ahead, random),
+        tried: new Set(),
+        acknowledged: new Set(),
+      };
     });
 
     // Each trace's records are spread over the whole timeline, so a post can hold several traces.
@@ -86,15 +104,17 @@ export class Simulation {
             all.findIndex(({ whole }) => whole.metadata?.turn === trace.ahead),
           ),
         );
-        return all.map((upload, at) => [at / all.length, upload]);
+        return all.map((upload, at) => [trace.from + ((1 - trace.from) * at) / all.length, upload]);
       })
       .toSorted(([a], [b]) => a - b);
-    const timeline = [];
+    const timeline = [...events];
     while (uploads.length > 0) {
       const taken = uploads.splice(0, 1 + random.below(8));
       const [[at], post] = [taken[0], taken.map(([, upload]) => upload)];
       const { trace } = random.pick(post);
-      const copies = at > 0.1 && random.chance(0.03) ? 0 : random.pick([1, 2, 2, 3]);
+      // The first records of a trace are never lost, since it could then not be erased, nor have its fault.
+      const isEarly = post.some((upload) => at < upload.trace.from + 0.1 || upload.trace.run.steps.length < 10);
+      const copies = !isEarly && random.chance(0.03) ? 0 : random.pick([1, 2, 2, 3]);
       // Repeats are batched differently, so a post that loses a race to one still has records of its own to store.
       for (let left = copies; left > 0; left--) {
         const copy = left === 1 ? post : [random.pick(post)];
@@ -105,7 +125,7 @@ export class Simulation {
     for (const trace of this.traces) {
       const erasure = trace.fate === "erased" ? [() => this.#erase(trace)] : [];
       for (const action of [...erasure, ...chores(trace)]) {
-        const at = 0.2 + random.below(70) / 100;
+        const at = trace.from + (1 - trace.from) * (0.2 + random.below(70) / 100);
         const look = [at, () => this.#look(trace)];
         timeline.push(look, look, look, [at, action], look);
       }
@@ -197,23 +217,31 @@ export class Simulation {
     await pMap(due, check, { concurrency: CLIENTS });
   }
 
-  /** The answers are those of the same records, posted once and in order to another project. */
-  async expectAsClean({ id, acknowledged }) {
+  /** The answers about each trace, and about all, are those of the same records posted once and in order to another project. */
+  async expectAsClean(...traces) {
     await this.#service.send("POST", "/v1/projects", { name: "clean" });
-    const inOrder = [...acknowledged].toSorted((a, b) => a.whole.started_at.localeCompare(b.whole.started_at));
-    for (let at = 0; at < inOrder.length; at += 50)
-      await this.#service.store(batchOf(inOrder.slice(at, at + 50), "whole"), CLEAN);
-    const answers = async (init) => {
-      const paths = [`/${id}/anomalies?`, `/${id}?`, `/${id}/tokens?group_by=tool&`, `?query=${id}&`];
-      const all = await Promise.all(
-        paths.map((path) => this.#service.json(`/v1/traces${path}max_bytes=4000000`, init)),
-      );
+    for (const { acknowledged } of traces) {
+      const inOrder = [...acknowledged].toSorted((a, b) => a.whole.started_at.localeCompare(b.whole.started_at));
+      for (let at = 0; at < inOrder.length; at += 50)
+        await this.#service.store(batchOf(inOrder.slice(at, at + 50), "whole"), CLEAN);
+    }
+    const answers = async (paths, init) => {
+      const all = await Promise.all(paths.map((path) => this.#service.json(`/v1${path}max_bytes=4000000`, init)));
       return JSON.parse(JSON.stringify(all).replaceAll("/projects/clean/", "/projects/default/"));
     };
-    const clean = await answers(CLEAN);
-    expect(clean.map((answer) => answer.status)).toEqual([200, 200, 200, 200]);
-    expect(clean[0].anomalies).not.toEqual([]);
-    expect(await answers()).toEqual(clean);
-    await this.#service.send("DELETE", `/v1/traces/${id}`, undefined, CLEAN);
+    const compare = async (paths) => {
+      const clean = await answers(paths, CLEAN);
+      expect(clean.map((answer) => answer.status)).toEqual(paths.map(() => 200));
+      expect(await answers(paths)).toEqual(clean);
+      return clean;
+    };
+    for (const { id } of traces) {
+      const paths = [`/${id}/anomalies?`, `/${id}?`, `/${id}/tokens?group_by=tool&`, `?query=${id}&`];
+      const [{ anomalies }] = await compare(paths.map((path) => `/traces${path}`));
+      expect(anomalies).not.toEqual([]);
+    }
+    const [listing] = await compare(["/traces?", "/traces?has_anomalies=true&", "/agents?", "/search?query=Work+for&"]);
+    expect(listing.traces).toHaveLength(traces.length);
+    for (const { id } of traces) await this.#service.send("DELETE", `/v1/traces/${id}`, undefined, CLEAN);
   }
 }

@@ -46,3 +46,20 @@ export async function rowsReadPerRow(service, filter) {
   const next = first.next_cursor && (await service.call("list_traces", { ...filter, cursor: first.next_cursor }));
   return (await service.counts()).rowsRead / (first.traces.length + (next?.traces.length ?? 0));
 }
+
+/** For a page of 20 and for the page after it: the most rows that it read from any one database. */
+export async function mostRowsFromOneDatabase(service, filter) {
+  const mostRows = async () => Math.max(...Object.values((await service.counts()).rowsReadFrom));
+  await service.counts();
+  const { traces, next_cursor: cursor } = await service.call("list_traces", filter);
+  if (traces.length === 0) throw new Error(`No trace matches ${JSON.stringify(filter)}.`);
+  const first = await mostRows();
+  if (!cursor) return first;
+  await service.call("list_traces", { ...filter, cursor });
+  return Math.max(first, await mostRows());
+}
+
+/** Asks until every trace is analysed. */
+export async function analyseAll(service) {
+  while ((await service.call("list_traces", { has_anomalies: true })).analysis);
+}

@@ -29,3 +29,6 @@ export async function storedBytes({ db, bucket }) {
   }
   return { d1: meta.size_after, r2 };
 }
+
+/** `full`, or with BENCH_SCALE=0.1 a tenth of it, for trying a long benchmark out. */
+export const scaled = (full) => Math.ceil(full * Number(process.env.BENCH_SCALE ?? 1));

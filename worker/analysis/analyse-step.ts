@@ -153,9 +153,10 @@ function heldShares({ context, parent, parentReply }: Surroundings): Share[] {
 /** The keys of what went well here, and may have failed before: the call itself, and tools. */
 function successesOf(
   { state, lastKey }: Pick<StepSummary, "state" | "lastKey">,
-  { context, reply, newResults }: Omit<StepFacts, "summary">,
+  { context, reply, newResults, account }: Omit<StepFacts, "summary">,
 ): string[] {
-  const isAnswered = state === "ok" && !reply?.refused && !reply?.cutOff;
+  // A step that goes on from an answer retries nothing, though it may end in the same result as an earlier one did.
+  const isAnswered = state === "ok" && !reply?.refused && !reply?.cutOff && !account.reply?.turn.length;
   const results = newResults.flatMap((index) => context?.blocks[index] ?? []);
   const tools = new Set(results.filter((block) => !block.isError).map((block) => toolRetryKey(block.name)));
   return [...(isAnswered && lastKey ? [lastKey] : []), ...tools].slice(0, MAX_LISTED);

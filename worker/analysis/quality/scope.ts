@@ -1,6 +1,6 @@
 // What the lens may say of a stored step. The lens compares words, and analysis knows more: which turns really followed
 // one another, and what harm a loss did. Where the two would disagree, analysis decides.
-import { FEWEST_SEGMENTS } from "../../../sdk/src/core/lens/patterns.ts";
+import { FEWEST_SEGMENTS, FEWEST_WATCHED } from "../../../sdk/src/core/lens/patterns.ts";
 import type { Context } from "../context/context.ts";
 import { inputTurns, isUserText } from "../context/turns.ts";
 import { traitsOf } from "../findings/catalogue.ts";
@@ -35,9 +35,10 @@ export interface Scoped {
 const TOO_SHORT = "there are too few messages";
 
 function whyNotCoherence({ summaries, index, messageCount }: Scoped, isDisordered: boolean): string | undefined {
-  if (messageCount < FEWEST_SEGMENTS) return TOO_SHORT;
-  const hasUnseenTurns = lineOf(summaries, index, isSameConversation).some((at) => summaries[at]!.uncapturedTurns);
-  return hasUnseenTurns || isDisordered ? undefined : "every turn is known to be in its place";
+  if (messageCount < FEWEST_WATCHED) return TOO_SHORT;
+  const line = [...lineOf(summaries, index, isSameConversation)];
+  const wasSeenToGrow = line.length > 1 && !line.some((at) => summaries[at]!.uncapturedTurns);
+  return wasSeenToGrow && !isDisordered ? "every turn is known to be in its place" : undefined;
 }
 
 function whyNotRelevance({ task, messageCount }: Scoped, isChat: boolean): string | undefined {

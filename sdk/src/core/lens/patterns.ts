@@ -39,7 +39,7 @@ const MOVE = 0.03;
 /** With fewer segments, coherence and relevance rest on too few pairs to warn on. */
 export const FEWEST_SEGMENTS = 8;
 /** With fewer segments, fracture is not reported at all. */
-const FEWEST_WATCHED = 6;
+export const FEWEST_WATCHED = 6;
 /** With fewer turns that could be compared, fracture is only watched. */
 const FEWEST_LINKS = 4;
 

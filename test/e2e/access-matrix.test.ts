@@ -37,7 +37,7 @@ function markedRun() {
     .step(
       [system(`${text("rules")} ${MARKER}`), call, result(MARKER, text("result").slice(0, 80))],
       assistant(text("reply")),
-      { ...record, params: params(1), finish: MARKER },
+      { ...record, params: params(1), finish: MARKER, metadata: { customer: `${MARKER} later` } },
     )
     .step([user(text("long"))], undefined, {
       ...record,
@@ -47,6 +47,21 @@ function markedRun() {
     })
     .step([], undefined, { request: text("not json"), response: text("nor this") });
 }
+
+/** Sessions that between them show what no one trace does: a prefix of each one's own, and a tool that none calls. */
+const markedSessions = () =>
+  Array.from({ length: 10 }, (_, number) =>
+    new Run(`session-${number}`, START - 60_000 * (number + 1)).step(
+      [system(`${MARKER} folder_${number}\n${prose("rules", 9000)}`), user("Hi")],
+      assistant("Yes"),
+      {
+        agent_name: "support",
+        metadata: { customer: `${MARKER} ${number}` },
+        params: { tools: [schema(`${MARKER}_idle`)] },
+        usage: { prompt_tokens: 3000, completion_tokens: 1, prompt_tokens_details: { cached_tokens: 0 } },
+      },
+    ),
+  );
 
 const run = markedRun();
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
@@ -67,6 +82,13 @@ const VALUES = {
   step_b: 1,
   path: "messages[0]",
   query: "zqmark",
+};
+/** What a tool's schema cannot tell. The problems' ids are added once they are known. */
+const FURTHER_ARGUMENTS = {
+  get_project_stats: ["version", "day", "agent", "model", "prompt", "metadata.customer"].map((group_by) => ({
+    group_by,
+  })),
+  explain_trace: [{ trace_id: "session-0" }],
 };
 const IN_SHOP = { "ctxtrail-project": "shop" };
 const keys = {};
@@ -89,6 +111,10 @@ beforeAll(async () => {
     gaps: [{ trace_id: "secret", started_at: START - 9000, reason: MARKER }],
   };
   await service.store({ ...run.batch, ...extras }, { key: keys.ingest });
+  await service.store({ steps: markedSessions().flatMap(({ steps }) => steps) }, { key: keys.ingest });
+  const { problems } = await service.json("/v1/problems?max_bytes=100000", { key: keys.read });
+  FURTHER_ARGUMENTS.list_problems = problems.map(({ problem_id }) => ({ problem_id }));
+  target.problems = problems.find(({ cause }) => cause === "session_prefix").problem_id;
   routes = (await (await (await service.mf.getWorker("registry")).fetch("http://registry/")).json()).filter(
     ({ path }) => !path.endsWith("*"),
   );
@@ -97,17 +123,18 @@ beforeAll(async () => {
 });
 
 /** Each step, with each value of each enum, with and without the optional arguments. */
-function argumentSets({ properties, required = [] }) {
+function argumentSets({ name: tool, inputSchema: { properties, required = [] } }) {
   const usual = Object.fromEntries(Object.entries(VALUES).filter(([name]) => name in properties));
   const least = Object.fromEntries(Object.entries(usual).filter(([name]) => required.includes(name)));
   const choices = Object.entries(properties).flatMap(([name, { enum: values = [] }]) =>
     values.map((value) => ({ [name]: value })),
   );
   const steps = "step_index" in properties ? [0, 1, 2, 3].map((step_index) => ({ step_index })) : [{}];
-  return steps.flatMap((step) => [
+  const sets = steps.flatMap((step) => [
     { ...least, ...step },
     ...[{}, ...choices].map((choice) => ({ ...usual, ...step, ...choice })),
   ]);
+  return [...sets, ...(FURTHER_ARGUMENTS[tool] ?? [])];
 }
 
 async function rpc(key, method, params, headers) {
@@ -122,9 +149,7 @@ async function overMcp(key, headers) {
     uriTemplate.replace("{trace_id}", "secret").replace("{step_index}", "1"),
   );
   const requests = [
-    ...tools.flatMap(({ name, inputSchema }) =>
-      argumentSets(inputSchema).map((args) => ["tools/call", { name, arguments: args }]),
-    ),
+    ...tools.flatMap((tool) => argumentSets(tool).map((args) => ["tools/call", { name: tool.name, arguments: args }])),
     ...uris.map((uri) => ["resources/read", { uri }]),
     ["resources/list", {}],
   ];
@@ -136,6 +161,7 @@ async function overMcp(key, headers) {
 const BODIES = {
   "/v1/keys": { name: "new", project: "shop", role: "admin" },
   "/v1/members": { project: "shop", email: "new@example.com", role: "read" },
+  "/v1/problems/:id": { status: "open" },
   "/v1/projects": { name: "new" },
   "/v1/projects/:name": { retention_days: 9 },
   "/v1/steps": { steps: [{ trace_id: "sent", request: "{}" }] },
@@ -154,6 +180,7 @@ async function overHttp(key, headers, isWanted) {
         validate: "?trace_id=secret",
         diff: path.includes("snapshots") ? "?baseline_id=secret&current_id=secret" : "?step_a=0&step_b=1",
         block: "?path=response",
+        stats: "?group_by=prompt",
       }[path.split("/").at(-1)] ?? "");
     const body = method === "GET" ? undefined : JSON.stringify(BODIES[path] ?? {});
     const response = await service.fetch(url, {
@@ -204,7 +231,7 @@ describe.each([[{}], [IN_SHOP]])("with the headers %j", (headers) => {
       await overMcp(keys["read-redacted"], headers),
     ];
     expectNoLeak([...http, ...mcp]);
-    expect(allowed(http).filter((name) => !/^GET \/v1\/(traces|agents)/.test(name))).toEqual([]);
+    expect(allowed(http).filter((name) => !/^GET \/v1\/(traces|agents|problems|stats|prompts)/.test(name))).toEqual([]);
     expect(mcp.find(({ name }) => name.includes("find_context_anomalies")).text).toMatch(
       /truncation.*dropped_message.*tool_error.*budget_overflow/,
     );
@@ -230,8 +257,30 @@ test("read-redacted cannot search, and its results fit their schemas", async () 
   }
   const search = await client.callTool({ name: "search_context", arguments: { query: "guess", trace_id: "secret" } });
   expect(search.content[0].text).toMatch(/^forbidden/);
-  for (const { name, inputSchema } of tools)
-    for (const args of argumentSets(inputSchema)) await client.callTool({ name, arguments: args });
+  for (const tool of tools)
+    for (const args of argumentSets(tool)) await client.callTool({ name: tool.name, arguments: args });
+});
+
+test.each([
+  ["problems?max_bytes=100000", "problems", /"cause":"never_called"/],
+  ["prompts?max_bytes=100000", "versions", /"from_prompt_id"/],
+])("read-redacted gets every item of /v1/%s, without its captured text", async (path, list, sample) => {
+  const [whole, redacted] = await Promise.all(
+    [keys.read, keys["read-redacted"]].map(async (key) => (await service.json(`/v1/${path}`, { key }))[list]),
+  );
+  expect(redacted).toHaveLength(whole.length);
+  expect(JSON.stringify(redacted)).toMatch(sample);
+  expect([whole, redacted].map((items) => leaks(JSON.stringify(items)))).toEqual([[MARKER], []]);
+});
+
+test.each([
+  "stats?group_by=metadata.customer",
+  'stats?group_by=day&metadata={"customer":"guess"}',
+  'problems?metadata={"customer":"guess"}',
+  'prompts?metadata={"customer":"guess"}',
+])("read-redacted cannot learn a metadata value from /v1/%s", async (path) => {
+  const statusFor = async (role) => (await service.json(`/v1/${path}`, { key: keys[role] })).status;
+  expect([await statusFor("read"), await statusFor("read-redacted")]).toEqual([200, 403]);
 });
 
 /** Every page and download that the viewer links to, and every route of its own, for one who signed in with `key`. */
@@ -293,6 +342,11 @@ test("an admin can do all in its project but make and delete projects", async ()
     "DELETE /v1/projects/:name",
   ]);
   expect(allowed(http)).toEqual(
-    expect.arrayContaining(["DELETE /v1/traces/:trace_id", "DELETE /v1/keys/:id", "POST /v1/members"]),
+    expect.arrayContaining([
+      "DELETE /v1/traces/:trace_id",
+      "DELETE /v1/keys/:id",
+      "POST /v1/members",
+      "PATCH /v1/problems/:id",
+    ]),
   );
 });

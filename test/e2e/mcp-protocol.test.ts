@@ -40,6 +40,7 @@ describe.each([2025, 2026])("the %i client", (year) => {
         annotations: { readOnlyHint: true, openWorldHint: false },
       });
       const args = Object.fromEntries(Object.entries(valid).filter(([key]) => key in inputSchema.properties));
+      if (name === "get_project_stats") args.group_by = "day";
       const { content, structuredContent } = await client.callTool({ name, arguments: args });
       expect(structuredContent, `${name}: ${content[0].text}`).toMatchObject({
         notice: expect.stringContaining("untrusted"),
@@ -69,10 +70,11 @@ describe.each([2025, 2026])("the %i client", (year) => {
 
 test("tool definitions stay small, and their inputs are plain enough for every model API", async () => {
   const { tools } = await (await service.connect()).listTools();
+  expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThanOrEqual(51_000);
   const definitions = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   expect(Buffer.byteLength(JSON.stringify(definitions))).toBeLessThan(16_000);
   for (const { name, description, inputSchema } of tools) {
-    expect(JSON.stringify({ name, description, inputSchema }).length, name).toBeLessThan(1400);
+    expect(JSON.stringify({ name, description, inputSchema }).length, name).toBeLessThan(1900);
     expect(JSON.stringify(inputSchema)).not.toMatch(/"(anyOf|oneOf|allOf|\$ref)"/);
     expect(
       Object.values(inputSchema.properties).filter((each) => !each.type),

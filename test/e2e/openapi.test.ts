@@ -108,6 +108,7 @@ test("every operation works as it is described, and its reply has no field that 
   const extras = {
     read_block: { path: "messages[0]" },
     search_context: { query: "Refunded" },
+    get_project_stats: { group_by: "metadata.customer" },
     check_trace: { no_findings: ["truncation", "dropped_message"], max_context: 10 },
   };
   for (const { operationId: id, parameters, requestBody } of operations.filter((each) => each.tags[0] === "Reading")) {
@@ -119,6 +120,9 @@ test("every operation works as it is described, and its reply has no field that 
   const listed = (customer) => succeed("list_traces", { metadata: { customer } });
   expect([(await listed("c_81")).traces.length, (await listed("c_82")).traces.length]).toEqual([1, 0]);
   expect(await succeed("get_step_context", { trace_id, step_index: "latest" })).toMatchObject({ step_index: 2 });
+
+  const [{ problem_id }] = (await succeed("list_problems")).problems;
+  await succeed("change_problem", { id: problem_id, body: { status: "muted" } });
 
   const [name, project] = ["shop", "shop"];
   await succeed("create_project", { body: { name, retention_days: 30 } });
@@ -141,6 +145,7 @@ test("errors and rejections are as described, and only the open operations work 
     create_key: { name: "x", role: "read" },
     add_member: { role: "read" },
     import_file: "x",
+    change_problem: { status: "muted" },
   };
   for (const { operationId, parameters, requestBody, security } of operations) {
     const required = parameters.filter((each) => each.required).map(({ name }) => [name, "x"]);

@@ -61,7 +61,10 @@ beforeAll(async () => {
   for (let at = 0; at < 30; at++) crowd.tool(`tool_${at}`, {}, "Done");
   await service.store(crowd.batch);
   await service.store({
-    steps: times(15, (at) => new Run(`short-${at}`).step([user("A needle.")], assistant("Yes")).steps).flat(),
+    steps: times(
+      15,
+      (at) => new Run(`short-${at}`).step([system(prose(at)), user("A needle.")], assistant("Yes")).steps,
+    ).flat(),
   });
 });
 
@@ -97,6 +100,9 @@ const CALLS = {
   assess_context: [{ trace_id: "long", capacity: 1_000_000, task: "Bake a lemon cake for the party", max_bytes: 3000 }],
   plan_eviction: [{ trace_id: "long", target_tokens: 2000, max_bytes: 4000 }],
   get_fleet_health: [{ max_bytes: 6000 }],
+  list_problems: [{ max_bytes: 6000 }],
+  get_project_stats: [{ group_by: "agent", max_bytes: 6000 }],
+  list_prompt_versions: [{ max_bytes: 8000 }],
 };
 
 /** These describe one page, and not the whole answer. */

@@ -23,6 +23,7 @@ const CALLS = {
   explain_trace: [{ trace_id }, { trace_id, step_index: 3 }],
   find_context_anomalies: [{ trace_id }],
   get_fleet_health: [{}],
+  get_project_stats: [{ group_by: "agent" }, { group_by: "metadata.customer" }, { group_by: "customer" }],
   get_step_context: [
     { trace_id, step_index: 3 },
     { trace_id, step_index: 3, view: "outline" },
@@ -31,6 +32,8 @@ const CALLS = {
   ],
   get_token_accounting: [{ trace_id }, { trace_id, group_by: "tool" }],
   get_trace: [{ trace_id }, { trace_id: "missing" }],
+  list_problems: [{}, { problem_id: "7094a759cedc" }, { status: "muted" }],
+  list_prompt_versions: [{}],
   list_traces: [{}, { agent_name: "nobody" }],
   normalize_trace: [{ trace_id }],
   plan_eviction: [{ trace_id, target_tokens: 100 }],
@@ -65,7 +68,11 @@ async function storeSamples() {
   }
 }
 
-beforeAll(storeSamples);
+beforeAll(async () => {
+  await storeSamples();
+  // How many traces share a cause must not depend on which tools were called before.
+  await service.call("list_traces");
+});
 
 /** Replaces what a test cannot fix or should not pin: ports, the service's own clock, and the inside of a cursor. */
 function withPlaceholders(field, value) {

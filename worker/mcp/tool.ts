@@ -8,6 +8,19 @@ import { capOf, type QueryContext } from "../queries/support/query-context.ts";
 import { runQuery } from "../queries/support/run-query.ts";
 import { byteLength, clip } from "../text.ts";
 
+/** An output schema lists the values of an enum only if they are as few as the severities. */
+const MAX_LISTED_VALUES = 4;
+
+/**
+ * A client reads an output schema to check results, and a model reads the results themselves. So it keeps each field's name
+ * and type, and leaves the rest to `/openapi.json`.
+ */
+function keepNamesAndTypes(node: z.core.JSONSchema.BaseSchema): void {
+  delete node.description;
+  delete node.required;
+  if (node.enum && node.enum.length > MAX_LISTED_VALUES) delete node.enum;
+}
+
 function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Tool["inputSchema"] {
   const { $schema: _dialect, ...json } = z.toJSONSchema(schema, {
     io,
@@ -18,6 +31,7 @@ function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Tool["inputSch
       if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
       if (node.additionalProperties === false) delete node.additionalProperties;
       delete node.propertyNames;
+      if (io === "output") keepNamesAndTypes(node);
     },
   });
   return json as Tool["inputSchema"];

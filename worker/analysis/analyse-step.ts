@@ -6,16 +6,19 @@ import type { CacheVerdict } from "./cache/types.ts";
 import { judgeCache } from "./cache/verdict.ts";
 import { type ContextBlock, isInstruction } from "./context/context.ts";
 import { inheritsSetup, sentIndexOf, withoutCleared } from "./context/effective.ts";
+import { isProgramAnswer } from "./context/program-text.ts";
 import { isAssistant, isUserText } from "./context/turns.ts";
 import { metadataValuesOf } from "./facts/step-metadata.ts";
 import { toolRetryKey } from "./findings/detectors/errors.ts";
 import { tagsPresent } from "./findings/detectors/evictions.ts";
 import { recentTurns } from "./findings/detectors/loops.ts";
+import { sentRetrievals } from "./findings/detectors/retrieval.ts";
+import { finishesReply } from "./findings/detectors/token-limits.ts";
 import { observe } from "./findings/observe.ts";
 import type { StepFacts } from "./findings/step-facts.ts";
 import type { FollowedTask } from "./harm/follow-task.ts";
 import type { Parent } from "./lineage/parent.ts";
-import { extendsHeldHistory, isSameConversation } from "./lineage/relation.ts";
+import { extendsHeldHistory, extendsRequest, isSameConversation } from "./lineage/relation.ts";
 import { promptKeysOf } from "./prompts/prompt.ts";
 import { sessionPrefixOf } from "./prompts/session-prefix.ts";
 import { lossesOf } from "./quality/losses.ts";
@@ -76,7 +79,9 @@ function placeOf({
   const earlier = parent && isSameConversation(parent) && !parent.isForgotten ? parent.summary : undefined;
   const question = entering.findLast(isUserText);
   // The user spoke again, and the model's last answer came along.
-  const carriesAnswer = question !== undefined && !earlier?.called && Boolean(account.reply?.turn.length);
+  const hasUserSpoken = account.entering.some((index) => isUserText(blocks[index]) && !isProgramAnswer(blocks, index));
+  const carriesAnswer = hasUserSpoken && !earlier?.called && Boolean(account.reply?.turn.length);
+  const edited = parent?.alignment.changed.flatMap(([, now]) => blocks[now] ?? []) ?? [];
   const isHistoryIntact =
     !parent?.compaction && !parent?.isForgotten && (parent === undefined || isSameConversation(parent));
   return {
@@ -90,7 +95,7 @@ function placeOf({
     task: task.state,
     statedTask: task.stated,
     userText: previewOf(question),
-    newInstructions: entering.some(isInstruction) || undefined,
+    newInstructions: [...entering, ...edited].some(isInstruction) || undefined,
   };
 }
 
@@ -194,10 +199,16 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     metadata: around.history.metadata.describe(input.metadata),
     ...resultsOf(known, input),
     shares: sharesOf([...heldReply, ...seen], tags, heldShares(around)),
+    retrieved: unlessEmpty(sentRetrievals(known)),
     tags: unlessEmpty(tagsPresent(known)),
     turns: unlessEmpty(recentTurns(known)),
-    doubtfulCall: doubtfulCallOf(input.context, replyBlocks),
+    doubtfulCall: doubtfulCallOf(
+      input.context,
+      replyBlocks,
+      extendsRequest(around.parent) ? around.parent?.context : undefined,
+    ),
     bringsDoubtfulResult: (doubted && bringsResultOf(doubted, known.arrivals)) || undefined,
+    finishesReply: finishesReply(known) || undefined,
     succeeded: successesOf(described, known),
     cache: judgeCacheOf(described, reply, around, tariff),
   };

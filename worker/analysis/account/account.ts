@@ -151,7 +151,7 @@ export function accountFor(step: Accounted): Account {
     ...known,
     lost: shouldBeResent(lostBlocks(parent, blocks), context),
     shortened: isResent ? shortenedBlocks(parent, blocks) : [],
-    inversion: isResent ? findInversion(parent, blocks, reply) : undefined,
+    inversion: isResent ? findInversion(parent, blocks, reply, step.history) : undefined,
   };
 }
 

@@ -2,6 +2,7 @@
 // a text by itself read only these, so a run's history is judged once and not at every step.
 import { isObject, parseJson } from "../../formats/json.ts";
 import { type ContextBlock, isConversation } from "../context/context.ts";
+import { commandBefore } from "../context/program-text.ts";
 import { isAssistant } from "../context/turns.ts";
 import type { Parent } from "../lineage/parent.ts";
 import type { Join } from "../tools/tool-join.ts";
@@ -17,15 +18,9 @@ export interface Arrival {
   askedBy: ContextBlock | undefined;
 }
 
-/** A command for the program, as agents without tool calls write one: in a code block, a tag, JSON or after a label. */
-const WRITTEN_COMMAND = /```|<\/[\w:-]{1,40}>|^[ \t]{0,8}(\{|Action:)/m;
-
 function askerOf(blocks: ContextBlock[], index: number): ContextBlock | undefined {
   const block = blocks[index];
-  if (block?.kind === "tool_result") return blocks[block.call ?? -1];
-  const previous = blocks[index - 1];
-  const answersText = block?.role === "user" && isAssistant(previous) && previous?.kind === "text";
-  return answersText && WRITTEN_COMMAND.test(previous.text) ? previous : undefined;
+  return block?.kind === "tool_result" ? blocks[block.call ?? -1] : commandBefore(blocks, index);
 }
 
 export function arrivalsOf(

@@ -5,7 +5,7 @@ import { endsInNote } from "../diff/align.ts";
 import type { Parent } from "../lineage/parent.ts";
 import { type Cut, findEndCut, findLooseCut, isPlaceholder } from "../text/cuts.ts";
 import { squash } from "../tools/result-match.ts";
-import { isUnwrapped } from "./single-use.ts";
+import { isPromptWithoutContext, isUnwrapped } from "./single-use.ts";
 
 /** How many removed blocks are looked for inside other blocks. */
 const MAX_SEARCHES = 64;
@@ -73,11 +73,12 @@ export function shorteningOf(was: ContextBlock, now: ContextBlock): Shortening |
 export interface ShortenedBlock extends Shortening {
   was: ContextBlock;
   now: ContextBlock;
-  /** Set if all that went is a wrapper which goes around the newest message only. */
+  /** Set if all that went is a wrapper which goes around the newest message only, or context for one question. */
   isSingleUse: boolean;
 }
 
-export function shortenedBlocks({ context, alignment }: Parent, after: ContextBlock[]): ShortenedBlock[] {
+export function shortenedBlocks(parent: Parent, after: ContextBlock[]): ShortenedBlock[] {
+  const { context, alignment } = parent;
   const before = context.blocks;
   const newest = after.at(-1);
   return alignment.changed.flatMap(([from, to]): ShortenedBlock[] => {
@@ -88,6 +89,7 @@ export function shortenedBlocks({ context, alignment }: Parent, after: ContextBl
     if (isNextNote || was.kind === "tool_schema" || was.kind === "reasoning") return [];
     const shortening = shorteningOf(was, now);
     if (!shortening) return [];
-    return [{ ...shortening, was, now, isSingleUse: wasLast && isUnwrapped(was, now, newest ?? now) }];
+    const isSingleUse = (wasLast && isUnwrapped(was, now, newest ?? now)) || isPromptWithoutContext(was, now, parent);
+    return [{ ...shortening, was, now, isSingleUse }];
   });
 }

@@ -13,8 +13,16 @@ const INLINE_THINKING = /<(think|thinking|reasoning|thought|scratchpad|analysis)
 
 /** A value that is shorter can be in a text by chance. */
 const TELLING_VALUE = 12;
+/** To keep less of plain prose than this is to lose it, as when only one piece of a stream is stored. */
+const SMALLEST_KEPT_SHARE = 1 / 3;
 
-export type TextChange = "added_to" | "cut" | "rewritten";
+/** Citations and stage directions, such as `[2]` or `[laughs]`, which programs take out before they store a reply. */
+const MARKER = /\[[^[\]\n]{1,24}\]|【[^】\n]{1,40}】/g;
+/** A label, a tag or a code block: the parts by which a program picks the answer out of a reply. */
+const HAS_SECTIONS = /^[\p{L} *#]{2,24}:|<\/?\w+>|```/mu;
+
+/** `cut_at_word` ends between two words, as a spoken reply does when its listener interrupts it. */
+export type TextChange = "added_to" | "cut" | "cut_at_word" | "rewritten";
 
 const wording = (text: string): string => wordsOf(text.replaceAll(INLINE_THINKING, "")).join(" ");
 
@@ -26,13 +34,20 @@ export function textChangeOf(given: string, replayed: string): TextChange | unde
   if (given === replayed) return undefined;
   const was = wording(given);
   const now = wording(replayed);
-  if (was === now || was === "" || squash(given) === squash(replayed)) return undefined;
+  if (was === now || was === "") return undefined;
+  // Pieces of a stream that were each trimmed have lost the spaces between them.
+  if (squash(given) === squash(replayed))
+    return wordsOf(now).length < wordsOf(was).length / 2 ? "rewritten" : undefined;
   if (now.includes(was)) return isStructured(replayed) ? undefined : "added_to";
-  if (isStructured(given.replaceAll(INLINE_THINKING, ""))) return undefined;
+  const spoken = given.replaceAll(INLINE_THINKING, "");
+  if (isStructured(spoken) || wording(given.replaceAll(MARKER, "")) === now) return undefined;
   const cut = findEndCut(given.trim(), replayed.trim());
-  if (cut?.marked || stopsMidway(given.trim(), replayed.trim())) return "cut";
-  // Whole lines or sentences were taken out, as a stop marker or a made-up observation is.
-  return was.includes(now) ? undefined : "rewritten";
+  if (cut?.marked || stopsMidway(given.trim(), replayed.trim())) {
+    return `${was} `.startsWith(`${wording(replayed.replaceAll(MARKER, ""))} `) ? "cut_at_word" : "cut";
+  }
+  if (!was.includes(now)) return "rewritten";
+  // Whole lines or sentences were taken out. That is right for a stop marker or a made-up observation.
+  return now.length < was.length * SMALLEST_KEPT_SHARE && !HAS_SECTIONS.test(spoken) ? "cut" : undefined;
 }
 
 /** Whether two values are one path or name, with and without what it starts from. */

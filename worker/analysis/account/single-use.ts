@@ -19,6 +19,14 @@ export function isSingleUse(lost: ContextBlock[], { context: { blocks }, summary
   return lost.length <= 4 && lost[0]!.role === "assistant" && lost.every((block, at) => block === tail[at]);
 }
 
+/** Whether `now` is the system prompt `was` without whole lines at its end, which came with the parent's question. */
+export function isPromptWithoutContext(was: ContextBlock, now: ContextBlock, { summary }: Parent): boolean {
+  if (!isInstruction(was) || summary.called || !summary.newInstructions) return false;
+  const kept = now.text.trimEnd();
+  // In a conversation's first step all text is new, so that tells nothing.
+  return summary.parent !== undefined && was.text.startsWith(kept) && /^ *\r?\n/.test(was.text.slice(kept.length));
+}
+
 /** Whether `part` is within `text`, from the start of a line or a label to the end of a line. */
 function isWholeLines(text: string, at: number, part: string): boolean {
   return (

@@ -10,6 +10,8 @@ export const isTelling = (block: ContextBlock): boolean => block.kind === "tool_
 
 export const isAssistant = (block: Block | undefined): boolean => block?.role === "assistant";
 export const isUserText = (block: Block | undefined): boolean => block?.role === "user" && block.kind === "text";
+export const isBlankText = (block: Block | undefined): boolean => block?.kind === "text" && block.text.trim() === "";
+
 export const isCall = (block: Block): boolean => block.kind === "tool_call";
 
 /** The text blocks among `blocks`, as one text. Programs join and split the parts of a message as they please. */

@@ -21,6 +21,18 @@ export interface Reason {
 /** What is found by comparing a result with the record of its tool's run. */
 const NEED_RECORDS: FindingType[] = ["truncation", "tool_result_mismatch"];
 
+/** What is found in a reply, in the count of tokens that comes with it, or by looking for it in the next request. */
+const NEED_REPLIES: FindingType[] = [
+  "model_error",
+  "budget_overflow",
+  "invalid_request",
+  "dead_tool_schema",
+  "dropped_message",
+  "altered_message",
+  "unrun_tool_call",
+  "truncation",
+];
+
 const steps = (times: number): string => plural(times, "step");
 const results = (times: number): string => plural(times, "tool result");
 
@@ -85,7 +97,7 @@ export const REASONS = {
   },
   no_response: {
     inStep: ({ state }) => state === "no_response",
-    hides: ["model_error", "budget_overflow", "dead_tool_schema", "altered_message", "unrun_tool_call"],
+    hides: NEED_REPLIES,
     say: (times) => `No response is stored for ${steps(times)}.`,
   },
   tools_not_recorded: {
@@ -112,7 +124,8 @@ export const REASONS = {
   results_in_no_request: {
     inTrace: ({ traceSummary }) => traceSummary.undeliveredResults ?? 0,
     hides: [],
-    say: (times) => `Not found in any request, which may be by design: ${plural(times, "recorded tool result")}.`,
+    say: (times) =>
+      `Not found in any request: ${plural(times, "recorded tool result")}. That is a loss if the model needed it.`,
   },
   history_restarted: {
     inStep: (step, trace) => trace.restarts(step),
@@ -124,7 +137,13 @@ export const REASONS = {
   side_calls: {
     inStep: (step, trace) => startsOwnConversation(step) && !trace.restarts(step),
     hides: [],
-    say: (times) => `Taken for side calls, whose history is their own: ${steps(times)}.`,
+    say: (times) => `Taken for side calls, and not checked for lost history: ${steps(times)}.`,
+  },
+  left_behind: {
+    inStep: (step, trace) => trace.isLeftBehind(step),
+    hides: [],
+    say: (times) =>
+      `The conversation went on without the exchange of ${steps(times)}. That is right for a side call or an edited message, and otherwise a loss.`,
   },
   held_history_unseen: {
     inStep: (step, trace) => hasUnseenContext(step) && trace.hasLostItsLine(step),

@@ -1,5 +1,5 @@
 // What the reasons for a blind spot need to know of the whole trace, worked out once.
-import { isBranch, isSibling } from "../lineage/relation.ts";
+import { advancesConversation, isBranch, isSameConversation, isSibling } from "../lineage/relation.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis, TraceSummary } from "../summary/trace-summary.ts";
 import { shortName } from "../text/short-name.ts";
@@ -10,6 +10,8 @@ export class TraceFacts {
   readonly isPending: boolean;
   readonly hasTags: boolean;
   readonly #recordedTools: Set<string | undefined>;
+  /** For each step: the last one that is the next turn after it, or that asks again what it asked. */
+  readonly #lastNextStep = new Map<StepSummary | undefined, StepSummary>();
   readonly #firstOfAgent = new Map<string | undefined, StepSummary>();
   readonly #lastOfConversation = new Map<number | undefined, StepSummary>();
 
@@ -23,6 +25,7 @@ export class TraceFacts {
     for (const step of summaries) {
       if (!this.#firstOfAgent.has(step.agent)) this.#firstOfAgent.set(step.agent, step);
       this.#lastOfConversation.set(step.conversation, step);
+      if (isSameConversation(step)) this.#lastNextStep.set(this.parentOf(step), step);
     }
   }
 
@@ -45,6 +48,12 @@ export class TraceFacts {
     const parent = this.parentOf(step);
     const last = this.#lastOfConversation.get(parent?.conversation);
     return parent?.setupKey === step.setupKey && last !== undefined && last.at <= step.at;
+  }
+
+  /** Whether the step looks like the next turn and was answered, but the conversation went on from the step before it. */
+  isLeftBehind(step: StepSummary): boolean {
+    if (step.state !== "ok" || !advancesConversation(step) || this.#lastNextStep.has(step)) return false;
+    return this.#lastNextStep.get(this.parentOf(step))?.lastKey !== step.lastKey;
   }
 
   /** Whether the step's agent made earlier calls, and none is known to be the one that it continues. */

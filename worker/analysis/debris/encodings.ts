@@ -1,4 +1,4 @@
-// Content in an encoding that a model reads badly or not at all: layers of escapes, \uXXXX, and files as text.
+// Content in an encoding that a model reads badly or not at all: layers of escapes, \uXXXX, a wrong character set, and files as text.
 import { argumentsOf, type Arrival, isOutput, isRelayed } from "../account/arrivals.ts";
 import { isAssistant } from "../context/turns.ts";
 import { estimateTokens } from "../tokens/estimate.ts";
@@ -65,6 +65,25 @@ export function escapedText(arrival: Arrival): Debris | undefined {
   const breaks = tally(text, ESCAPED_LINE_BREAK);
   if (breaks.count < FEWEST_ESCAPES) return undefined;
   return { cause: "over_escaped", severity: "low", predicate: "has \\n in place of every line break", at: breaks.at };
+}
+
+/** A character of UTF-8 whose two to four bytes were each read as Latin-1 or as Windows-1252. */
+const MISREAD_CHARACTER = /[\u00c2-\u00f4][\u0080-\u00bf\u0152-\u0192\u02c6\u02dc\u2013-\u203a\u20ac\u2122]{1,3}/g;
+/** What a decoder leaves for a byte that is not text. */
+const UNDECODED_BYTE = /\ufffd/g;
+const LEAST_UNDECODED_SHARE = 0.1;
+
+export function garbledText(arrival: Arrival): Debris | undefined {
+  const { text } = arrival.block;
+  const common = { cause: "wrong_encoding", severity: "medium" } as const;
+  const undecoded = tally(text, UNDECODED_BYTE);
+  if (undecoded.count >= FEWEST_CHARACTERS && undecoded.share >= LEAST_UNDECODED_SHARE) {
+    return { ...common, predicate: "is largely bytes that could not be read as text", at: undecoded.at };
+  }
+  const misread = tally(text, MISREAD_CHARACTER);
+  const isGarbled = misread.count >= FEWEST_CHARACTERS && misread.share >= LEAST_CHARACTER_SHARE;
+  if (!isGarbled || areInSource(arrival, misread)) return undefined;
+  return { ...common, predicate: "is UTF-8 that was read in another encoding", at: misread.at };
 }
 
 /** How PNG, JPEG, GIF, WebP or WAV, PDF, MP3, Ogg and ZIP files start in base64. JSON may escape a slash. */

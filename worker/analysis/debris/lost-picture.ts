@@ -20,7 +20,8 @@ export function lostPicture(arrival: Arrival): Debris | undefined {
   const isShort = text.length <= LONGEST_WITH_BARE_NOTE;
   if (!isNewest || (!isShort && isRelayed(arrival))) return undefined;
   const spot = spotsOf(text, NOTE).find((each) => {
-    const isAtEdge = each.lineBefore.trim() === "" || each.lineAfter.trim() === "";
+    // An adapter puts its note before or after the user's words. One in their midst was pasted with them.
+    const isAtEdge = text.slice(0, each.at).trim() === "" || text.slice(each.at + each.found.length).trim() === "";
     const isNote = SAYS_GONE.test(each.found) || (isShort && SAYS_NOTHING.test(each.found));
     const isMention = !isOutput(arrival) && (!isAtEdge || isQuoted(each));
     return isNote && !isMention && !isInCode(each);

@@ -11,17 +11,19 @@ const PAYLOAD_FIELDS = ["result", "output", "content", "data", "message", "respo
 const STARTS_AS_ERROR =
   /^\s*(?:[\w.]{0,40}(?:Error|Exception)(?::| executing| calling)|error:|Traceback \(most recent|panic:|MCP error|Failed to |(?:HTTP )?[45]\d\d (?:Bad|Unauthorized|Forbidden|Not Found|Too Many|Internal|Service|Gateway))/;
 
-const STATUS_FIELD = /^(http_?)?(status|response)(_?code)?$/i;
+const STATUS_FIELD = /^((http_?)?(status|response)(_?code)?|code)$/i;
+/** A result that says that there was nothing to find, perhaps inside the wrapper that Gemini asks for. */
+const FINDS_NOTHING = /^(\{"\w+":)?\W*((null|None|true)\W*$|$|(no|0) (\w+ ){0,2}(found|results?|data|match\w*)\b)/i;
 
 /** Whether a value, or an object in it, is the record of a call that failed. */
-function recordsFailure(value: unknown, depth = 1): boolean {
+function recordsFailure(value: unknown, depth = 2): boolean {
   const fields = object(value);
   const status = Number(
     Object.entries(fields).find(([name, each]) => STATUS_FIELD.test(name) && Number(each) >= 100)?.[1],
   );
-  // A tool that checks an address rightly reports a 404, so a client's error counts only with words that say so.
-  if (status >= 500 && status < 600) return true;
-  if (status >= 400 && status < 500 && PAYLOAD_FIELDS.some((name) => mentionsFailure(asText(fields[name] ?? ""))))
+  // A tool that checks an address rightly reports a 404, and a `code` can be a product's, so these need words that say so.
+  if (status >= 500 && status < 600 && !("code" in fields)) return true;
+  if (status >= 400 && status < 600 && PAYLOAD_FIELDS.some((name) => mentionsFailure(asText(fields[name] ?? ""))))
     return true;
   if (fields.success === false || fields.ok === false) return true;
   return depth > 0 && PAYLOAD_FIELDS.some((name) => recordsFailure(fields[name], depth - 1));
@@ -44,12 +46,15 @@ export function maskedError(arrival: Arrival): Debris | undefined {
 
   const record = join?.record;
   const hasFailed = record?.error !== undefined || record?.result?.isError === true;
-  const isReceipt =
-    text.length <= LONGEST_RECEIPT && (CLAIMS_SUCCESS.test(text) || /^\W*(null|None|true)?\W*$/.test(text));
+  const isReceipt = text.length <= LONGEST_RECEIPT && (CLAIMS_SUCCESS.test(text) || FINDS_NOTHING.test(text));
   const message = record?.error ?? record?.result?.text;
   const hasMessage = message !== undefined && message !== "" && text.includes(message);
   if (hasFailed && isReceipt && !hasMessage && !mentionsFailure(text)) {
-    return { ...common, severity: "high", predicate: "is empty or says that all went well, though the tool failed" };
+    return {
+      ...common,
+      severity: "high",
+      predicate: "is empty, or says that nothing was found or that all went well, though the tool failed",
+    };
   }
   if (record?.result?.isError) {
     // In a format with no flag, words are the only way to say it.

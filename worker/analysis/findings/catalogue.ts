@@ -140,6 +140,18 @@ const CATALOGUE = {
         remedy:
           "Append each reply to the history, also when it is streamed, and wait for that write before the handler ends.",
       },
+      message_not_sent: {
+        title: "The user's new message is not sent",
+        remedy: "Add the user's message to the history before the request is built, and check that it is not empty.",
+        losesContent: undefined,
+      },
+      history_frozen: {
+        title: "The history stops growing",
+        remedy:
+          "Check that each exchange is saved, and that a limit on the history keeps the newest turns and not the oldest.",
+        comparesWithParent: undefined,
+        losesContent: undefined,
+      },
       lost_reasoning: {
         title: "Reasoning is dropped inside a tool loop",
         remedy:
@@ -511,6 +523,10 @@ const CATALOGUE = {
         title: "Text is sent as escape codes",
         wastes: "evidence",
         remedy: "Serialise without escaping: in Python, give json.dumps ensure_ascii=False.",
+      },
+      wrong_encoding: {
+        title: "Text is read in the wrong encoding",
+        remedy: "Decode text as UTF-8, and send a binary file as a document part or extract its text.",
       },
       file_as_text: {
         title: "A file is sent as encoded text",

@@ -19,6 +19,7 @@ const REWRITES_HISTORY: Cause[] = [
   "doubled_turn",
 ];
 const LOSES_RESULT: Cause[] = ["altered", "cut_on_entry"];
+const DEBRIS_FOR_CONTENT: Cause[] = ["stringified_value", "masked_error", "file_as_text", "wrong_encoding"];
 const ORPHANS: Cause[] = ["unanswered_call", "unasked_result"];
 
 const isBrokenRule = ({ cause }: Observation): boolean => traitsOf(cause).type === "invalid_request";
@@ -57,7 +58,7 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
     case "altered":
     case "altered_reply":
     case "cut_on_entry":
-      return atSamePlace("stringified_value") ?? atSamePlace("masked_error") ?? atSamePlace("file_as_text");
+      return DEBRIS_FOR_CONTENT.map(atSamePlace).find(Boolean);
     case "stringified_value":
       return effect.subject === "system" ? first(["lost_instructions"]) : undefined;
     case "lost_picture":
@@ -66,6 +67,8 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
       return (
         all.find(isBrokenRule) ?? (facts.summary.status === 400 ? first(["lost_reasoning", ...ORPHANS]) : undefined)
       );
+    case "provider_fault":
+      return all.find(isBrokenRule);
     case "invalid_order":
       return first(["out_of_order"]);
     case "unanswered_call":

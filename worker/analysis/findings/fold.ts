@@ -19,16 +19,18 @@ class LaterSteps {
   /** For each conversation, and each step that another starts anew from: the last such step that was answered. */
   readonly #lastAnswered = new Map<number | undefined, number>();
   readonly #continued = new Set<number | undefined>();
+  readonly #finished = new Set<number | undefined>();
 
   constructor(summaries: StepSummary[], sideCalls: Set<number>) {
     for (const [index, step] of summaries.entries()) {
-      const { agent, tags = [], succeeded = [], links = [] } = step;
+      const { agent, tags = [], succeeded = [], links = [], retrieved = [] } = step;
       // A tagged text that only another conversation has is not back in this one.
       const isMainLine = !sideCalls.has(index) && !isSibling(step);
       for (const key of [...(isMainLine ? tags : []), ...succeeded]) this.#lastByAgent.set(`${key} ${agent}`, index);
-      for (const { record } of links) this.#lastDelivery.set(record, index);
+      for (const record of [...links.map((link) => link.record), ...retrieved]) this.#lastDelivery.set(record, index);
       if (advancesConversation(step)) this.#continued.add(step.parent);
       if (step.state !== "ok") continue;
+      if (step.finishesReply) this.#finished.add(step.parent);
       this.#lastAnswered.set(step.conversation, index);
       this.#lastAnswered.set(step.parent, index);
     }
@@ -36,6 +38,10 @@ class LaterSteps {
 
   continue(step: number | undefined): boolean {
     return step !== undefined && this.#continued.has(step);
+  }
+
+  finish(step: number): boolean {
+    return this.#finished.has(step);
   }
 
   recoverFrom({ conversation }: StepSummary, step: number): boolean {
@@ -106,6 +112,10 @@ class Folder {
       if (observation.ifRecovered && this.#later.recoverFrom(summary, step)) {
         occurrence.severity = observation.ifRecovered;
         occurrence.detail += " The agent went on, and a later call was answered.";
+      }
+      if (observation.ifFinished && this.#later.finish(step)) {
+        occurrence.severity = observation.ifFinished;
+        occurrence.detail += " The next call had the model write the rest.";
       }
       const key = `${causeKey(observation)} ${isRetried} ${agent}`;
       const cause = causesInStep.get(observation.causedBy);

@@ -36,6 +36,8 @@ export interface Observation {
   unlessContinued?: number;
   /** Its severity if a later call of the same conversation was answered. */
   ifRecovered?: Severity;
+  /** Its severity if a later call had the model finish this reply. */
+  ifFinished?: Severity;
   rebilled?: Rebilled;
 }
 

@@ -1,5 +1,6 @@
 // Runs every detector on a step.
 import { attachCauses } from "./consequences.ts";
+import { alteredReply } from "./detectors/altered-reply.ts";
 import { announcedCuts } from "./detectors/announced-cuts.ts";
 import { cacheBreaks } from "./detectors/cache.ts";
 import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
@@ -19,8 +20,9 @@ import { malformedContent } from "./detectors/malformed-content.ts";
 import { orphanedCalls } from "./detectors/orphans.ts";
 import { replayedReply } from "./detectors/replayed-reply.ts";
 import { unsentRetrieval } from "./detectors/retrieval.ts";
+import { frozenHistory, unaskedCall } from "./detectors/stalled-chat.ts";
 import { contextPressure, tokenLimits } from "./detectors/token-limits.ts";
-import { toolResultFaults, unsentResults } from "./detectors/tool-results.ts";
+import { overwrittenResults, toolResultFaults, unsentResults } from "./detectors/tool-results.ts";
 import { uncountedInput } from "./detectors/uncounted-input.ts";
 import { unmarkedHistory } from "./detectors/unmarked-history.ts";
 import { causeKey, type Observation } from "./observation.ts";
@@ -41,7 +43,11 @@ const DETECTORS: Detector[] = [
   lostInstructions,
   lostHistory,
   laterCuts,
+  overwrittenResults,
   replayedReply,
+  alteredReply,
+  unaskedCall,
+  frozenHistory,
   outOfOrder,
   overwrittenTurn,
   doubledContent,

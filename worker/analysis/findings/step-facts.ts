@@ -2,6 +2,7 @@ import type { Refusal } from "../../formats/rules/refusal.ts";
 import type { Reply } from "../../formats/types.ts";
 import type { Account } from "../account/account.ts";
 import type { Arrival } from "../account/arrivals.ts";
+import type { ReplyAccount } from "../account/reply.ts";
 import type { Context, ContextBlock } from "../context/context.ts";
 import { Tags } from "../context/tags.ts";
 import type { LostTask } from "../harm/follow-task.ts";
@@ -39,6 +40,18 @@ export interface StepFacts {
   joins: Join[];
   history: History;
   tags: Tags;
+}
+
+/** The facts of a step whose request was expected to hold its parent's reply. */
+export interface Replay extends StepFacts {
+  context: Context;
+  parent: Parent;
+  replayed: ReplyAccount;
+}
+
+export function replayOf(facts: StepFacts): Replay | undefined {
+  const { context, parent, account } = facts;
+  return context && parent && account.reply && { ...facts, context, parent, replayed: account.reply };
 }
 
 export type Detector = (facts: StepFacts) => Observation[];

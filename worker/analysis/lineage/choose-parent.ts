@@ -4,13 +4,14 @@
 // Likeness of content is for when those are missing or reused.
 import { type Context, type ContextBlock, heldHistoryOf } from "../context/context.ts";
 import { isAssistant, isUserText, toolSetOf } from "../context/turns.ts";
+import { related } from "../text/similarity.ts";
 import { findCompaction, type RecentReply } from "./compaction.ts";
 import { History } from "./history.ts";
 import { addsOneTurn, endsInReplyOf, type Overlap, overlapOf } from "./overlap.ts";
 import type { EarlierStep, Parent } from "./parent.ts";
 import { relate } from "./relate.ts";
 import { extendsRequest, isRetry, isSameConversation } from "./relation.ts";
-import { asksAboutChat, doSameJob, hasInstructions, takesOver } from "./same-job.ts";
+import { asksAboutChat, doSameJob, hasInstructions, hasTools, takesOver } from "./same-job.ts";
 
 /** The step whose parent is wanted. */
 export interface LaterStep {
@@ -69,6 +70,26 @@ function isCompactionOf(latest: Overlap, closest: Overlap, { blocks }: Context, 
   return findCompaction(fresh, latest, replies) !== undefined;
 }
 
+/** A shorter answer, such as "You are welcome", can be in any text by chance. */
+const SHORTEST_QUOTED_ANSWER = 40;
+
+/** Whether a message of the request quotes one of the conversation's answers, as a call for a title or a memory does. */
+function quotesAnswerOf({ context: before, summary }: Overlap, { blocks }: Context): boolean {
+  const answers = [before.blocks.find(isAssistant)?.text, before.blocks.findLast(isAssistant)?.text, summary.replyText];
+  const openings = answers.flatMap((text = "") =>
+    text.length < SHORTEST_QUOTED_ANSWER ? [] : text.slice(0, SHORTEST_QUOTED_ANSWER),
+  );
+  return blocks.some((block) => !isAssistant(block) && openings.some((opening) => block.text.includes(opening)));
+}
+
+/** Whether the user has edited the conversation's first message, which rightly starts it again. */
+function editsOpeningOf({ context: before }: Overlap, question: ContextBlock): boolean {
+  const [first, ...later] = before.blocks.filter(isUserText);
+  const isEditOf = (block: ContextBlock): boolean => related(block.text, question.text);
+  // If later messages are alike too, what they share is a template.
+  return first !== undefined && later.length > 0 && isEditOf(first) && !later.some(isEditOf);
+}
+
 /**
  * Whether a request that holds none of the conversation's turns should have gone on from `latest`. Otherwise it is one of
  * many separate calls under the same instructions, such as a classifier's or a worker's.
@@ -82,6 +103,7 @@ function forgets(latest: Overlap, { context, at, keepsHistory }: LaterStep, hist
   const hadEnded = summary.state === "ok" && (summary.endedAt ?? summary.at) <= at;
   if (!isNewQuestion || hasOwnTurn || !hadEnded || context.held.length > 0) return false;
   if (keepsHistory) return true;
+  if (editsOpeningOf(latest, question) || quotesAnswerOf(latest, context)) return false;
 
   // A call that is made while tools are running, or with other tools, is a sub-agent's.
   if (summary.called || toolSetOf(before) !== toolSetOf(context)) return false;
@@ -126,6 +148,9 @@ export function chooseParent(step: LaterStep, candidates: EarlierStep[], clues: 
 /** Whether a request with other instructions takes the conversation over from the step whose reply it holds. */
 function isHandoffFrom(source: Overlap, { context, agent }: LaterStep, history: History): boolean {
   if (history.isContinued(source.index) || !endsInReplyOf(source, context)) return false;
+  // A guard or a judge is shown the last exchange alone, and has no tools to go on with.
+  const isLastExchange = source.hasEnd && source.lost > 0 && isAssistant(context.blocks.at(-1));
+  if (isLastExchange && !hasTools(context)) return false;
   // A side call ends in a question of its own. An agent that is handed the work just goes on from where it stands.
   if (!isUserText(context.blocks.at(-1))) return true;
   // A chat whose instructions are written anew for each turn keeps all else.

@@ -1,5 +1,6 @@
 // Recognises a summary that has taken the place of history.
 import type { ContextBlock } from "../context/context.ts";
+import { isProgramAnswer } from "../context/program-text.ts";
 import { isAssistant, proseOf } from "../context/turns.ts";
 import type { Compaction, EarlierStep } from "./parent.ts";
 
@@ -7,6 +8,8 @@ import type { Compaction, EarlierStep } from "./parent.ts";
 export interface RecentReply {
   step: number;
   text: string;
+  /** The key of the last block of its request. */
+  answeredKey: string | undefined;
 }
 
 /** A shorter reply is no summary. */
@@ -29,6 +32,12 @@ export function quotes(text: string, original: string): boolean {
   });
 }
 
+/** A reply to a tool's output is the result of the work. The next task may well quote it, and it summarises nothing. */
+function endsInOutput({ context: { blocks } }: EarlierStep): boolean {
+  const last = blocks.at(-1);
+  return last?.role === "tool" || isAssistant(last) || isProgramAnswer(blocks, blocks.length - 1);
+}
+
 /**
  * The summary among `fresh`, which are blocks that the conversation did not have. `earlier` is what it had before, so that
  * a reply which was in it all along is not taken for a summary of it.
@@ -41,9 +50,11 @@ export function findCompaction(
   const ofProvider = fresh.find((block) => block.isCompaction);
   if (ofProvider) return { summary: ofProvider };
   const texts = fresh.filter((block) => block.kind === "text");
-  for (const { step, text } of replies) {
-    // The step's own reply, sent back as the assistant's turn, is the conversation going on.
-    const isOwnTurn = (block: ContextBlock): boolean => step === earlier.index && isAssistant(block);
+  for (const { step, text, answeredKey } of replies) {
+    if (step === earlier.index && endsInOutput(earlier)) continue;
+    // A reply that is the assistant's turn, after its own step or its own question, is the conversation going on.
+    const isOwnTurn = (block: ContextBlock): boolean =>
+      isAssistant(block) && (step === earlier.index || (block === texts.at(-1) && texts.at(-2)?.key === answeredKey));
     const summary = texts.find((block) => !isOwnTurn(block) && quotes(block.text, text));
     if (summary && !quotes(proseOf(earlier.context.blocks.filter((block) => block.role !== "user")), text))
       return { summary, writtenAt: step };

@@ -1,12 +1,15 @@
 // Reads the earlier steps that a step may continue, as few as will do, and picks its parent among them.
-import { type Context, type ContextBlock, heldHistoryOf } from "../context/context.ts";
+import { type Context, type ContextBlock, heldHistoryOf, isConversation } from "../context/context.ts";
 import { effectiveContext } from "../context/effective.ts";
 import { proseOf } from "../context/turns.ts";
 import { hasFailed } from "../summary/step-state.ts";
+import { namesHandoff } from "../text/tool-names.ts";
 import { chooseParent, chooseSource, type LaterStep, plainParent } from "./choose-parent.ts";
 import { type RecentReply, SHORTEST_SUMMARY } from "./compaction.ts";
 import { History } from "./history.ts";
+import { overlapOf } from "./overlap.ts";
 import type { EarlierStep, Parent } from "./parent.ts";
+import { relate } from "./relate.ts";
 import { isHandoff, isSameConversation, lineOf } from "./relation.ts";
 
 /** Gives earlier steps again. */
@@ -47,7 +50,15 @@ export class ParentFinder {
     // Another agent, or the same one under other instructions, may have handed the conversation over.
     const lastSpeaker = await this.read(history.stepThatSpokeLast(step.context));
     const source = chooseSource(step, lastSpeaker ? [lastSpeaker, ...candidates] : candidates, clues);
-    return isHandoff(source) ? source : (parent ?? source);
+    return isHandoff(source) ? source : (parent ?? source ?? (await this.#emptyHandoff(step)));
+  }
+
+  /** The step before, if it called for a handoff and this request has no conversation at all to link it by. */
+  async #emptyHandoff({ context }: LaterStep): Promise<Parent | undefined> {
+    const { summaries } = this.#history;
+    if (context.blocks.some(isConversation) || !summaries.at(-1)?.called?.some(namesHandoff)) return undefined;
+    const previous = await this.read(summaries.length - 1);
+    return previous && relate(overlapOf(previous, context), context, [], "handoff");
   }
 
   /** The step whose cache entry a step could read. That is its parent, unless the parent failed and so left none. */
@@ -71,9 +82,9 @@ export class ParentFinder {
     const { summaries } = this.#history;
     const replies: RecentReply[] = [];
     for (let step = summaries.length - 1; step >= Math.max(0, summaries.length - RECENT_REPLIES); step--) {
-      const { id, replyText = "", called } = summaries[step]!;
+      const { id, replyText = "", called, lastKey } = summaries[step]!;
       if (called || replyText.length < SHORTEST_SUMMARY) continue;
-      replies.push({ step, text: proseOf(await this.#source.replyById(id)) });
+      replies.push({ step, text: proseOf(await this.#source.replyById(id)), answeredKey: lastKey });
     }
     return replies.filter(({ text }) => text !== "");
   }

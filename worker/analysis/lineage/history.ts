@@ -59,6 +59,7 @@ export class History implements HeldItems {
       this.deliveredResults.add(record);
       if (inMessage) this.#resultsInMessages.set(tool, (this.#resultsInMessages.get(tool) ?? 0) + 1);
     }
+    for (const record of summary.retrieved ?? []) this.deliveredResults.add(record);
     this.#addReply(summary, index);
     if (isSibling(summary)) this.#agentsWithSiblings.add(agent);
     if (advancesConversation(summary)) this.#continuedSteps.add(summary.parent);

@@ -6,18 +6,21 @@ import { endsInNote } from "../diff/align.ts";
 import { related } from "../text/similarity.ts";
 import type { Overlap } from "./overlap.ts";
 
+/** How a program asks about a chat. A person who takes part in one does not speak of "the user". */
 const ABOUT_CHAT =
-  /\b(this|the|our)( above| preceding| whole)? (conversation|chat|transcript|dialogue)\b|\ba (\w+ )?title\b/i;
+  /\b(this|the|our)( above| preceding| whole)? (conversation|chat|transcript|dialogue)\b|\ba (\w+ )?title\b|\bthe user (might|may|could|would)\b|\bfollow-up questions\b|(以上|上述|这段)(对话|内容)|对话标题/i;
 const LONGEST_QUESTION = 1000;
 
 const firstInstruction = ({ blocks }: Context): string | undefined => blocks.find(isInstruction)?.text;
 export const hasInstructions = ({ blocks }: Context): boolean => blocks.some(isInstruction);
-const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
+export const hasTools = ({ blocks }: Context): boolean => blocks[0]?.kind === "tool_schema";
+
+export const speaksOfChat = (text: string): boolean => text.length < LONGEST_QUESTION && ABOUT_CHAT.test(text);
 
 /** A call that quotes a conversation to title or judge it differs from one that lost its prompt only in its words. */
 export function asksAboutChat({ blocks }: Context): boolean {
   const last = blocks.at(-1);
-  return last?.role === "user" && last.text.length < LONGEST_QUESTION && ABOUT_CHAT.test(last.text);
+  return last?.role === "user" && speaksOfChat(last.text);
 }
 
 /** A call that has other instructions does another job, whatever history it quotes. */

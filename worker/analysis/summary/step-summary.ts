@@ -107,6 +107,9 @@ export interface StepSummary extends Price {
   /** Set if it has the result of its parent's `doubtfulCall`. */
   bringsDoubtfulResult?: true;
 
+  /** Set if it has the model write the rest of its parent's reply. */
+  finishesReply?: true;
+
   /** The same for steps with the same tools and instructions. */
   setupKey?: string;
   prompt?: PromptKeys;
@@ -139,6 +142,8 @@ export interface StepSummary extends Price {
   /** The tool result blocks that the parent did not have. */
   results?: number[];
   links?: Link[];
+  /** The ids of the recorded calls that no reply asked for, and whose text is somewhere in the request. */
+  retrieved?: string[];
   /** Set if it has system text that its parent lacked. */
   newInstructions?: true;
   /** The tagged texts that the model saw. */

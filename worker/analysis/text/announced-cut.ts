@@ -13,6 +13,8 @@ const STATEMENTS = [
   String.raw`(?:${CUT}|capped):? (?:(?:to|at|after|from|the|last|first|middle|stay|below) ){0,3}${AMOUNT} ?${UNIT}\b`,
   // "[truncated]", "<response clipped>", "... output truncated ...".
   String.raw`(?:[[<(]|\.\.\.|…)[ ._]{0,4}(?:(?:tool|rest of|remaining|the) )?(?:${WHOLE} )?(?:(?:was|is|has been) )?(?:truncated|clipped)(?: ?(?:[\]>):]|\.\.\.|…|$)|,? (?:due|for|to|at|because|by|[-–—]))`,
+  // "[内容过长，已截断]".
+  String.raw`(?:[[(（【]|\.\.\.|…)[^\n[\]]{0,16}[已被]截断`,
 ];
 /** Each is also ordinary English, so it counts only where it opens a line or a note. */
 const NOTICES = [
@@ -33,7 +35,7 @@ const NOTICE = anyOf(NOTICES);
 const RANGE = anyOf(RANGES);
 /** Far quicker than the patterns, and most texts have none of these. */
 const CUT_WORD =
-  /truncated|omitted|elided|clipped|snipped|trimmed|cut off|not shown|capped|too (?:large|long|big)|exceed/i;
+  /truncated|omitted|elided|clipped|snipped|trimmed|cut off|not shown|capped|too (?:large|long|big)|exceed|截断/i;
 
 const OPENS_NOTE =
   /(?:^|[[<(>]|\\n|":\s?")[\s*_.]{0,8}(?:(?:warning|note|important|error)\W{1,3})?(?:(?:the|this|tool|command|file|mcp) ){0,2}$/i;
@@ -68,6 +70,20 @@ function statesPart(spot: Spot, askedForRange: boolean): boolean {
   const isWhole = total !== undefined && first <= 1 && last >= total;
   if (isWhole) return false;
   return NAMES_LIMIT.test(lineBefore + lineAfter) || (total !== undefined && !askedForRange);
+}
+
+/** A string of JSON, or the start of one that the text ends in. */
+const JSON_STRING = /"[^"\\]*(?:\\.?[^"\\]*)*(?:"|$)/g;
+/** No limit is lower, and a shorter text that does not close is a fragment by intent. */
+const SHORTEST_CUT_JSON = 400;
+/** A longer result was not held to a limit, and is not worth reading through. */
+const LONGEST_CUT_JSON = 200_000;
+
+/** Whether the text opens as JSON and ends before that closes, which shows a cut in any language. */
+export function isUnclosedJson(text: string): boolean {
+  if (text.length < SHORTEST_CUT_JSON || text.length > LONGEST_CUT_JSON || !/^(\[\s*)?\{\s*"/.test(text)) return false;
+  const structure = text.replaceAll(JSON_STRING, "");
+  return structure.split(/[[{]/).length > structure.split(/[\]}]/).length && !/[\]}]\s*$/.test(text);
 }
 
 interface Circumstances {

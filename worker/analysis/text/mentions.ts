@@ -38,6 +38,18 @@ export function isQuoted(spot: Spot): boolean {
 export const around = ({ text, at, found }: Spot, reach: number): string =>
   `${text.slice(Math.max(0, at - reach), at)} ${text.slice(at + found.length, at + found.length + reach)}`;
 
+/** The sentence that it stands in, without the match itself. A line that ends in a colon leads on to the next. */
+export function sentenceOf({ text, at, lineAfter }: Spot): string {
+  const sentences = text.slice(Math.max(0, at - LINE_REACH), at).split(/[.!?]\s/);
+  return `${sentences.at(-1)} ${lineAfter.split(/[.!?](?:\s|$)/, 1)[0]}`;
+}
+
+const NAME_FOLLOWS =
+  /\b(?:(?:speaking|talking|chatting) (?:with|to)|named|called|helping|assisting|(?:assistant|agent|work) (?:for|of|at)|hello,?|hi,?|dear|you are|(?:name|today|date|time|email|id|plan|locale|language|timezone|location|balance) is:?) [$€£]?$/i;
+
+/** Whether the words before it call for a name or a figure, as "You are" and "Today is" do. */
+export const standsForName = ({ lineBefore }: Spot): boolean => NAME_FOLLOWS.test(lineBefore);
+
 const LINE_OF_CODE =
   /^\s*(\d+[\t:|→]|[\w./-]{1,120}:\d+:|\/\/|\/?\*\*?\s+@|>>>|\$ )|=>|[\w\]] ?[!=]?== ?|\w = |\w\(["'`]|[;{]\s*$/;
 

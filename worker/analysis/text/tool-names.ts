@@ -13,6 +13,11 @@ const ANSWER =
 /** Whether the tool is how the model speaks to its user, or ends its work. */
 export const namesAnswer = (name: string | undefined): boolean => ANSWER.test(spaced(name));
 
+const RETRIEVAL =
+  / (\w*search\w*|retriev\w*|rag|query|look ?up|find|fetch|recall|knowledge|kb|docs|documents|context) /;
+
+export const namesRetrieval = (name: string | undefined): boolean => RETRIEVAL.test(spaced(name));
+
 export const namesWait = (name: string | undefined): boolean => / (wait|sleep|poll|await) /.test(spaced(name));
 
 export const namesHandoff = (name: string | undefined): boolean =>

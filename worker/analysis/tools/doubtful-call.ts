@@ -3,6 +3,7 @@
 import { clip } from "../../text.ts";
 import type { Arrival } from "../account/arrivals.ts";
 import { type Context, type ContextBlock, isInstruction } from "../context/context.ts";
+import { opensAsResult } from "../context/program-text.ts";
 import { isCall, isUserText, proseOf } from "../context/turns.ts";
 import { quoteAt, SNIPPET_LENGTH } from "../findings/evidence.ts";
 import type { DoubtfulCall } from "../summary/step-summary.ts";
@@ -31,8 +32,8 @@ function unofferedCall({ blocks, held }: Context, calls: ContextBlock[]): Doubtf
   return { kind: "unoffered", tool: clip(name, SNIPPET_LENGTH), snippet: clip(call.text, SNIPPET_LENGTH) };
 }
 
-function writtenCall({ blocks }: Context, text: string): DoubtfulCall | undefined {
-  const offered = new Set(blocks.filter(isSchema).map(({ name }) => name));
+function writtenCall({ blocks }: Context, schemas: ContextBlock[], text: string): DoubtfulCall | undefined {
+  const offered = new Set(schemas.map(({ name }) => name));
   const prompt = offered.size === 0 ? proseOf(blocks.filter(isInstruction)) : "";
   const describesTools = /\b(tools?|functions?)\b/i.test(prompt);
   const isDescribed = (name: string): boolean =>
@@ -42,18 +43,25 @@ function writtenCall({ blocks }: Context, text: string): DoubtfulCall | undefine
   const call = findWrittenCall(text, (name) => offered.has(name) || isDescribed(name));
   // A prompt that describes tools asks for calls in text. A model that stops after one is waiting for its result.
   if (!call || (offered.size === 0 && !call.goesOn)) return undefined;
+  const isRecounted =
+    !call.isMarkup && call.goesOn && blocks.some((block) => isCall(block) && block.name === call.tool);
+  if (isRecounted) return undefined;
   return { kind: offered.size > 0 ? "written" : "prompted", tool: call.tool, snippet: quoteAt(text, call.at).after };
 }
 
-/** `sent` is the request as it was sent, with its deferred tools. */
-export function doubtfulCallOf(sent: Context | undefined, replyBlocks: ContextBlock[]): DoubtfulCall | undefined {
+/** `sent` is the request as it was sent, with its deferred tools. `before` is the request that it goes on from. */
+export function doubtfulCallOf(
+  sent: Context | undefined,
+  replyBlocks: ContextBlock[],
+  before: Context | undefined,
+): DoubtfulCall | undefined {
   if (!sent) return undefined;
   const calls = replyBlocks.filter(isCall);
-  return calls.length > 0 ? unofferedCall(sent, calls) : writtenCall(sent, proseOf(replyBlocks));
+  if (calls.length > 0) return unofferedCall(sent, calls);
+  // A model whose tools were left out in the middle of its work still knows them, and can call them only in text.
+  const { blocks } = sent.blocks.some(isSchema) ? sent : (before ?? sent);
+  return writtenCall(sent, blocks.filter(isSchema), proseOf(replyBlocks));
 }
-
-/** How programs open a message that holds a result. People do not write so. */
-const OPENS_AS_RESULT = /^\s*[[{<`]|^[^\n.?!]{0,40}\b(result|observation|output|response|returned)s?\b/i;
 
 /** Whether the blocks that follow the call's reply bring what it returned. */
 export function bringsResultOf({ kind, tool }: DoubtfulCall, arrivals: Arrival[]): boolean {
@@ -64,6 +72,6 @@ export function bringsResultOf({ kind, tool }: DoubtfulCall, arrivals: Arrival[]
       return block.name === tool && block.kind === "tool_result" && !block.isError && !mentionsFailure(text);
     if (block.kind === "tool_result" || join) return true;
     const isMessage = isUserText(block) || block.message !== undefined;
-    return isMessage && (OPENS_AS_RESULT.test(text) || (kind === "prompted" && text.includes(tool)));
+    return isMessage && (opensAsResult(text) || (kind === "prompted" && text.includes(tool)));
   });
 }

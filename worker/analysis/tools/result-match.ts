@@ -72,7 +72,10 @@ export class Comparable {
 
   constructor(value: unknown) {
     const decoded = decodeJsonText(value);
-    const { structuredContent: structured, isError } = object(decoded);
+    // MCP's Python models are dumped with their fields in snake case.
+    const fields = object(decoded);
+    const structured = fields.structuredContent ?? fields.structured_content;
+    const isError = fields.isError ?? fields.is_error;
     const parts = contentPartsOf(decoded);
     this.text = parts?.text ?? asText(value);
     this.attachments = parts?.attachments ?? [];

@@ -29,7 +29,8 @@ export function unplacedResults(
   analysis: TraceAnalysis,
 ): Pick<TraceSummary, "undeliveredResults" | "unfollowedResults" | "unlinkedTools"> {
   const links = analysis.summaries.flatMap((step) => step.links ?? []);
-  const delivered = new Set(links.map((link) => link.record));
+  const retrieved = analysis.summaries.flatMap((step) => step.retrieved ?? []);
+  const delivered = new Set([...links.map((link) => link.record), ...retrieved]);
   const linkedTools = new Set(links.map((link) => shortName(link.tool)));
   const lastStepAt = analysis.summaries.at(-1)?.at ?? 0;
   const unreadUntil = lastUnreadTime(analysis);

@@ -77,6 +77,14 @@ function checkCalls({ blocks, model, held }: ParsedRequest): BrokenRule[] {
   ];
 }
 
+function checkResultsTogether({ blocks }: ParsedRequest): BrokenRule[] {
+  return blocks.flatMap(({ kind, message, path }, index) => {
+    const previous = blocks[index - 1];
+    const isApart = kind === "tool_result" && previous?.kind === "tool_result" && previous.message !== message;
+    return brokenIf(isApart, "results_apart", path);
+  });
+}
+
 export function checkRequest(request: ParsedRequest): BrokenRule[] {
   const { body, blocks } = request;
   // A part can stand in place of its turn.
@@ -87,6 +95,7 @@ export function checkRequest(request: ParsedRequest): BrokenRule[] {
     ...checkCallers(blocks),
     ...checkToolPairs(request, true),
     ...checkCalls(request),
+    ...checkResultsTogether(request),
     ...locateAll(body.tools, "tools").flatMap(checkTool),
     ...checkDistinctNames(blocks),
   ];

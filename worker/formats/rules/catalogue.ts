@@ -40,6 +40,21 @@ export const RULES = {
     fault: "The conversation ends with the assistant's turn, and this model does not continue one.",
     wording: /prefill|ends? with|ending with|last (message|role|turn)/i,
   },
+  system_not_first: {
+    subject: "order",
+    fault: "A system message is not the first message.",
+    wording: /system.{0,40}(beginning|first|start)|role '?system'? after/i,
+  },
+  user_after_result: {
+    subject: "order",
+    fault: "A user message follows a tool's result, with no turn of the assistant's between them.",
+    wording: /user'? after (role )?'?tool/i,
+  },
+  results_apart: {
+    subject: "order",
+    fault: "The results of one turn's calls are in several turns, and must be in one.",
+    wording: /number of function response/i,
+  },
   call_after_no_input: {
     subject: "order",
     fault: "A turn with a tool call follows neither the user's turn nor a tool's result.",

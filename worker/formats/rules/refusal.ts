@@ -2,6 +2,7 @@
 import { formatOf } from "../registry.ts";
 import type { ParsedRequest, ProviderError } from "../types.ts";
 import { type BrokenRule, RULES } from "./catalogue.ts";
+import { checkTemplateOrder } from "./chat-templates.ts";
 import { fieldNamedIn } from "./named-field.ts";
 
 export interface Refusal {
@@ -16,13 +17,16 @@ export interface Refusal {
 /** 404 is for an id that the provider does not know. The other statuses are about the caller, or the request's size. */
 const INVALID_STATUSES = [400, 404, 422];
 
+/** llama.cpp and LM Studio answer with status 500 when a chat template rejects the messages. */
+const TEMPLATE_ERROR = /\bjinja\b/i;
+
 /** A message that says only that something is wrong. */
 const NO_REASON =
   /^\W*((the )?request contains an invalid argument|(invalid|bad|malformed) (request|argument|input)( body| parameters?)?|improperly formed request|provider returned error)?\W*$/i;
 
 /** Whether the provider refused the request for its form. An input that is too long is a matter of its own. */
 export const isRefusedAsInvalid = (status: number | undefined, error: ProviderError): boolean =>
-  INVALID_STATUSES.includes(status ?? 0) && !error.overflow;
+  (INVALID_STATUSES.includes(status ?? 0) || TEMPLATE_ERROR.test(error.message)) && !error.overflow;
 
 const isWithin = (path: string, outer: string): boolean =>
   `${path}.`.startsWith(`${outer}.`) || path.startsWith(`${outer}[`);
@@ -33,7 +37,8 @@ export function explainRefusal(request: ParsedRequest, error: ProviderError): Re
   const broken = formatOf(request).checkRequest(request);
   const message = error.upstream ?? error.message;
   const namedField = fieldNamedIn({ ...error, message }, request.body);
-  const worded = broken
+  const ofTemplate = request.format === "openai-chat" ? checkTemplateOrder(request.blocks) : [];
+  const worded = [...broken, ...ofTemplate]
     .filter(({ rule }) => RULES[rule].wording.test(message.slice(0, 2000)))
     .filter(({ path }) => namedField === undefined || topFieldOf(path) === topFieldOf(namedField));
   // Of several places, the provider may name one. It counts messages in its own way, so another place is no disproof.

@@ -1,8 +1,8 @@
-// A tool's output that says that it was cut, where no record of the tool shows what it was before.
+// A tool's output that says or shows that it was cut, where no record of the tool shows what it was before.
 import { clip } from "../../../text.ts";
-import { argumentsOf, type Arrival, isOutput, toolOf } from "../../account/arrivals.ts";
+import { argumentsOf, type Arrival, isOutput, isRelayed, toolOf } from "../../account/arrivals.ts";
 import { isUserText } from "../../context/turns.ts";
-import { findAnnouncedCut } from "../../text/announced-cut.ts";
+import { findAnnouncedCut, isUnclosedJson } from "../../text/announced-cut.ts";
 import { quoteAt, SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";
 import type { Detector } from "../step-facts.ts";
@@ -21,19 +21,22 @@ function announcedCut(arrival: Arrival): Observation[] {
     ([name, value]) => Boolean(value) && RANGE_ARGUMENT.test(name),
   );
   const spot = findAnnouncedCut(block.text, { askedForRange, mayBeTyped });
-  if (!spot) return [];
+  // A command such as `head`, or a read of some lines, rightly gives a part of a JSON file.
+  const breaksOff = !mayBeTyped && !isRelayed(arrival) && isUnclosedJson(block.text);
+  if (!spot && !breaksOff) return [];
+  const sign = spot ? "says that it was cut" : "is JSON that breaks off before its end";
   const tool = toolOf(arrival);
   return [
     {
       cause: "announced_cut",
       severity: "low",
-      detail: `${block.kind === "tool_result" ? "A tool result" : "A message"} says that it was cut. There is no record of the whole to compare it with.`,
+      detail: `${block.kind === "tool_result" ? "A tool result" : "A message"} ${sign}. There is no record of the whole to compare it with.`,
       byteDelta: 0,
       evidence: {
         path: block.path,
         tool: tool && clip(tool, SNIPPET_LENGTH),
         bytes_after: block.bytes,
-        ...quoteAt(block.text, spot.at),
+        ...quoteAt(block.text, spot?.at ?? block.text.length - 1),
       },
     },
   ];

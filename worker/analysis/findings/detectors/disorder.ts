@@ -14,7 +14,7 @@ export const outOfOrder: Detector = ({ parent, account: { inversion } }) => {
     {
       cause: "out_of_order",
       severity: "high",
-      detail: `The history is out of order: an answer stands before ${what}.`,
+      detail: `The history is out of order: ${isAssistant(early) ? "an answer" : "a question"} stands before ${what}.`,
       byteDelta: 0,
       evidence: {
         path: early.path,

@@ -1,10 +1,14 @@
 // Content that the model is given more than once, and is paid for each time.
 import { plural } from "../../../numbers.ts";
 import { byteLength, clip } from "../../../text.ts";
+import type { Account } from "../../account/account.ts";
 import { type Context, type ContextBlock, heldHistoryOf, isInstruction, sumBytes } from "../../context/context.ts";
-import { assistantTurns, inputTurns, isAssistant, isUserText } from "../../context/turns.ts";
+import { commandBefore } from "../../context/program-text.ts";
+import { assistantTurns, inputTurns, isAssistant, isTelling, isUserText } from "../../context/turns.ts";
+import type { Task } from "../../harm/task.ts";
 import type { Parent } from "../../lineage/parent.ts";
-import { extendsHeldHistory } from "../../lineage/relation.ts";
+import { extendsHeldHistory, extendsRequest } from "../../lineage/relation.ts";
+import { commonSuffix } from "../../text/similarity.ts";
 import type { Cause } from "../catalogue.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";
@@ -59,9 +63,21 @@ function repeatedLines(block: ContextBlock): Copies | undefined {
   return { first: block, text: firstGroup[0]!, count: firstGroup.length - 1, bytes };
 }
 
+/** A prompt that was appended to itself, with or without a line break between. */
+function repeatedStart(block: ContextBlock): Copies | undefined {
+  const { text } = block;
+  const length = text.indexOf(text.slice(0, SHORTEST_INSTRUCTION), SHORTEST_INSTRUCTION);
+  const copy = text.slice(0, length).trimEnd();
+  if (length < 0 || !text.startsWith(copy, length)) return undefined;
+  const count = text.split(copy).length - 2;
+  return { first: block, text: copy, count, bytes: count * byteLength(copy) };
+}
+
 /** A message or a result twice within one turn. */
 function doubledMessages({ blocks }: Context): Copies | undefined {
-  const isMessage = (block: ContextBlock): boolean => block.kind === "text" && block.bytes >= SHORTEST_MESSAGE;
+  // A label such as "For context:" comes before each of several parts.
+  const isMessage = ({ kind, bytes, text }: ContextBlock): boolean =>
+    kind === "text" && bytes >= SHORTEST_MESSAGE && !text.trimEnd().endsWith(":");
   // Parallel calls can be alike, and can return the same. Their ids then differ.
   const isToolUse = (block: ContextBlock): boolean => block.kind !== "text" && Boolean(block.callId);
   const turns = [...inputTurns(blocks), ...assistantTurns(blocks).map((turn) => turn.map((index) => blocks[index]!))];
@@ -89,13 +105,55 @@ function accumulatedAttachments({ blocks }: Context): Copies | undefined {
   const whole = copiesOf(repeatsIn([...instructions, ...attached].filter(isLarge)));
   if (whole) return whole;
 
-  const [opening, ...later] = turns.flat();
-  const section = opening && isLarge(opening) ? LEADING_SECTION.exec(opening.text)?.[0] : undefined;
+  const typed = blocks.filter((block, index) => isUserText(block) && !commandBefore(blocks, index));
+  return sharedSection(turns.flat()) ?? sharedEnding(typed);
+}
+
+/** A tagged section with which the first message and later ones begin. */
+function sharedSection([opening, ...later]: ContextBlock[]): Copies | undefined {
+  const section = opening && LEADING_SECTION.exec(opening.text)?.[0];
   if (section === undefined || section.length < SHORTEST_ATTACHMENT) return undefined;
   const copies = later.filter((block) => block.text.startsWith(section));
   return (
     copies[0] && { first: copies[0], text: section, count: copies.length, bytes: copies.length * byteLength(section) }
   );
+}
+
+/** Whole lines in which the last two messages end, though they are different messages. */
+function sharedEnding(messages: ContextBlock[]): Copies | undefined {
+  const [previous, last] = messages.slice(-2);
+  if (!previous || !last || previous.key === last.key) return undefined;
+  const shared = last.text.slice(last.text.length - commonSuffix(previous.text, last.text));
+  const text = shared.slice(shared.indexOf("\n") + 1);
+  if (!shared.includes("\n") || text.length < SHORTEST_ATTACHMENT) return undefined;
+  const count = messages.filter((message) => message.text.endsWith(text)).length - 1;
+  return { first: last, text, count, bytes: count * byteLength(text) };
+}
+
+/** The task again after a tool's result, in a loop that appends its input at every round. */
+function repeatedTask({ blocks }: Context, task: Task | undefined): Copies | undefined {
+  const places = [...blocks.keys()].filter((index) => blocks[index]!.key === task?.key);
+  return copiesOf(places.slice(1).flatMap((index) => (blocks[index - 1]?.role === "tool" ? blocks[index]! : [])));
+}
+
+/** The last exchange, which is there as turns, written out once more inside a message or the system prompt. */
+function transcribedExchange({ blocks }: Context, { reply, entering }: Account): Copies | undefined {
+  const [answerAt = -1] = reply?.turn ?? [];
+  const [question, answer] = [blocks[answerAt - 1], blocks[answerAt]];
+  if (
+    !question ||
+    answer?.kind !== "text" ||
+    !isUserText(question) ||
+    !isTelling(question) ||
+    answer.bytes < SHORTEST_INSTRUCTION
+  )
+    return undefined;
+  const first = entering
+    .flatMap((index) => blocks[index] ?? [])
+    .find(({ kind, text }) => kind === "text" && text.includes(answer.text) && text.includes(question.text));
+  return first && !isAssistant(first)
+    ? { first, text: answer.text, count: 1, bytes: sumBytes([question, answer]) }
+    : undefined;
 }
 
 /** The system messages that a request sends again, though the provider holds them as part of the history. */
@@ -123,7 +181,7 @@ const isPadding = (copies: Copies | undefined): boolean => (copies?.count ?? 0) 
 const timesOf = (copies: Copies | undefined): string =>
   copies?.count === 1 ? "twice" : `${(copies?.count ?? 0) + 1} times`;
 
-export const doubledContent: Detector = ({ context, parent, account, summary }) => {
+export const doubledContent: Detector = ({ context, parent, account, summary, history }) => {
   // Redaction can make different texts alike.
   if (!context || summary.redacted) return [];
   const copied = context.blocks.filter((_block, index) => account.origins[index] === "copy");
@@ -142,8 +200,10 @@ export const doubledContent: Detector = ({ context, parent, account, summary }) 
 
   const prompt = doubledPrompt(context);
   const newInstructions = account.entering.map((index) => context.blocks[index]!).filter(isInstruction);
-  const lines = newInstructions.map(repeatedLines).find(Boolean);
+  const lines = newInstructions.map((block) => repeatedLines(block) ?? repeatedStart(block)).find(Boolean);
   const attachments = accumulatedAttachments(context);
+  const task = repeatedTask(context, history.taskOf(summary));
+  const transcript = extendsRequest(parent) ? transcribedExchange(context, account) : undefined;
   return [
     ...observe("doubled_instructions", "medium", prompt, `The system prompt is in the request ${timesOf(prompt)}`),
     ...observe(
@@ -153,6 +213,8 @@ export const doubledContent: Detector = ({ context, parent, account, summary }) 
       `The system prompt holds the same text ${timesOf(lines)}`,
     ),
     ...observe("doubled_turn", "medium", doubledMessages(context), "A message is in the request twice in one turn"),
+    ...observe("doubled_turn", "medium", task, `The user's task is in the request ${timesOf(task)}`),
+    ...observe("doubled_turn", "medium", transcript, "The last exchange is in the request as turns and again as text"),
     ...observe(
       "accumulated_block",
       "low",

@@ -1,7 +1,7 @@
 // A call that succeeded, and gave neither text nor a tool call.
-import type { Reply } from "../../../formats/types.ts";
+import type { Block, Reply } from "../../../formats/types.ts";
 import type { ContextBlock } from "../../context/context.ts";
-import { assistantTurns, isAssistant, proseOf } from "../../context/turns.ts";
+import { assistantTurns, isAssistant, isBlankText, proseOf } from "../../context/turns.ts";
 import { namesAnswer } from "../../text/tool-names.ts";
 import type { Detector } from "../step-facts.ts";
 
@@ -12,13 +12,18 @@ const SHORTEST_ANSWER = 200;
 /** The reply is yet to come, or the caller's own setting ended it. */
 const EXPECTED_STOPS = ["queued", "cancelled", "stop_sequence", "pause_turn"];
 
+/** Servers with no parser for reasoning leave it in the text. */
+const ONLY_THINKING = /^\s*<think>[^]*<\/think>\s*$/;
+
+const isReasoning = ({ kind, text }: Block): boolean =>
+  kind === "reasoning" || (kind === "text" && ONLY_THINKING.test(text));
+
 function isEmpty({ blocks, stopReason, cutOff, refused, usage }: Reply): boolean {
   if (cutOff || refused || stopReason === undefined || EXPECTED_STOPS.includes(stopReason)) return false;
-  const isBlank = ({ kind, text }: Reply["blocks"][number]): boolean =>
-    kind === "reasoning" || (kind === "text" && text.trim() === "");
-  const hasReasoned = blocks.some(({ kind }) => kind === "reasoning");
+  if (!blocks.every((block) => isReasoning(block) || isBlankText(block))) return false;
   const unexplained = (usage.completion ?? 0) - (usage.reasoning ?? 0);
-  return blocks.every(isBlank) && (hasReasoned || unexplained <= MAX_EMPTY_TOKENS);
+  // A server whose parser fails on a call bills its tokens, and says that the model called a tool.
+  return blocks.some(isReasoning) || unexplained <= MAX_EMPTY_TOKENS || stopReason.startsWith("tool_");
 }
 
 /** Whether the model gave its answer with its last call, or through it, and has nothing to add to the result. */
@@ -33,7 +38,7 @@ export const emptyReplies: Detector = ({ summary, context, reply }) => {
   // A limit of 0 or 1 warms a cache, and a request that ends in the assistant's turn may hold the whole answer.
   if ((context.maxOutputTokens ?? Infinity) <= 1 || isAssistant(context.blocks.at(-1))) return [];
   if (hasAnswered(context.blocks)) return [];
-  const hasReasoned = reply.blocks.some(({ kind }) => kind === "reasoning");
+  const hasReasoned = reply.blocks.some(isReasoning);
   return [
     {
       cause: "empty_reply",

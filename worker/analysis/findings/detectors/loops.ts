@@ -1,9 +1,11 @@
 // An agent that makes the same calls and gets the same results, turn after turn, and agents that do so with each other.
 import { clip, sha256 } from "../../../text.ts";
 import type { ContextBlock } from "../../context/context.ts";
+import { commandBefore, isProgramAnswer } from "../../context/program-text.ts";
 import { isTelling, isUserText } from "../../context/turns.ts";
 import { endsInNote } from "../../diff/align.ts";
 import { isSameConversation } from "../../lineage/relation.ts";
+import { mentionsFailure } from "../../text/failure.ts";
 import { namesHandoff, namesWait } from "../../text/tool-names.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";
@@ -31,6 +33,17 @@ function isUnfinished({ name, text, isError }: ContextBlock): boolean {
 const isFromAgent = (block: ContextBlock | undefined, { history }: Pick<StepFacts, "history">): boolean =>
   block !== undefined && isUserText(block) && isTelling(block) && history.wasReplyInOtherRole(block);
 
+const LONGEST_ERROR = 600;
+/** A time of day, a UUID, or the value of a field such as `request_id`. */
+const STAMP = /\d\d:\d\d:[\d.]+|[\da-f]{8}-[\da-f-]{27}|(?:request|trace|correlation)[ _-]?id\W{1,4}[\w-]+/gi;
+
+/** What is compared of a result. The same error often comes with a new time or request id. */
+const outcomeOf = ({ key, text }: ContextBlock): string =>
+  text.length <= LONGEST_ERROR && mentionsFailure(text) ? text.replaceAll(STAMP, "") : key;
+
+/** A shorter note at the end of a request is a clock or a reminder. A longer one is state, such as the current page. */
+const LONGEST_REMINDER = 200;
+
 /** Names the latest turns of tool use, oldest first. Anything that a person says starts the list again. */
 export function recentTurns({ context, parent, account, joins, history }: Omit<StepFacts, "summary">): string[] {
   const blocks = context?.blocks ?? [];
@@ -45,13 +58,16 @@ export function recentTurns({ context, parent, account, joins, history }: Omit<S
   for (const at of account.entering) {
     const block = blocks[at]!;
     const record = block.kind === "text" ? joins.find((join) => join.block === at)?.record : undefined;
+    const isNote = at === blocks.length - 1 && endsInNote(blocks);
     // Agents that pass the work back and forth word their reason anew each time.
     const call = namesHandoff(block.name) ? block.name : (blocks[block.call ?? -1]?.key ?? heldCalls);
-    if (block.kind === "tool_result") open.push(call + block.key);
+    if (block.kind === "tool_result") open.push(call + outcomeOf(block));
     else if (record) open.push(JSON.stringify([record.name, record.args, block.key]));
     else if (block.role === "assistant") close();
-    else if (isFromAgent(block, { history })) open.push(`${blocks[at - 1]?.key} ${block.key}`);
-    else if (block.role === "user" && !(at === blocks.length - 1 && endsInNote(blocks))) [turns, open] = [[], []];
+    else if (isFromAgent(block, { history }) || isProgramAnswer(blocks, at))
+      open.push(`${blocks[at - 1]?.key} ${block.key}`);
+    else if (block.role === "user" && !isNote) [turns, open] = [[], []];
+    else if (block.role === "user" && block.bytes > LONGEST_REMINDER) open.push(block.key);
   }
   close();
   return turns.slice(-REMEMBERED_TURNS);
@@ -94,7 +110,9 @@ export const repeatedCalls: Detector = (facts) => {
   const period = [1, 2, LONGEST_CYCLE].find((length) => repeats(length, ROUNDS));
   if (!context || !period) return [];
   const { blocks } = context;
-  const result = blocks[newResults.at(-1) ?? joins.at(-1)?.block ?? -1];
+  const last = blocks.length - 1;
+  const resultAt = newResults.at(-1) ?? joins.at(-1)?.block ?? (isProgramAnswer(blocks, last) ? last : -1);
+  const result = blocks[resultAt];
   const repeated = result ?? blocks.slice(-1).find((block) => isFromAgent(block, facts));
   if (!repeated) return [];
 
@@ -104,7 +122,7 @@ export const repeatedCalls: Detector = (facts) => {
   if (!kind) return [];
   const isSure = !redacted && (period === 1 || repeats(period, CYCLE_ROUNDS));
   const harm = kind.cause === "endless_polling" ? "low" : "medium";
-  const call = blocks[repeated.call ?? -1];
+  const call = blocks[repeated.call ?? -1] ?? commandBefore(blocks, resultAt);
   const tool = repeated.name ?? joins.at(-1)?.record.name;
   return [
     {

@@ -4,8 +4,10 @@ import { formatNumber, plural } from "../../../numbers.ts";
 import { unproducedTurns } from "../../account/account.ts";
 import { isSingleUse } from "../../account/single-use.ts";
 import { type ContextBlock, isConversation } from "../../context/context.ts";
-import { isTelling, isUserText } from "../../context/turns.ts";
+import { isAssistant, isTelling, isUserText } from "../../context/turns.ts";
 import type { LostTask } from "../../harm/follow-task.ts";
+import { describeTask, type Task } from "../../harm/task.ts";
+import { taskPresence } from "../../harm/task-presence.ts";
 import type { Compaction, Parent } from "../../lineage/parent.ts";
 import { isHandoff } from "../../lineage/relation.ts";
 import { estimatedInput } from "../../summary/step-summary.ts";
@@ -83,13 +85,38 @@ function lostCurrentRequest({ context, account }: StepFacts, parent: Parent): bo
   return isTelling(current) && account.lost.includes(current);
 }
 
+/** A message with fewer terms of its own, such as "Yes, go ahead", is nothing that a summary would repeat. */
+const FEWEST_REQUEST_TERMS = 6;
+
+/** The user's later request, which the model was working on with tools, if the summary does not keep it. */
+function requestLeftOut({ context, account }: StepFacts, parent: Parent): Task | undefined {
+  const before = parent.context.blocks;
+  // A message that follows a tool's result is a program's nudge. The user speaks after an answer.
+  const current = before.findLast((block, index) => isUserText(block) && isAssistant(before[index - 1]));
+  const isAtWork = parent.summary.carriesHistory && parent.summary.called;
+  if (!context || !current || !isAtWork || !account.lost.includes(current)) return undefined;
+  const request = describeTask(current, parent.context);
+  if (request.terms.length < FEWEST_REQUEST_TERMS) return undefined;
+  return taskPresence(request, context, parent.compaction?.summary) === "lost" ? request : undefined;
+}
+
+function judgeSummary(facts: StepFacts, parent: Parent, what: string, taskStays: string): Verdict {
+  const request = requestLeftOut(facts, parent);
+  if (!request) return { cause: "compacted", severity: "low", detail: `A summary replaced ${what}.${taskStays}` };
+  return {
+    cause: "compacted",
+    severity: "medium",
+    detail: `A summary replaced ${what}. It does not keep the user's latest request, which the model was working on.`,
+    evidence: { before: request.quote },
+  };
+}
+
 function judgeLoss(facts: StepFacts, parent: Parent, lost: ContextBlock[], what: string): Verdict {
   const { lostTask, summary } = facts;
   if (parent.isForgotten || (lostTask && startsWithStrangers(facts, parent))) return forgotten(facts, what);
   if (lostTask) return taskLoss(lostTask, parent, what);
   const taskStays = summary.task && !summary.task.isLost ? " The task is still there." : "";
-  if (parent.compaction)
-    return { cause: "compacted", severity: "low", detail: `A summary replaced ${what}.${taskStays}` };
+  if (parent.compaction) return judgeSummary(facts, parent, what, taskStays);
   if (isHandoff(parent)) {
     return {
       cause: "filtered_at_handoff",

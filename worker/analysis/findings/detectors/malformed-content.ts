@@ -3,7 +3,7 @@ import { clip } from "../../../text.ts";
 import { type Arrival, toolOf } from "../../account/arrivals.ts";
 import { isAssistant } from "../../context/turns.ts";
 import type { Debris } from "../../debris/debris.ts";
-import { escapedText, fileAsText } from "../../debris/encodings.ts";
+import { escapedText, fileAsText, garbledText } from "../../debris/encodings.ts";
 import { lostPicture } from "../../debris/lost-picture.ts";
 import { maskedError } from "../../debris/masked-error.ts";
 import { stringifiedValue } from "../../debris/stringified.ts";
@@ -41,7 +41,7 @@ function toObservation(arrival: Arrival, { cause, severity, predicate, at, token
 
 export const malformedContent: Detector = ({ arrivals, history }) => {
   const bringsMedia = arrivals.some(({ block }) => block.kind === "media");
-  const finders = [stringifiedValue, unrenderedVariable, fileAsText, escapedText, maskedError];
+  const finders = [stringifiedValue, unrenderedVariable, fileAsText, escapedText, garbledText, maskedError];
   if (!bringsMedia) finders.push(lostPicture);
   return arrivals.flatMap((arrival) => {
     const { block } = arrival;

@@ -4,15 +4,27 @@ import type { Reply } from "../../../formats/types.ts";
 import { contextSizeOf } from "../../../formats/usage.ts";
 import { clip, excerpt, formatNumber } from "../../../text.ts";
 import { sumTokens } from "../../context/context.ts";
+import { newestInput } from "../../context/turns.ts";
 import type { Ending } from "../../summary/step-state.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";
-import type { Detector } from "../step-facts.ts";
+import type { Detector, StepFacts } from "../step-facts.ts";
 
 /** The provider's words, if it refused the input as too long. A call made without `fetch` has only its error's text. */
 export function overflowOf(reply: Reply | undefined, ending: Ending | undefined): string | undefined {
   const error =
     reply?.error ?? (ending?.error === undefined ? undefined : readError({ error: ending.error }, ending.status));
   return error?.overflow ? error.message : undefined;
+}
+
+const ASKS_FOR_REST = /\b(continue|resume|go on|cut off|left off|truncated)\b|继续/i;
+const LONGEST_ASKING = 500;
+
+/** Whether the step has the model finish its parent's reply: it ends in that reply, or in a request for the rest. */
+export function finishesReply({ context, account, reply }: Omit<StepFacts, "summary">): boolean {
+  if (!context || !account.reply?.turn.length || !reply || reply.cutOff || reply.error) return false;
+  return newestInput(context.blocks).every(
+    ({ role, text }) => role === "user" && text.length <= LONGEST_ASKING && ASKS_FOR_REST.test(text),
+  );
 }
 
 export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
@@ -48,6 +60,7 @@ export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
       ...common,
       cause: "output_limit",
       retryKey: summary.lastKey,
+      ifFinished: "low",
       detail: `The output was cut at ${limit === undefined ? "the model's token limit" : `its limit of ${formatNumber(limit)} tokens`}${where}.`,
       evidence: {
         path: "response",
@@ -60,7 +73,7 @@ export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
 
 export const contextPressure: Detector = ({ summary: { usage, window, state }, context }) => {
   const tokens = contextSizeOf(usage) ?? (context && sumTokens(context.blocks));
-  // A call that passed the window and was answered had a larger one, or its count adds up several isSingleUseWrapper.
+  // A call that passed the window and was answered had a larger one, or its count adds up several passes.
   if (!tokens || !window || state === "error" || tokens < 0.8 * window || tokens > window) return [];
   const share = `${usage.prompt === null ? "an estimated " : ""}${Math.floor((100 * tokens) / window)}%`;
   return [

@@ -1,8 +1,9 @@
 // Faults between a tool's return and the model's context.
 import { byteLength, clip, formatNumber } from "../../../text.ts";
+import { isTelling } from "../../context/turns.ts";
 import { isRetry, resendsConversation } from "../../lineage/relation.ts";
 import type { CutStrategy } from "../../text/cuts.ts";
-import { commonPrefix, commonSuffix } from "../../text/similarity.ts";
+import { commonPrefix, commonSuffix, related } from "../../text/similarity.ts";
 import { estimateTokens } from "../../tokens/estimate.ts";
 import { contrast, SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";
@@ -62,6 +63,27 @@ export const toolResultFaults: Detector = ({ context, joins }) =>
       },
     ];
   });
+
+/** An old result that now has the newest one's content, as when results are stored under call ids that repeat. */
+export const overwrittenResults: Detector = ({ context, parent, account, newResults }) => {
+  if (!context || !parent || !resendsConversation(parent)) return [];
+  const newest = new Set(newResults.map((index) => context.blocks[index]?.key));
+  return parent.alignment.changed.flatMap(([from, to]): Observation[] => {
+    const was = parent.context.blocks[from]!;
+    const now = context.blocks[to]!;
+    const isShortened = account.shortened.some((each) => each.now === now && each.cut.marked);
+    if (!newest.has(now.key) || !isTelling(now) || isShortened || related(was.text, now.text)) return [];
+    return [
+      {
+        cause: "swapped",
+        severity: "high",
+        detail: `A result that step ${parent.index} had was overwritten with a later call's result.`,
+        byteDelta: now.bytes - was.bytes,
+        evidence: { path: now.path, compared_with_step: parent.index, tool: now.name, ...contrast(was.text, now.text) },
+      },
+    ];
+  });
+};
 
 /** Results that never entered the context, where no call is left without its answer to show it. */
 export const unsentResults: Detector = ({ context, parent, afterGap, summary, account, records, joins, history }) => {

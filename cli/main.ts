@@ -10,6 +10,8 @@ import { addDiff } from "./commands/diff.ts";
 import { addExplain } from "./commands/explain.ts";
 import { addExport } from "./commands/export.ts";
 import { addImport } from "./commands/import.ts";
+import { addProblems } from "./commands/problems.ts";
+import { addPrompts } from "./commands/prompts.ts";
 import { addProjects } from "./commands/projects.ts";
 import { addUsage } from "./commands/usage.ts";
 import { addQuality } from "./commands/quality.ts";
@@ -17,6 +19,8 @@ import { addSearch } from "./commands/search.ts";
 import { addDeploy, addMcp, addServe } from "./commands/service.ts";
 import { addShow } from "./commands/show.ts";
 import { addSnapshot } from "./commands/snapshot.ts";
+import { addStats } from "./commands/stats.ts";
+import { addTail } from "./commands/tail.ts";
 import { addTokens } from "./commands/tokens.ts";
 import { addTraces } from "./commands/traces.ts";
 import { addView } from "./commands/view.ts";
@@ -25,7 +29,8 @@ import { inertLines, UsageError, UserError } from "./terminal.ts";
 /** Every command, under its heading in `--help`. */
 const GROUPS = {
   "Run the service:": [addServe, addDeploy, addMcp],
-  "Find a run:": [addTraces, addAgents, addSearch],
+  "See the whole project:": [addProblems, addStats, addPrompts, addAgents],
+  "Find a run:": [addTraces, addTail, addSearch],
   "Look into it:": [addExplain, addShow, addDiff, addTokens, addCache, addQuality, addView],
   "Test it:": [addCheck, addSnapshot],
   "Move or erase it:": [addExport, addImport, addDelete],
@@ -35,6 +40,8 @@ const GROUPS = {
 const program = new Command("ctxtrail")
   .description(manifest.description)
   .version(manifest.version)
+  // After a command's name, --version is that command's own option, and names a release of the agent.
+  .enablePositionalOptions()
   .configureHelp({
     subcommandTerm: (command) => command.name(),
     visibleCommands: (command) => [...command.commands],

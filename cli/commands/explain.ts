@@ -22,6 +22,15 @@ const stepRange = ({
 }: Pick<Cause, "step_index" | "last_step" | "count">): string =>
   first === last ? `step ${first}` : `steps ${first}–${last}, ${plural(count, "time")}`;
 
+const STATUS_WORDS = { muted: "It is muted.", resolved: "It is marked as resolved.", regressed: "It has regressed." };
+
+/** A service of release 0.1.0 knows no problems. */
+function standing({ problem_id: id, problem_traces: traces, problem_status: status }: Partial<Cause>): Lines {
+  if (id === undefined || traces === undefined) return undefined;
+  const reach = traces === 1 ? "Only this trace has it" : `${plural(traces, "trace")} have it`;
+  return hanging("  ", `${reach} (problem ${id}).${status ? ` ${STATUS_WORDS[status]}` : ""}`);
+}
+
 function renderCause(cause: Cause): Lines {
   const { type, severity, evidence = {}, consequences = [], remedy, rebilled_tokens: rebilled } = cause;
   const cost = cause.rebilled_cost_usd == null ? "" : ` (${money(cause.rebilled_cost_usd)})`;
@@ -38,6 +47,7 @@ function renderCause(cause: Cause): Lines {
     beforeAndAfter(evidence),
     Boolean(rebilled) && `  About ${whole(rebilled)} cached tokens were billed again${cost}.`,
     consequences.map((each) => `  It led to ${each.type} at ${stepRange(each)}.`),
+    standing(cause),
     remedy && hanging(`  ${dim("fix")}  `, remedy),
   ];
 }

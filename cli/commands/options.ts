@@ -1,5 +1,6 @@
 // What the commands that call a service share.
 import { type Command, InvalidArgumentError } from "commander";
+import type { ArgumentsOf } from "../api/ask.ts";
 import type { Connection } from "../api/client.ts";
 
 export interface QueryOptions extends Connection {
@@ -51,7 +52,7 @@ export function keyAndValue(text: string, earlier: Record<string, string> = {}):
 const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 /** An age such as `2h` becomes a time. The service reads anything else. */
-function timeOrAge(text: string): string {
+export function timeOrAge(text: string): string {
   const [, amount, unit] = /^(\d{1,4})([mhdw])$/.exec(text.trim()) ?? [];
   if (!unit) return filled(text);
   return new Date(Math.max(0, Date.now() - Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS])).toISOString();
@@ -62,7 +63,38 @@ export interface Period {
   until?: string;
 }
 
-export const withPeriod = (command: Command): Command =>
+export const withPeriod = (command: Command, subject = "last active"): Command =>
   command
-    .option("--since <time>", "last active since an ISO date or time (UTC), or an age: 30m, 2h, 7d", timeOrAge)
-    .option("--until <time>", "last active until then", timeOrAge);
+    .option("--since <time>", `${subject} since an ISO date or time (UTC), or an age: 30m, 2h, 7d`, timeOrAge)
+    .option("--until <time>", `${subject} until then`, timeOrAge);
+
+function keyAndValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (key === undefined || value === undefined) throw new InvalidArgumentError("Give it as in customer=c_81.");
+  return { ...earlier, [key]: value };
+}
+
+export interface Labels {
+  agent?: string;
+  version?: string;
+  metadata?: Record<string, string>;
+}
+
+export const withLabels = (command: Command, subject: string): Command =>
+  command
+    .option("--agent <name>", `only ${subject} with this agent`, filled)
+    .option("--version <release>", `only ${subject} of this release`, filled)
+    .option("-m, --metadata <key=value>", `only ${subject} with this metadata (repeatable)`, keyAndValue);
+
+/** The steps that a question about the whole project covers. */
+export type Scope = Period & Labels;
+
+export const withScope = (command: Command): Command => withLabels(withPeriod(command, "only steps"), "steps");
+
+export const scopeOf = ({ since, until, agent, version, metadata }: Scope): ArgumentsOf<"list_prompt_versions"> => ({
+  since,
+  until,
+  agent_name: agent,
+  version,
+  metadata,
+});

@@ -5,19 +5,18 @@ import type { ResultOf } from "../../worker/queries/registry.ts";
 import { type ArgumentsOf, askForPage } from "../api/ask.ts";
 import { Api } from "../api/client.ts";
 import { referencesIn } from "../api/phrases.ts";
-import { dim, type Lines, paint, table } from "../output/layout.ts";
+import { dim, type Lines, table } from "../output/layout.ts";
 import { note, present, type Shown } from "../output/present.ts";
+import { findingsCell } from "../output/trace-row.ts";
 import { pairs, time } from "../output/values.ts";
-import { filled, keyAndValue, type Period, positive, queryCommand, type QueryOptions, withPeriod } from "./options.ts";
+import { filled, type Period, positive, queryCommand, type QueryOptions, timeOrAge, withPeriod } from "./options.ts";
+import { type TraceFilters, traceFiltersOf, withTraceFilters } from "./trace-filters.ts";
 
 type TraceList = ResultOf<"list_traces">;
 type Filters = ArgumentsOf<"list_traces">;
-type Row = Shown<"list_traces">["traces"][number];
 
-interface Options extends QueryOptions, Period {
-  agent?: string;
-  metadata?: Record<string, string>;
-  findings?: boolean;
+interface Options extends QueryOptions, Period, TraceFilters {
+  startedBefore?: string;
   limit: number;
   all?: boolean;
 }
@@ -58,12 +57,6 @@ async function list(api: Api, filters: Filters, limit: number): Promise<TraceLis
   return { ...page, traces, notes: notes.size > 0 ? [...notes.values()] : undefined };
 }
 
-function findingsCell(trace: Row): string {
-  if (trace.analysis === "pending") return dim("pending");
-  if (trace.has_anomalies) return paint("yellow", "yes");
-  return trace.partly_checked ? `no ${dim("(partly checked)")}` : "no";
-}
-
 const render = ({ traces }: Shown<"list_traces">): Lines =>
   table(traces, [
     { title: "trace", cell: (trace) => trace.trace_id },
@@ -72,7 +65,7 @@ const render = ({ traces }: Shown<"list_traces">): Lines =>
     { title: "steps", cell: (trace) => whole(trace.step_count), right: true },
     { title: "tokens", cell: (trace) => atLeast(whole(trace.total_tokens), trace.steps_without_usage), right: true },
     { title: "cost", cell: (trace) => atLeast(money(trace.total_cost_usd), trace.steps_without_cost), right: true },
-    { title: "findings", cell: findingsCell },
+    { title: "findings", cell: (trace) => findingsCell(trace) },
     { title: "metadata", cell: (trace) => dim(pairs(trace.metadata)) },
   ]);
 
@@ -85,18 +78,15 @@ function sayWhyEmpty({ in_use: used }: TraceList, isFiltered: boolean): void {
 }
 
 export function addTraces(program: Command): void {
-  withPeriod(queryCommand(program, "traces", "list traces, the last active first"))
+  withTraceFilters(withPeriod(queryCommand(program, "traces", "list traces, the last active first")))
     .alias("runs")
     .argument("[text]", "a trace's id or a metadata value, or part of one", filled)
-    .option("--agent <name>", "only those with this agent", filled)
-    .option("-m, --metadata <key=value>", "only those with this metadata (repeatable)", keyAndValue)
-    .option("--findings", "only those with findings")
-    .option("--no-findings", "only those with none")
+    .option("--started-before <time>", "only those that began by then", timeOrAge)
     .option("-n, --limit <number>", "how many", positive, 20)
     .option("--all", "list every match")
     .action(async (query: string | undefined, options: Options) => {
-      const { agent: agent_name, metadata, findings: has_anomalies, since, until } = options;
-      const filters = { query, agent_name, metadata, has_anomalies, since, until };
+      const { since, until, startedBefore } = options;
+      const filters = { query, since, until, started_before: startedBefore, ...traceFiltersOf(options) };
       const result = await list(new Api(options), filters, options.all ? Infinity : options.limit);
       present(options, result, render);
       if (result.traces.some(hasPartialTotal) && !options.json) note(AT_LEAST_NOTE);

@@ -10,6 +10,10 @@ type Call = Shown<"explain_trace">["next_calls"][number];
 const connectionFlags = ({ url, project }: Connection): string[] =>
   Object.entries({ url, project }).flatMap(([name, value]) => (value ? [`--${name}`, shellWord(value)] : []));
 
+/** A command of which no word starts with a dash unless it is an option. */
+export const plainCommandLine = (words: string[], connection: Connection): string =>
+  ["ctxtrail", ...words.map(shellWord), ...connectionFlags(connection)].join(" ");
+
 export function commandLine(command: string, args: Call["arguments"], connection: Connection): string {
   const { trace_id: traceId = "latest", view, group_by: grouping } = args;
   const steps = [args.step_index, args.step_a, args.step_b].filter((step) => step !== undefined);

@@ -54,7 +54,7 @@ describe("on the sample", () => {
   test.for([
     [
       "traces --agent support",
-      /^TRACE +AGENT .*\nsample-refund +support .* 5 +[\d,]+ +\$0\.\d+ +yes +customer=c_81.*\n$/,
+      /^TRACE +AGENT .*\nsample-refund +support .* 5 +[\d,]+ +\$0\.\d+ +truncation,\S+ +customer=c_81.*\n$/,
     ],
     ["agents --rank-by cost", /^AGENT .*\nsupport +1 +1 .* sample-refund +truncation \(1\)/],
     ["explain", /high truncation · step 3 · read_policy[^]*fix {2}Raise[^]*ctxtrail diff sample-refund 3 4/],

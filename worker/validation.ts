@@ -4,6 +4,9 @@ import { LIMITS } from "./limits.ts";
 import { argument, joinWords, phrase } from "./phrase.ts";
 import { clip } from "./text.ts";
 
+/** A message can quote its input, so it is cut. This has room for the longest list of valid values, the types of finding. */
+const LONGEST_FAULT = 500;
+
 export const isValidId = (id: string): boolean =>
   id.length > 0 &&
   id.length <= 2 * LIMITS.idLength &&
@@ -49,7 +52,7 @@ export function validate<Schema extends z.ZodType>(
     const name = clip(z.core.toDotPath(path), 60);
     // Our own messages go on from the name, as in "limit must be…". zod's are sentences of their own.
     const separator = /^[A-Z]/.test(message) ? ": " : " ";
-    return phrase`${name ? argument(name) : subject}${separator}${clip(message, 200)}`;
+    return phrase`${name ? argument(name) : subject}${separator}${clip(message, LONGEST_FAULT)}`;
   });
   throw new ServiceError(code, phrase`${joinWords(faults, "; ")}.`);
 }

@@ -1,5 +1,5 @@
 name: ctxtrail check
-description: Fail a job when an agent's run passes a budget, or departs from its baseline.
+description: Fail a job when an agent's run passes a budget or departs from its baseline, or when a release is worse than another.
 
 inputs:
   url:
@@ -9,8 +9,7 @@ inputs:
     description: A key that can read.
     required: true
   trace:
-    description: 'The trace: its whole id, or "latest".'
-    required: true
+    description: 'The trace: its whole id, or "latest". It is required, unless releases or periods are compared.'
   agent:
     description: Check only this agent's steps.
   max-context:
@@ -41,6 +40,32 @@ inputs:
     description: Which differences from the baseline fail, with commas between them.
   ignore:
     description: Paths to leave out of that comparison, one on each line.
+  version:
+    description: The release to judge, in place of a trace.
+  since:
+    description: The start of the period to judge, as a time or an age such as 1h.
+  until:
+    description: Its end.
+  baseline-version:
+    description: The release to compare with.
+  baseline-since:
+    description: The start of the period to compare with.
+  baseline-until:
+    description: Its end.
+  metadata:
+    description: KEY=VALUE that the steps of both sides must have, one on each line.
+  min-traces:
+    description: The fewest traces on each side. The default is 20.
+  max-findings-rise:
+    description: The most that the percentage of traces with findings may rise, in points.
+  max-failures-rise:
+    description: The same for the percentage of calls that failed.
+  max-cost-rise-pct:
+    description: The most that the cost per trace may rise, as a percentage.
+  max-latency-rise-pct:
+    description: The same for the time in model calls per trace.
+  fail-on-new-problems:
+    description: A new problem this grave, or graver, fails.
   project:
     description: The project, for the owner's key.
   working-directory:
@@ -84,4 +109,17 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_IGNORE: ${{ inputs.ignore }}
+        INPUT_VERSION: ${{ inputs.version }}
+        INPUT_SINCE: ${{ inputs.since }}
+        INPUT_UNTIL: ${{ inputs.until }}
+        INPUT_BASELINE_VERSION: ${{ inputs.baseline-version }}
+        INPUT_BASELINE_SINCE: ${{ inputs.baseline-since }}
+        INPUT_BASELINE_UNTIL: ${{ inputs.baseline-until }}
+        INPUT_METADATA: ${{ inputs.metadata }}
+        INPUT_MIN_TRACES: ${{ inputs.min-traces }}
+        INPUT_MAX_FINDINGS_RISE: ${{ inputs.max-findings-rise }}
+        INPUT_MAX_FAILURES_RISE: ${{ inputs.max-failures-rise }}
+        INPUT_MAX_COST_RISE_PCT: ${{ inputs.max-cost-rise-pct }}
+        INPUT_MAX_LATENCY_RISE_PCT: ${{ inputs.max-latency-rise-pct }}
+        INPUT_FAIL_ON_NEW_PROBLEMS: ${{ inputs.fail-on-new-problems }}
         INPUT_PROJECT: ${{ inputs.project }}

@@ -10,7 +10,8 @@ input() {
 check() {
   local args=() name value
   for name in project agent max-context max-context-pct context-window max-growth max-growth-pct max-cost-usd \
-    no-findings fail-on-severity baseline fail-on; do
+    no-findings fail-on-severity baseline fail-on version since until baseline-version baseline-since baseline-until \
+    min-traces max-findings-rise max-failures-rise max-cost-rise-pct max-latency-rise-pct fail-on-new-problems; do
     value=$(input "$name")
     [[ -z $value ]] || args+=("--$name" "$value")
   done
@@ -24,14 +25,21 @@ check() {
   while read -r value; do
     [[ -z $value ]] || args+=(--ignore "$value")
   done <<<"$INPUT_IGNORE"
-  # The start of an id could name another job's trace, if this job's was never sent.
-  [[ $INPUT_TRACE == latest ]] || args+=(--exact)
+  while read -r value; do
+    [[ -z $value ]] || args+=(--metadata "$value")
+  done <<<"$INPUT_METADATA"
+  # Only a comparison goes without a trace. Otherwise an empty one is passed on, and refused.
+  if [[ -n $INPUT_TRACE || -z $INPUT_BASELINE_VERSION$INPUT_BASELINE_SINCE$INPUT_BASELINE_UNTIL ]]; then
+    # The start of an id could name another job's trace, if this job's was never sent.
+    [[ $INPUT_TRACE == latest ]] || args+=(--exact)
+    args+=(-- "$INPUT_TRACE")
+  fi
 
   if ! command -v ctxtrail >/dev/null; then
     echo "ctxtrail is not installed. Add it to the project's dependencies, and install those before this step."
     return 2
   fi
-  NO_COLOR=1 ctxtrail check "${args[@]}" -- "$INPUT_TRACE"
+  NO_COLOR=1 ctxtrail check "${args[@]}"
 }
 
 report=$(check 2>&1)

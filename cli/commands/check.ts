@@ -1,12 +1,11 @@
-import { appendFileSync } from "node:fs";
 import type { Command } from "commander";
 import { Api } from "../api/client.ts";
 import { type ArgumentsOf, ask } from "../api/ask.ts";
 import { findTraceId } from "../api/trace-name.ts";
-import { jobSummary, renderCheck } from "../output/check.ts";
-import { present, printable } from "../output/present.ts";
+import { reportCheck, traceReport } from "../output/check.ts";
 import { resolveSource, SOURCE } from "../snapshot-source.ts";
 import { UsageError } from "../terminal.ts";
+import { addReleaseOptions, checkRelease, type ReleaseOptions, releaseFlagIn } from "./check-release.ts";
 import { filled, listed, queryCommand, type QueryOptions, repeated, TRACE } from "./options.ts";
 
 interface Options extends QueryOptions {
@@ -46,7 +45,7 @@ const rulesOf = (options: Options): ArgumentsOf<"check_trace"> => ({
   ignore_paths: options.ignore,
 });
 
-async function check(name: string | undefined, options: Options): Promise<void> {
+async function checkTrace(name: string | undefined, options: Options): Promise<void> {
   const { session, baseline, agent, exact } = options;
   const rules = rulesOf(options);
   if (name !== undefined && session !== undefined)
@@ -68,19 +67,28 @@ async function check(name: string | undefined, options: Options): Promise<void> 
     baseline: source?.snapshot,
     baseline_id: source?.traceId,
   });
-  if (!report.passed) process.exitCode = 1;
-  present(options, report, renderCheck);
-  const summaryFile = process.env.GITHUB_STEP_SUMMARY;
-  if (summaryFile) appendFileSync(summaryFile, jobSummary(printable(report)));
+  reportCheck(options, report, traceReport);
+}
+
+/** The options say which check is meant. One of the other check would have no effect, so it is refused. */
+function check(name: string | undefined, options: Options & ReleaseOptions): Promise<void> {
+  const releaseFlag = releaseFlagIn(options);
+  if (releaseFlag === undefined) return checkTrace(name, options);
+  const aboutOneTrace = [name, options.session, options.exact, options.baseline, ...Object.values(rulesOf(options))];
+  if (aboutOneTrace.some((given) => given !== undefined))
+    throw new UsageError(
+      `${releaseFlag} compares releases or periods, so it cannot go with a trace or a rule for one. Run two checks.`,
+    );
+  return checkRelease(options);
 }
 
 export function addCheck(program: Command): void {
-  queryCommand(program, "check", "hold a run to budgets and a baseline, for CI")
+  const command = queryCommand(program, "check", "hold a run to budgets, or a release to the one before, for CI")
     .argument("[trace]", `${TRACE}, which is the default`)
     .option("--session <trace>", "ctxdiff's way to name the trace")
     .option("--exact", "take a trace only by its whole id, so that a run which was never sent fails")
     .option("--agent <name>", "only this agent's steps")
-    .optionsGroup("Rules:")
+    .optionsGroup("Rules for one trace:")
     .option("--max-context <tokens>", "in any step's input")
     .option("--max-context-pct <percent>", "of the model's window")
     .option("--context-window <tokens>", "for --max-context-pct, in place of the model's")
@@ -94,7 +102,9 @@ export function addCheck(program: Command): void {
     .option("--fail-on-severity <severity>", "no finding is this grave: high, medium, low or info")
     .option("--baseline <source>", `the tool calls match ${SOURCE}`, filled)
     .option("--fail-on <statuses>", "which differences from the baseline fail", listed)
-    .option("--ignore <path>", "leave a part out of that comparison (repeatable)", repeated)
+    .option("--ignore <path>", "leave a part out of that comparison (repeatable)", repeated);
+  addReleaseOptions(command);
+  command
     .addHelpText("after", "\nIt exits with 0 if every rule passes, 2 if it is called wrongly, and otherwise 1.")
     .action(check);
 }

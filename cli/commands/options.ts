@@ -68,12 +68,6 @@ export const withPeriod = (command: Command, subject = "last active"): Command =
     .option("--since <time>", `${subject} since an ISO date or time (UTC), or an age: 30m, 2h, 7d`, timeOrAge)
     .option("--until <time>", `${subject} until then`, timeOrAge);
 
-function keyAndValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-  if (key === undefined || value === undefined) throw new InvalidArgumentError("Give it as in customer=c_81.");
-  return { ...earlier, [key]: value };
-}
-
 export interface Labels {
   agent?: string;
   version?: string;

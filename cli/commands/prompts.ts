@@ -17,13 +17,18 @@ type Version = Shown<"list_prompt_versions">["versions"][number];
 const quoted = (text: string): string => hanging(`  ${dim("│")} `, text, `  ${dim("│")} `);
 
 const toolsLine = (verb: string, names: string[] | undefined): Lines =>
-  names && hanging(`  ${verb} tools: `, facts(names.join(", ")));
+  names !== undefined && names.length > 0 && hanging(`  ${verb} tools: `, facts(names.join(", ")));
+
+/** The role read-redacted gets no diff, and its lists of tools are empty. */
+const isWithheld = (change: NonNullable<Version["change"]>): boolean =>
+  [change.diff, change.added_tools, change.removed_tools, change.changed_tools].every((part) => !part?.length);
 
 function changeLines({ change, preview }: Version): Lines {
   if (!change) return preview && [`  ${dim("It begins")}`, quoted(preview)];
   return [
     `  ${dim(`Changed from ${change.from_prompt_id}`)}`,
     change.diff && quoted(wordDiff(change.diff)),
+    isWithheld(change) && "  No difference can be shown. From the role read-redacted it is withheld.",
     toolsLine("Added", change.added_tools),
     toolsLine("Removed", change.removed_tools),
     toolsLine("Changed", change.changed_tools),

@@ -69,10 +69,13 @@ const render = ({ traces }: Shown<"list_traces">): Lines =>
     { title: "metadata", cell: (trace) => dim(pairs(trace.metadata)) },
   ]);
 
-function sayWhyEmpty({ in_use: used }: TraceList, isFiltered: boolean): void {
+function sayWhyEmpty({ in_use: used }: TraceList, filters: Filters): void {
+  const isFiltered = Object.values(filters).some((value) => value !== undefined);
   if (!isFiltered)
     return note("This project has no traces yet. Run an agent with the SDK, or `ctxtrail import` a file.");
   note("No trace matches.");
+  if (filters.problem_id !== undefined)
+    note("`ctxtrail problems` gives the ids. No trace is listed under a tool that is never called.");
   if (used?.agents.length) note(`Agents in use: ${used.agents.join(", ")}.`);
   if (used?.metadata_keys.length) note(`Metadata keys in use: ${used.metadata_keys.join(", ")}.`);
 }
@@ -91,7 +94,6 @@ export function addTraces(program: Command): void {
       present(options, result, render);
       if (result.traces.some(hasPartialTotal) && !options.json) note(AT_LEAST_NOTE);
       if (result.next_cursor) note("There may be more. Raise --limit, or give --all.");
-      const isFiltered = Object.values(filters).some((value) => value !== undefined);
-      if (result.traces.length === 0 && !options.json) sayWhyEmpty(result, isFiltered);
+      if (result.traces.length === 0 && !options.json) sayWhyEmpty(result, filters);
     });
 }

@@ -176,6 +176,7 @@ async function overHttp(key, headers, isWanted) {
       ({
         search: "?query=zqmark",
         check: "?fail_on_severity=info&require_stable_prefix=true",
+        "release-check": "?since=1w&baseline_since=9w&fail_on_new_problems=low",
         normalize: "?trace_id=secret",
         validate: "?trace_id=secret",
         diff: path.includes("snapshots") ? "?baseline_id=secret&current_id=secret" : "?step_a=0&step_b=1",
@@ -231,7 +232,9 @@ describe.each([[{}], [IN_SHOP]])("with the headers %j", (headers) => {
       await overMcp(keys["read-redacted"], headers),
     ];
     expectNoLeak([...http, ...mcp]);
-    expect(allowed(http).filter((name) => !/^GET \/v1\/(traces|agents|problems|stats|prompts)/.test(name))).toEqual([]);
+    expect(
+      allowed(http).filter((name) => !/^GET \/v1\/(traces|agents|release-check|problems|stats|prompts)/.test(name)),
+    ).toEqual([]);
     expect(mcp.find(({ name }) => name.includes("find_context_anomalies")).text).toMatch(
       /truncation.*dropped_message.*tool_error.*budget_overflow/,
     );

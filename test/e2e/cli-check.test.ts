@@ -141,6 +141,11 @@ describe("the action", () => {
     });
   });
 
+  test("it compares releases with no trace", async () => {
+    const inputs = { version: "2", "baseline-version": "1", metadata: "plan=paid\n", "max-findings-rise": "5" };
+    expect(await act(inputs)).toMatchObject({ code: 1, report: expect.stringContaining("The candidate has 0 traces") });
+  });
+
   test("it never checks another trace whose id starts with the one that it was given", async () => {
     expect(await act({ trace: "goo", "max-context": "9000" })).toMatchObject({
       code: 1,

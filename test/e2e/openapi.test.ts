@@ -109,6 +109,7 @@ test("every operation works as it is described, and its reply has no field that 
     read_block: { path: "messages[0]" },
     search_context: { query: "Refunded" },
     get_project_stats: { group_by: "metadata.customer" },
+    check_release: { version: "2", baseline_version: "1", max_findings_rise: 5 },
     check_trace: { no_findings: ["truncation", "dropped_message"], max_context: 10 },
   };
   for (const { operationId: id, parameters, requestBody } of operations.filter((each) => each.tags[0] === "Reading")) {

@@ -72,6 +72,8 @@ const toolCalls = (name) => ({ tools: times(40, (at) => ({ name: `${name}_${at}`
 const rules = { max_context: 1, max_context_pct: 0.1, max_growth: 1, max_growth_pct: 0.1, max_cost_usd: 0 };
 
 /** For each query, calls whose `max_bytes` takes several pages and is still enough for every item to be whole. */
+const RISES = ["max_findings_rise", "max_failures_rise", "max_cost_rise_pct", "max_latency_rise_pct"];
+
 const CALLS = {
   list_traces: [{ id_prefix: "short", max_bytes: 3000 }],
   explain_trace: [{ trace_id: "long", max_bytes: 12_000 }],
@@ -97,6 +99,15 @@ const CALLS = {
   normalize_trace: [{ trace_id: "long", max_bytes: 4000 }],
   validate_snapshot: [{ snapshot: { tools: times(60, () => ({})) }, max_bytes: 3000 }],
   check_trace: [{ trace_id: "long", ...rules, max_bytes: 6000 }],
+  check_release: [
+    {
+      version: "2",
+      baseline_version: "1",
+      ...Object.fromEntries(RISES.map((name) => [name, 5])),
+      fail_on_new_problems: "low",
+      max_bytes: 2000,
+    },
+  ],
   assess_context: [{ trace_id: "long", capacity: 1_000_000, task: "Bake a lemon cake for the party", max_bytes: 3000 }],
   plan_eviction: [{ trace_id: "long", target_tokens: 2000, max_bytes: 4000 }],
   get_fleet_health: [{ max_bytes: 6000 }],

@@ -6,6 +6,7 @@ import { getTokenAccountingQuery } from "./cost/get-token-accounting.ts";
 import { checkTraceQuery } from "./findings/check-trace.ts";
 import { explainTraceQuery } from "./findings/explain-trace.ts";
 import { findContextAnomaliesQuery } from "./findings/find-context-anomalies.ts";
+import { checkReleaseQuery } from "./project/check-release.ts";
 import { getProjectStatsQuery } from "./project/get-project-stats.ts";
 import { listProblemsQuery } from "./project/list-problems.ts";
 import { listPromptVersionsQuery } from "./project/list-prompt-versions.ts";
@@ -45,6 +46,7 @@ const DEFINITIONS = [
   listProblemsQuery,
   getProjectStatsQuery,
   listPromptVersionsQuery,
+  checkReleaseQuery,
 ] as const;
 
 export const QUERIES: readonly Query[] = DEFINITIONS;

@@ -92,11 +92,13 @@ function waitingAmong(database: ProjectDatabase, filter: ListFilter): SqlPart {
   const parameters: SqlParameters = {
     project: database.project,
     idPrefix: filter.idPrefix,
+    startedBy: filter.startedBy ?? null,
     ...periodParameters(filter, database),
   };
   for (const check of checks) Object.assign(parameters, check.parameters);
   return {
     sql: `${WAITING} AND ${ACTIVE_AT} >= :since AND (${ACTIVE_AT}, t.id) < (:afterTime, :afterTrace)
+      AND (:startedBy IS NULL OR coalesce(t.first_step_at, 0) <= :startedBy)
       ${filter.idPrefix === undefined ? "" : `AND ${HAS_ID_PREFIX}`} ${checks.map(({ sql }) => sql).join(" ")}`,
     parameters,
   };

@@ -67,11 +67,36 @@ function showPart({ change, text }: DiffPart): string {
   return clip(text, AROUND) + text.slice(characterStart(text, text.length - AROUND));
 }
 
-/** The edit in one line of text, as `same [-removed-]{+added+} same`, with long stretches left out. */
-export function inlineDiff(before: string, after: string): string {
-  const parts = diffParts(before, after);
+/** Edits that only spaces keep apart become one, so that a rewritten sentence reads as the old one and then the new. */
+function joinNeighbours(parts: DiffPart[]): DiffPart[] {
+  const joined: DiffPart[] = [];
+  let was = "";
+  let now = "";
+  for (const [index, part] of parts.entries()) {
+    const isBetweenEdits = index > 0 && index < parts.length - 1 && part.text.trim() === "";
+    if (part.change !== "same" || isBetweenEdits) {
+      if (part.change !== "added") was += part.text;
+      if (part.change !== "removed") now += part.text;
+      continue;
+    }
+    if (was !== "") joined.push({ change: "removed", text: was });
+    if (now !== "") joined.push({ change: "added", text: now });
+    joined.push(part);
+    was = "";
+    now = "";
+  }
+  return joined;
+}
+
+function showParts(parts: DiffPart[]): string {
   const head = parts[0]!.text;
   const tail = parts.at(-1)!.text;
   const middle = parts.slice(1, -1).map(showPart).join("");
   return clip(excerpt(head, head.length - AROUND, AROUND + 1) + middle + clip(tail, AROUND), TOTAL_LENGTH);
 }
+
+/** The edit in one line of text, as `same [-removed-]{+added+} same`, with long stretches left out. */
+export const inlineDiff = (before: string, after: string): string => showParts(diffParts(before, after));
+
+/** As `inlineDiff`, for text that a person has reworded. */
+export const proseDiff = (before: string, after: string): string => showParts(joinNeighbours(diffParts(before, after)));

@@ -12,6 +12,8 @@ import { capturedText, count, dollars, rounded, serviceText, wordsSchema } from 
 import { exampleSchema } from "./list-prompt-versions.ts";
 
 const LISTED_EXAMPLES = 5;
+/** A single trace's remedy has to ask whether other runs call the tool. Here that is known. */
+const UNUSED_TOOL_REMEDY = "No run of this agent in the period used it. Remove it, or load it on demand.";
 
 export const problemSchema = z.object({
   problem_id: serviceText,
@@ -89,7 +91,8 @@ export function problemRenderings(
   details: Details,
   { isDetailed }: ProblemView,
 ): Renderings<ProblemItem> {
-  const { title, type, remedy } = traitsOf(problem.cause);
+  const { title, type, remedy: ownRemedy } = traitsOf(problem.cause);
+  const remedy = problem.cause === "never_called" ? UNUSED_TOOL_REMEDY : ownRemedy;
   const item = {
     problem_id: problem.id,
     title,

@@ -1,7 +1,7 @@
 // How one prompt differs from the one before it, in a few lines.
 import { diffLines } from "diff";
 import * as z from "zod";
-import { inlineDiff } from "../../analysis/diff/inline-diff.ts";
+import { proseDiff } from "../../analysis/diff/inline-diff.ts";
 import { metadataValuesOf } from "../../analysis/facts/step-metadata.ts";
 import { type PromptText, promptTextOf } from "../../analysis/prompts/prompt.ts";
 import { skipDamage } from "../../reading/damage.ts";
@@ -40,7 +40,7 @@ export async function readPrompt(
 /** Each run of changed lines as an inline diff, so that edits far apart do not bring all that lies between them. */
 function shortDiff(before: string, after: string): string {
   const parts = diffLines(before, after, { maxEditLength: MAX_DIFFED_LINES });
-  if (!parts) return clip(inlineDiff(before, after), DIFF_LENGTH);
+  if (!parts) return clip(proseDiff(before, after), DIFF_LENGTH);
   const hunks = [{ was: "", now: "" }];
   for (const { value, added, removed } of parts) {
     const hunk = hunks.at(-1)!;
@@ -51,7 +51,7 @@ function shortDiff(before: string, after: string): string {
   const edits = hunks.filter(({ was, now }) => was !== now);
   const lengthOfEach = Math.max(DIFF_LENGTH / 4, DIFF_LENGTH / edits.length);
   return clip(
-    edits.map(({ was, now }) => clip(inlineDiff(was.trimEnd(), now.trimEnd()), lengthOfEach)).join("\n"),
+    edits.map(({ was, now }) => clip(proseDiff(was.trimEnd(), now.trimEnd()), lengthOfEach)).join("\n"),
     DIFF_LENGTH,
   );
 }

@@ -37,9 +37,13 @@ export function factFilterOf(args: ScopeArguments): FactFilter {
 
 /** Analyses the waiting traces that can have steps within the filter, and says what is left. */
 export async function catchUpFor({ store, budget }: QueryContext, filter: FactFilter): Promise<Shortfall> {
-  // A trace that was active after the period can still have steps in it.
+  // A trace that was active after the period can still have steps in it, unless it also began after it.
   const labels = [...filter.metadata, ...labelsFor({ agent_name: filter.agent })];
-  const backlog = await catchUpWithin(store, { labels, since: filter.since, after: LIST_START }, budget);
+  const backlog = await catchUpWithin(
+    store,
+    { labels, since: filter.since, startedBy: filter.until, after: LIST_START },
+    budget,
+  );
   return { ...backlog, pending: backlog.waiting > 0 || backlog.isUnswept };
 }
 

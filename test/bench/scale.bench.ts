@@ -3,6 +3,7 @@ import { assistant, calls, prose, result, Run, system, user } from "../support/c
 import { deltaEncoder } from "../support/deltas.ts";
 import { median, report, storedBytes, timed } from "../support/measure.ts";
 import { newId, useService } from "../support/service.ts";
+import { toolLoop } from "../support/workloads.ts";
 
 const service = useService();
 
@@ -95,4 +96,36 @@ test.each([
     ]),
   );
   expect(long["bytes stored"]).toBeGreaterThan(short["bytes stored"]);
+});
+
+test.each([
+  ["a context that grows", Infinity],
+  ["a window of 20 turns", 40],
+])("one more step at step 400, with %s", async (title, kept) => {
+  const ROUNDS = 15;
+  const trace_id = newId();
+  const posts = toolLoop(trace_id, { length: 400 + 3 * ROUNDS, rules: 4000, output: 500, kept });
+  for (let turn = 0; turn < 400; turn++) await service.store(posts.next().value);
+  await analyse(trace_id);
+  // The usual step comes with no tool call, since one with a time has the last minute of steps analysed again.
+  const additions = {
+    usually: () => ({}),
+    "after a tag": (call) => ({ tags: [{ trace_id, label: "memory", texts: [call.result_as_returned] }] }),
+    "after an untimed tool call": (call) => ({ tool_calls: [{ ...call, started_at: undefined }] }),
+  };
+  const times = Object.fromEntries(Object.keys(additions).map((name) => [name, []]));
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [name, add] of Object.entries(additions)) {
+      const { steps, tool_calls } = posts.next().value;
+      await service.store({ steps, ...add(tool_calls[0]) });
+      times[name].push(await timed(() => analyse(trace_id)));
+    }
+  }
+  await service.checkParsed(trace_id);
+  expect((await service.call("get_trace", { trace_id })).step_count).toBe(400 + 3 * ROUNDS);
+  const { usually, ...late } = times;
+  report(`One more step at step 400, with ${title}, median of ${ROUNDS}`, [
+    ["usually (ms)", median(usually)],
+    ...Object.entries(late).map(([name, each]) => [`${name}, times`, median(each) / median(usually), 2]),
+  ]);
 });

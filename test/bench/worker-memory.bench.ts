@@ -13,14 +13,14 @@ import { analyse, started, toolLoop } from "../support/workloads.ts";
 const MB = 2 ** 20;
 
 /** Reports the peak of each piece of work, done in turn on one new service. Each must have been measured. */
-async function expectPeaks(title, step, plan) {
+async function expectPeaks(title, step, plan, most = 128) {
   const service = await started(new MeteredService(), { step });
   const rows = [];
   const works = await plan(service);
   await service.peak();
   for (const [name, work] of Object.entries(works)) {
     await work();
-    rows.push([name, await service.peak(), 128]);
+    rows.push([name, await service.peak(), most]);
   }
   report(`Peak memory (MB) ${title}, sampled every ${step} MB`, rows);
   expect(rows.filter(([, peak]) => !(peak > 0))).toEqual([]);
@@ -246,40 +246,45 @@ function longStream(text) {
 }
 
 test("memory for large work that comes at once", async () => {
-  await expectPeaks("for large work that comes at once", 8, (service) => {
-    async function posts(encode, headers) {
-      await service.setDatabases({ putDelayMs: 1500 });
-      await atOnce(3, (at) => {
-        const { batch } = new Run(newId()).step([user(wide(9 * MB, at * 9 * MB))], assistant("Done"));
-        return untilAdmitted(service, "/v1/steps", { method: "POST", body: encode(JSON.stringify(batch)), headers });
-      });
-      await service.setDatabases({ putDelayMs: 0 });
-    }
-    async function storeStreams(text) {
-      const response = longStream(text);
-      for (let trace = 0; trace < 6; trace++)
-        await service.store(new Run(newId()).step([user("Write it all")], undefined, { response }).batch);
-    }
-    async function cron() {
-      await service.cron();
-      expect((await service.json("/v1/usage")).projects[0].waiting_traces).toBe(0);
-    }
-    const ofSix = (path) => () => atOnce(6, (at) => untilAdmitted(service, `/v1/traces/five-${at}/${path}`));
-    return {
-      "storing six streams of 8.6 MB": () => storeStreams(wide(MB)),
-      "the cron trigger on them": cron,
-      "storing six that repeat one word": () => storeStreams(`—${"word".repeat(MB / 4)}`),
-      "the cron trigger on those": cron,
-      "three posts of 9 MB, with slow storage": () => posts((text) => text),
-      "the same, gzipped": () => posts((text) => gzipSync(text, { level: 1 }), { "content-encoding": "gzip" }),
-      "storing six traces of 5 MB": async () => {
-        for (let at = 0; at < 6; at++) {
-          const messages = chat(11, (5 * MB) / 11, at * 5 * MB);
-          await postEach(service, `five-${at}`, [messages.slice(0, 7), messages.slice(0, 9), messages]);
-        }
-      },
-      "all six explained": ofSix("explanation"),
-      "all six exported": ofSix("export"),
-    };
-  });
+  await expectPeaks(
+    "for large work that comes at once",
+    8,
+    (service) => {
+      async function posts(encode, headers) {
+        await service.setDatabases({ putDelayMs: 1500 });
+        await atOnce(3, (at) => {
+          const { batch } = new Run(newId()).step([user(wide(9 * MB, at * 9 * MB))], assistant("Done"));
+          return untilAdmitted(service, "/v1/steps", { method: "POST", body: encode(JSON.stringify(batch)), headers });
+        });
+        await service.setDatabases({ putDelayMs: 0 });
+      }
+      async function storeStreams(text) {
+        const response = longStream(text);
+        for (let trace = 0; trace < 6; trace++)
+          await service.store(new Run(newId()).step([user("Write it all")], undefined, { response }).batch);
+      }
+      async function cron() {
+        await service.cron();
+        expect((await service.json("/v1/usage")).projects[0].waiting_traces).toBe(0);
+      }
+      const ofSix = (path) => () => atOnce(6, (at) => untilAdmitted(service, `/v1/traces/five-${at}/${path}`));
+      return {
+        "storing six streams of 8.6 MB": () => storeStreams(wide(MB)),
+        "the cron trigger on them": cron,
+        "storing six that repeat one word": () => storeStreams(`—${"word".repeat(MB / 4)}`),
+        "the cron trigger on those": cron,
+        "three posts of 9 MB, with slow storage": () => posts((text) => text),
+        "the same, gzipped": () => posts((text) => gzipSync(text, { level: 1 }), { "content-encoding": "gzip" }),
+        "storing six traces of 5 MB": async () => {
+          for (let at = 0; at < 6; at++) {
+            const messages = chat(11, (5 * MB) / 11, at * 5 * MB);
+            await postEach(service, `five-${at}`, [messages.slice(0, 7), messages.slice(0, 9), messages]);
+          }
+        },
+        "all six explained": ofSix("explanation"),
+        "all six exported": ofSix("export"),
+      };
+    },
+    110,
+  );
 });

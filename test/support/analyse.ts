@@ -9,6 +9,7 @@ import { openLens } from "../../worker/analysis/quality/open-lens.ts";
 import { RecordedCalls } from "../../worker/analysis/tools/recorded-calls.ts";
 import { incomingGap, incomingStep, incomingTag, incomingToolCall } from "../../worker/ingest/incoming.ts";
 import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../worker/ingest/records.ts";
+import { lastUntimedPackOf, summariesThatHold } from "../../worker/jobs/kept-summaries.ts";
 import { breakRenderings, isBreak } from "../../worker/queries/cost/cache-breaks.ts";
 import { findingRenderings } from "../../worker/queries/findings/finding-items.ts";
 import { StepReader } from "../../worker/reading/step-reader.ts";
@@ -86,6 +87,7 @@ function readerOf(rows) {
     request: async (row) => row.bytes,
     requestHeader: async (row) => row.header,
     response: async (row) => row.response,
+    packs: { prefetch: async () => {}, read: async (row) => row },
     row: async (id) => rows.find((row) => row.step_id === id),
   };
   return reader;
@@ -95,7 +97,8 @@ function readerOf(rows) {
 function eventsOf(events) {
   const orderOf = (row) => ({ started_at: row.started_at ?? Number.MIN_SAFE_INTEGER, seq: row.seq, step_id: row.id });
   const rows = events
-    .map(({ kind, id, startedAt, seq, name, callId, args, failed, header }, arrival) => ({
+    .map(({ kind, id, startedAt, seq, name, callId, args, failed, header, pack }, arrival) => ({
+      pack,
       kind,
       id,
       started_at: startedAt ?? null,
@@ -111,6 +114,7 @@ function eventsOf(events) {
   return {
     toolCalls: new RecordedCalls(calls, { prefetch: async () => {}, read: async (row) => row.header }),
     tags: new Tags(tags.map((row) => row.header)),
+    untimed: rows.filter((row) => row.started_at === null),
     gaps: gaps.map((row) => ({ from: row.started_at, until: row.header.ended_at })),
   };
 }
@@ -150,6 +154,34 @@ export async function analyse(batch, { unparsed = [], overrides = {}, traceId } 
   const source = { steps: reader, summaries: analysis.summaries, findings: findingsOf(analysis), tags: events.tags };
   const assess = async (index = rows.length - 1) => assessStep(await openLens(source, index));
   return { ...analysis, findings, alarms: findings.filter(({ severity }) => severity !== "info"), assess };
+}
+
+/** One trace that is analysed after each post, going on from the summaries that the service would keep. */
+export class GrowingTrace {
+  #records = [];
+  #stored = { summaries: [], traceSummary: {} };
+
+  /** Gives the analysis, and how many summaries were `kept`. `isSpent` stands for the work budget. */
+  async post(batch, isSpent = () => false) {
+    // A post's pack has a higher number than any before it.
+    const posted = readPosts([batch]).map((record) => ({ ...record, pack: this.#records.length }));
+    this.#records = withoutRepeats([...this.#records, ...posted]);
+    const rows = stepRows(this.#records.filter((record) => record.kind === "step"));
+    const events = eventsOf(this.#records.filter((record) => record.kind !== "step"));
+    const reader = readerOf(rows);
+    const trace = { changed_from: Math.min(...posted.map((record) => record.affectsFrom ?? record.startedAt)) };
+    const budget = { spend() {}, isSpent };
+    const kept = await summariesThatHold({ ...this.#stored, trace }, events, { reader, budget });
+
+    const analyser = new TraceAnalyser({ ...events, steps: reader, overrides: {} }, kept);
+    for (const row of rows.slice(kept.length)) await analyser.add(await reader.input(row));
+    const { summaries, traceSummary } = throughJson({
+      summaries: analyser.summaries,
+      traceSummary: await analyser.conclude(),
+    });
+    this.#stored = { summaries, traceSummary: { lastUntimedPack: lastUntimedPackOf(events) } };
+    return { summaries, traceSummary, kept: kept.length };
+  }
 }
 
 /** The findings of a `Run`. `more` adds lists to its batch, or replaces them. */

@@ -17,6 +17,8 @@ import { finishesReply } from "./findings/detectors/token-limits.ts";
 import { observe } from "./findings/observe.ts";
 import type { StepFacts } from "./findings/step-facts.ts";
 import type { FollowedTask } from "./harm/follow-task.ts";
+import { newBlocksOf } from "./late/new-blocks.ts";
+import { mayJoinsShift } from "./late/untimed-calls.ts";
 import type { Parent } from "./lineage/parent.ts";
 import { extendsHeldHistory, extendsRequest, isSameConversation } from "./lineage/relation.ts";
 import { promptKeysOf } from "./prompts/prompt.ts";
@@ -201,6 +203,8 @@ export function analyseStep(input: StepInput, around: Surroundings): StepSummary
     shares: sharesOf([...heldReply, ...seen], tags, heldShares(around)),
     retrieved: unlessEmpty(sentRetrievals(known)),
     tags: unlessEmpty(tagsPresent(known)),
+    newBlocks: context && newBlocksOf(blocks, heldReply, around.parent?.context.blocks),
+    joinsMayShift: mayJoinsShift(blocks, account.entering, around.records, joins) || undefined,
     turns: unlessEmpty(recentTurns(known)),
     doubtfulCall: doubtfulCallOf(
       input.context,

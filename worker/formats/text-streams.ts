@@ -10,8 +10,9 @@ export function serverSentEvents(text: string): JsonObject[] {
       if (isObject(event)) events.push(event);
     },
   });
-  // The blank line ends a last event that lacks one.
-  parser.feed(`${text}\n\n`);
+  parser.feed(text);
+  // The blank line ends a last event that lacks one. Adding it to the text would copy all of that.
+  parser.feed("\n\n");
   // Gemini reports a failure in mid-stream as bare JSON after the last event.
   const tail = object(parseJson(text.slice(text.lastIndexOf("\n{") + 1)));
   return events.length > 0 && tail.error ? [...events, tail] : events;

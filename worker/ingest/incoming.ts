@@ -5,6 +5,7 @@ import { CLOCK_SKEW_MS } from "../analysis/tools/tool-join.ts";
 import { ServiceError } from "../errors.ts";
 import { asText, canonicalJson, nestsTooDeep } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
+import { AFTER_LAST_STEP } from "../store/analysis.ts";
 import type { Entry, GapHeader, RequestHeader, ResponseHeader, TagHeader, ToolCallHeader } from "../store/entries.ts";
 import type { EventKind } from "../store/events.ts";
 import { formatNumber, sha256 } from "../text.ts";
@@ -48,7 +49,7 @@ export interface IncomingEvent extends RecordPosition {
   args?: string;
   failed?: boolean;
   header: ToolCallHeader | TagHeader | GapHeader;
-  /** The time of the earliest step that it can bear on. */
+  /** The time of the earliest step that it can bear on. For an event without a time, analysis works that out itself. */
   affectsFrom: number;
 }
 
@@ -167,14 +168,22 @@ export function incomingToolCall(call: ToolCall): IncomingEvent {
       omitted: call.result_omitted,
       fidelity: call.fidelity,
     },
-    affectsFrom: call.started_at === undefined ? 0 : call.started_at - CLOCK_SKEW_MS,
+    affectsFrom: call.started_at === undefined ? AFTER_LAST_STEP : call.started_at - CLOCK_SKEW_MS,
   };
 }
 
 export function incomingTag({ trace_id, label, texts }: Tag): IncomingEvent {
   // Named by its content: every invocation of a serverless agent posts the same tags again.
   const id = sha256(JSON.stringify([label, texts])).slice(0, 32);
-  return { traceId: trace_id, id, startedAt: undefined, seq: 0, kind: "tag", header: { label, texts }, affectsFrom: 0 };
+  return {
+    traceId: trace_id,
+    id,
+    startedAt: undefined,
+    seq: 0,
+    kind: "tag",
+    header: { label, texts },
+    affectsFrom: AFTER_LAST_STEP,
+  };
 }
 
 export function incomingGap(gap: Gap): IncomingEvent {

@@ -1,13 +1,10 @@
 // Brings a trace's analysis up to date, from the earliest step that ingest has changed, within a work budget.
-import { isDeepStrictEqual } from "node:util";
 import { TraceAnalyser } from "../analysis/analyse-trace.ts";
-import type { Tags } from "../analysis/context/tags.ts";
 import { factsOf } from "../analysis/facts/facts.ts";
 import { findingsOf } from "../analysis/findings/fold.ts";
 import { qualityOf } from "../analysis/quality/assess-step.ts";
 import { healthOf } from "../analysis/quality/health.ts";
 import { openLens } from "../analysis/quality/open-lens.ts";
-import type { StepSummary } from "../analysis/summary/step-summary.ts";
 import { totalsOf } from "../analysis/summary/totals.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
 import { takeDamagedPacks } from "../reading/damage.ts";
@@ -18,10 +15,8 @@ import { walkSteps } from "../reading/walk-steps.ts";
 import { type AnalysisResult, saveAnalysis, type StepRange, type StoredAnalysis } from "../store/analysis.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
-import { type WorkBudget, workOfStep } from "./work-budget.ts";
-
-/** Analysis saves after this much work, so that an invocation which is cut off loses little. */
-const SLICE_WORK = 100 * 2 ** 20;
+import { lastUntimedPackOf, summariesThatHold } from "./kept-summaries.ts";
+import { SLICE_WORK, type WorkBudget, workOfStep } from "./work-budget.ts";
 
 export interface Analysis extends StoredAnalysis {
   /** Whether the last steps are still to be analysed. Asking again goes on with them. */
@@ -46,20 +41,13 @@ async function save(store: Store, trace: TraceRow, result: AnalysisResult): Prom
   return { trace: updated, summaries, traceSummary, pending: !finished, saveError };
 }
 
-/** The stored summaries that need not be made again. */
-function summariesThatHold({ trace, summaries }: StoredAnalysis, tags: Tags): StepSummary[] {
-  // Summaries name tagged texts by their indexes, which shift when a tag is damaged or restored.
-  if (!isDeepStrictEqual(summaries[0]?.damagedTags ?? [], tags.damaged)) return [];
-  return summaries.filter(({ at }) => at < (trace.changed_from ?? Infinity));
-}
-
 /** Analyses a slice of what `stored` does not cover, and saves the result. Undefined if `stored` turns out to be outdated. */
 async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: WorkBudget): Promise<Analysis | undefined> {
   const { trace } = stored;
   const reader = new StepReader(store, trace);
   const { packs } = reader.content;
   const events = await loadEvents(store, trace, packs);
-  const unchanged = summariesThatHold(stored, events.tags);
+  const unchanged = await summariesThatHold(stored, events, { store, reader, budget });
   const analyser = new TraceAnalyser({ ...events, steps: reader, overrides: store.overrides }, unchanged);
   const { summaries } = analyser;
 
@@ -88,6 +76,7 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
     return opened ? qualityOf(opened, step) : undefined;
   });
   analysis.traceSummary.damagedPacks = takeDamagedPacks(packs);
+  analysis.traceSummary.lastUntimedPack = lastUntimedPackOf(events);
   return save(store, trace, {
     ...analysis,
     version: analysisVersionOf(store),

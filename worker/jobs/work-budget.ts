@@ -11,6 +11,8 @@ const MB = 2 ** 20;
 /** Cloudflare allows an invocation 30 s of CPU and 1,000 D1 queries. These leave room to save the work and answer. */
 const QUERY_WORK = 300 * MB;
 const BACKGROUND_WORK = 400 * MB;
+/** Analysis saves after this much work, so that an invocation which is cut off loses little. */
+export const SLICE_WORK = 100 * MB;
 const MAX_STORAGE_CALLS = 700;
 /** An answer about a project goes back to each of its databases after the long work, so more is left for that. */
 const CALLS_LEFT_PER_DATABASE = 2;
@@ -47,6 +49,13 @@ export class WorkBudget {
   }
 }
 
+interface Amount {
+  bytes: number;
+  blocks: number;
+}
+
+/** The work of going through so many bytes and blocks. */
+export const workOf = ({ bytes, blocks }: Amount): number => bytes + BLOCK_WORK * blocks;
+
 /** The work of one step, for which requests of these bytes and blocks were parsed. */
-export const workOfStep = ({ bytes, blocks }: { bytes: number; blocks: number }): number =>
-  STEP_WORK + bytes + BLOCK_WORK * blocks;
+export const workOfStep = (parsed: Amount): number => STEP_WORK + workOf(parsed);

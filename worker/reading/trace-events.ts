@@ -9,7 +9,7 @@ import type { Store } from "../store/store.ts";
 import type { TraceRow } from "../store/traces.ts";
 import { skipDamage } from "./damage.ts";
 
-async function readTags(rows: EventRow[], packs: PackReader): Promise<Tags> {
+export async function readTags(rows: EventRow[], packs: PackReader): Promise<Tags> {
   const wanted = rows.slice(0, MAX_TAGGED_TEXTS);
   await packs.prefetch(wanted.map((row) => row.pack));
   const tags: TagHeader[] = [];
@@ -45,11 +45,19 @@ export async function loadTags(store: Store, trace: TraceRow, packs: PackReader)
   return readTags(await eventsOf(store, trace, "tag"), packs);
 }
 
-export async function loadEvents(store: Store, trace: TraceRow, packs: PackReader): Promise<TraceEvents> {
-  const byKind = Object.groupBy(await eventsOf(store, trace), (row) => row.kind);
+export interface StoredEvents extends TraceEvents {
+  toolCalls: RecordedCalls<EventRow>;
+  /** The tags, and the tool calls without a time, in the store's order. */
+  untimed: EventRow[];
+}
+
+export async function loadEvents(store: Store, trace: TraceRow, packs: PackReader): Promise<StoredEvents> {
+  const rows = await eventsOf(store, trace);
+  const byKind = Object.groupBy(rows, (row) => row.kind);
   return {
     toolCalls: toolCallsIn(byKind.tool_call ?? [], packs),
     gaps: await readGaps(byKind.gap ?? [], packs),
     tags: await readTags(byKind.tag ?? [], packs),
+    untimed: rows.filter((row) => row.started_at === null),
   };
 }

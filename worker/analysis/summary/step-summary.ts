@@ -146,8 +146,12 @@ export interface StepSummary extends Price {
   retrieved?: string[];
   /** Set if it has system text that its parent lacked. */
   newInstructions?: true;
-  /** The tagged texts that the model saw. */
+  /** The ids of the tagged texts that the model saw. */
   tags?: number[];
+  /** The identities of the blocks that its parent lacked, unless they are too many. They say what a late event can alter. */
+  newBlocks?: string[];
+  /** Set if any further tool call without a time may change its `links`. */
+  joinsMayShift?: true;
   /** The latest turns of tool use. */
   turns?: string[];
   /** What went well here, and may have failed before: the call itself, and tools. */

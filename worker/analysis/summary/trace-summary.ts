@@ -7,7 +7,7 @@ export interface TraceObservation extends Observation {
   steps: number[];
 }
 
-/** It is worked out anew each time that analysis reaches the trace's last step, and is empty until then. */
+/** It is worked out anew each time that analysis reaches the trace's last step, and says nothing of the trace until then. */
 export interface TraceSummary {
   observations?: TraceObservation[];
   /** How many recorded tool results are in no request, though a model call followed them. */
@@ -20,6 +20,8 @@ export interface TraceSummary {
   lastGapEnd?: number;
   /** The packs that were needed to work this out, and that failed their checks. */
   damagedPacks?: number[];
+  /** The last pack with a tag or an untimed tool call that the summaries take into account. Those in later packs are late. */
+  lastUntimedPack?: number;
 }
 
 /** All that analysis says of a trace. Findings, totals and scores are folded from it. */

@@ -22,7 +22,7 @@ function splitByLabel(block: ContextBlock, tags: Tags): Pick<Share, "label" | "t
   const parts: Pick<Share, "label" | "tokens">[] = [];
   let rest = total;
   for (const tag of block.kind === "tool_schema" ? [] : tags.in(block)) {
-    const { label, text } = tags.texts[tag]!;
+    const { label, text } = tags.text(tag);
     const tokens = Math.min(rest, Math.ceil((total * text.length) / block.text.length));
     parts.push({ label, tokens });
     rest -= tokens;

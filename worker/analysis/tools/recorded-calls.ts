@@ -38,13 +38,13 @@ export interface ToolCallSource<Row> {
 const MAX_DUE = 256;
 const MAX_EARLY = 16;
 const MAX_LATE = 8;
-const MAX_UNTIMED = 32;
+export const MAX_UNTIMED = 32;
 /** How many calls with the same call id are considered. Some agents use one id again and again. */
 const MAX_PER_CALL_ID = 8;
 /** The most result text that is held in memory, and that is loaded for one step. */
-const LOADED_CHARACTERS = 12 * 2 ** 20;
+export const LOADED_CHARACTERS = 12 * 2 ** 20;
 
-type LoadedCall = Omit<ToolRecord, "timing" | "delivered">;
+export type LoadedCall = Omit<ToolRecord, "timing" | "delivered">;
 
 /** The time from the start of a step's parent to the start of the step. */
 export interface Period {

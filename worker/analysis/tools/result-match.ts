@@ -197,12 +197,18 @@ export type Verdict =
   | { kind: "cut"; cut: Cut; sure: boolean }
   | { kind: "different" };
 
+const isSure = (endCut: Cut | undefined): boolean => endCut !== undefined && endCut.kept >= 2 * SHORT;
+
+/** Whether `compareResult` may say `same`, or a sure cut. It does not look for any other verdict, and so is quicker. */
+export const isRecognisable = (returned: Comparable, shown: Comparable): boolean =>
+  isWhole(returned, shown) || isSure(findEndCut(returned.squashed, shown.squashed));
+
 /** A cut is `sure` when the text itself shows that it came from this result, whatever ids and names say. */
 export function compareResult(returned: Comparable, shown: Comparable): Verdict {
   if (isWhole(returned, shown)) return { kind: "same" };
   if (returned.saysNothing) return { kind: contradicts(returned, shown) ? "different" : "not_compared" };
   const endCut = findEndCut(returned.squashed, shown.squashed);
-  if (endCut) return { kind: "cut", cut: endCut, sure: endCut.kept >= 2 * SHORT };
+  if (endCut) return { kind: "cut", cut: endCut, sure: isSure(endCut) };
   if (isRewritten(returned, shown)) return { kind: "not_compared" };
   const excerpt = { strategy: "unknown", kept: shown.squashed.length, marked: false } as const;
   const cut = findLooseCut(returned.squashed, shown.squashed) ?? (isExcerpt(returned, shown) && excerpt);

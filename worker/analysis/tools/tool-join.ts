@@ -1,4 +1,5 @@
 // Joins what tools returned to the blocks in which it reached the model. The user marks nothing.
+// late/untimed-calls.ts says what one more record can change here, and has to follow any change of the rules.
 import { withRoundedIntegers } from "../../formats/big-integers.ts";
 import { asText, parseJson } from "../../formats/json.ts";
 import type { ContextBlock } from "../context/context.ts";
@@ -211,6 +212,9 @@ class Joiner {
 
 const isSureCut = ({ verdict }: Join): boolean => verdict?.kind === "cut" && verdict.sure;
 
+/** Only the newest results of a step are joined: this many for each record. */
+export const RESULTS_PER_RECORD = 2;
+
 /** `entering` are the blocks that the parent step did not have. */
 export function joinTools(
   blocks: ContextBlock[],
@@ -224,7 +228,7 @@ export function joinTools(
   // The newest result has first claim: an old one can enter again, with the same call.
   const results = entering
     .filter((at) => blocks[at]!.kind === "tool_result")
-    .slice(-2 * records.length)
+    .slice(-RESULTS_PER_RECORD * records.length)
     .reverse();
   const unjoined = results.filter((block) => !joiner.joinWhole(block)).filter((block) => !joiner.joinFault(block));
   for (const block of unjoined) joiner.joinAgain(block);

@@ -22,7 +22,7 @@ export const taggedEvictions: Detector = ({ summary, context, parent, afterGap, 
   const present = new Set(summary.tags);
   return (parent.summary.tags ?? []).flatMap((tag): Observation[] => {
     if (present.has(tag)) return [];
-    const { label, text } = tags.texts[tag]!;
+    const { label, text } = tags.text(tag);
     const at = parent.context.blocks.findIndex((block) => tags.in(block).includes(tag));
     const was = parent.context.blocks[at];
     const now = context.blocks[parent.alignment.changed.find(([a]) => a === at)?.[1] ?? -1];

@@ -41,5 +41,8 @@ test("the stored summaries before the first step that a late event bears on are 
   }
   expect(kept).toEqual([0, 3, 9, 7]);
   expect(resumed.result).toEqual((await analyse(run.id, { fromScratch: true })).result);
-  expect((await service.findings(run.id)).filter(({ type }) => type === "tagged_eviction")).toHaveLength(2);
+  const evicting = resumed.result.summaries.filter((step) =>
+    step.observations?.some(({ cause }) => cause === "evicted"),
+  );
+  expect(evicting.map(({ id }) => id)).toEqual(["s5", "s9"]);
 });

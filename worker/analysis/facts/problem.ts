@@ -74,16 +74,26 @@ function wasteByStep(finding: Finding, summaries: StepSummary[]): Map<number, Wa
   return byStep;
 }
 
+/** The waste at each of a finding's steps. A consequence at another step counts with the finding's last step before it. */
+function wasteAtOwnSteps(finding: Finding, summaries: StepSummary[]): Waste[] {
+  const wastes = finding.steps.map((): Waste[] => []);
+  let own = 0;
+  for (const [step, waste] of [...wasteByStep(finding, summaries)].sort(([a], [b]) => a - b)) {
+    while ((finding.steps[own + 1] ?? Infinity) <= step) own++;
+    wastes[own]!.push(waste);
+  }
+  return wastes.map(totalWaste);
+}
+
 /** `findings` are those above `info`. */
 export function problemsAtSteps(findings: Finding[], summaries: StepSummary[]): ProblemAtStep[] {
   const ofFindings = findings.flatMap((finding) => {
     const key = problemOf(finding);
-    const waste = wasteByStep(finding, summaries);
-    return finding.steps.map((step) => ({
+    return wasteAtOwnSteps(finding, summaries).map((waste, at) => ({
       ...key,
-      step,
+      step: finding.steps[at]!,
       severity: finding.severity,
-      ...(waste.get(step) ?? NO_WASTE),
+      ...waste,
     }));
   });
   const ofSessions = summaries.flatMap((summary, step): ProblemAtStep[] => {

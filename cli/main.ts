@@ -9,6 +9,7 @@ import { addDelete } from "./commands/delete.ts";
 import { addDiff } from "./commands/diff.ts";
 import { addExplain } from "./commands/explain.ts";
 import { addExport } from "./commands/export.ts";
+import { addFeedback } from "./commands/feedback.ts";
 import { addImport } from "./commands/import.ts";
 import { addProblems } from "./commands/problems.ts";
 import { addPrompts } from "./commands/prompts.ts";
@@ -32,7 +33,7 @@ const GROUPS = {
   "See the whole project:": [addProblems, addStats, addPrompts, addAgents],
   "Find a run:": [addTraces, addTail, addSearch],
   "Look into it:": [addExplain, addShow, addDiff, addTokens, addCache, addQuality, addView],
-  "Test it:": [addCheck, addSnapshot],
+  "Test it:": [addCheck, addSnapshot, addFeedback],
   "Move or erase it:": [addExport, addImport, addDelete],
   "Manage access:": [addProjects, addKeys, addMembers, addUsage],
 };

@@ -70,6 +70,13 @@ CREATE INDEX problem_facts_in_order ON problem_facts (project, problem, first_at
 -- The hours in which a trace has facts, as JSON. They are found by it when the trace changes or is erased.
 ALTER TABLE traces ADD COLUMN fact_hours TEXT;
 
+-- What its feedback adds up to, as JSON. Null if it has none.
+ALTER TABLE traces ADD COLUMN feedback TEXT;
+
+-- Of an event of kind 'feedback'. Only its comment is in a pack, so that counting verdicts reads no content.
+ALTER TABLE events ADD COLUMN step_id TEXT;
+ALTER TABLE events ADD COLUMN score REAL;
+
 -- Used only in the binding DB. The status is muted or resolved, and a problem with no row is open.
 CREATE TABLE problem_states (
   project TEXT NOT NULL,

@@ -15,8 +15,10 @@ export const LIMITS = {
   analysedBytes: 12 * MB,
   analysedBlocks: 25_000,
   traceSteps: 10_000,
-  /** Tool calls, tags and gaps together. */
+  /** Tool calls, tags, gaps and feedback together. */
   traceEvents: 50_000,
+  /** Of feedback. At three bytes a character, and sent twice, a comment still fits in an MCP result. */
+  commentLength: 5000,
   jsonDepth: 200,
   /** Objects and arrays in one text. Each takes up to 85 bytes of memory, and as little as one of text. */
   jsonContainers: 600_000,

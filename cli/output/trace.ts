@@ -33,6 +33,12 @@ function rowsOf(step: Step): Row[] {
   ];
 }
 
+function feedbackLine({ step_index: step, score, comment, damaged }: Trace["feedback"][number]): string {
+  const shownScore = score !== undefined && paint(score < 0 ? "red" : "green", score > 0 ? `+${score}` : String(score));
+  const verdict = [shownScore, comment?.replaceAll(/\s+/g, " "), damaged && "(damaged)"].filter(Boolean).join(" ");
+  return hanging(step === undefined ? "Feedback: " : `Feedback on step ${step}: `, verdict);
+}
+
 export function renderTrace(trace: Trace): Lines {
   const { steps, metadata, finding_count: findings } = trace;
   const models = [...new Set(steps.flatMap(({ model }) => model ?? []))];
@@ -67,6 +73,8 @@ export function renderTrace(trace: Trace): Lines {
     trace.gaps.map(({ started_at: from, lost_records: lost }) =>
       paint("yellow", `Lost from ${time(from)}: ${lost === undefined ? "some records" : plural(lost, "record")}`),
     ),
+    // A 0.1.0 service gives no such list.
+    (trace.feedback ?? []).map(feedbackLine),
     steps.length > 0 && "",
     table(steps.flatMap(rowsOf), [
       column("step", (step) => String(step.step_index), true),

@@ -1,2 +1,2 @@
 export { startTrace } from "./capture/trace.ts";
-export type { AgentOptions, FlushResult, RecordedCall, Redact, Trace, TraceOptions, Where } from "./types.ts";
+export type { AgentOptions, Feedback, FlushResult, RecordedCall, Redact, Trace, TraceOptions, Where } from "./types.ts";

@@ -6,7 +6,15 @@ export type Transport =
   | ((url: string, init: never) => Promise<unknown>);
 
 /** The part of a record that a text is in. */
-export type Where = "request" | "response" | "args_raw" | "result_as_returned" | "texts" | "metadata" | "error";
+export type Where =
+  | "request"
+  | "response"
+  | "args_raw"
+  | "result_as_returned"
+  | "texts"
+  | "metadata"
+  | "error"
+  | "comment";
 
 /** Gives the text to upload in place of `text`. */
 export type Redact = (text: string, where: Where) => string;
@@ -59,6 +67,17 @@ export interface RecordedCall {
   startedAt?: Date | number;
 }
 
+/** A person's verdict. Give a score, a comment, or both. */
+export interface Feedback {
+  /** From -1, a thumbs-down, to 1. */
+  score?: number;
+  comment?: string;
+  /** The step that it is about, as the service names it. Without one it is about the whole trace. */
+  stepId?: string;
+  /** Makes it safe to repeat: the trace keeps the first verdict with this id. */
+  id?: string;
+}
+
 /** What happened to the records since the last flush. */
 export interface FlushResult {
   /** Records that the service stored, also ones that an earlier flush counted as failed. */
@@ -85,6 +104,8 @@ export interface Trace {
   child(this: void, agent?: string, options?: AgentOptions): Trace;
   /** Names content that must stay in the context, for the whole trace. */
   tag(this: void, label: string, texts: string | readonly string[]): void;
+  /** Records a person's verdict. A later request can give it through a new trace object with the same `id`. */
+  feedback(this: void, feedback: Feedback): void;
   /** Labels this agent's steps from here on. Without a label, ends the mark. */
   mark(this: void, label?: string): void;
   /** Waits for the calls that are in progress, and delivers what has been recorded up to their end. Never throws. */

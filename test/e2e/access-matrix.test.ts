@@ -109,6 +109,7 @@ beforeAll(async () => {
   const extras = {
     tags: [{ trace_id: "secret", label: "task", texts: [MARKER] }],
     gaps: [{ trace_id: "secret", started_at: START - 9000, reason: MARKER }],
+    feedback: [{ trace_id: "secret", step_id: "s1", score: -1, comment: MARKER }],
   };
   await service.store({ ...run.batch, ...extras }, { key: keys.ingest });
   await service.store({ steps: markedSessions().flatMap(({ steps }) => steps) }, { key: keys.ingest });

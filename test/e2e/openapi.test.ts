@@ -101,7 +101,8 @@ test("every operation works as it is described, and its reply has no field that 
   const trace_id = "chat/42";
   const tags = [{ trace_id, label: "task", texts: [prose("ask")] }];
   const gaps = [{ trace_id, started_at: START - 9000, reason: "offline" }];
-  await succeed("send_steps", { body: { ...faultyRun().batch, tags, gaps } });
+  const feedback = [{ trace_id, step_id: "s1", score: -1, comment: "No refund came." }];
+  await succeed("send_steps", { body: { ...faultyRun().batch, tags, gaps, feedback } });
   await succeed("send_spans", { body: { resourceSpans: [{ scopeSpans: [{ spans: [{ name: "no id" }] }] }] } });
 
   const values = { trace_id, step_index: 1, step_a: 0, step_b: 2, baseline_id: trace_id, current_id: trace_id };

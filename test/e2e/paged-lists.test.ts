@@ -51,6 +51,7 @@ beforeAll(async () => {
     ...longRun(trace_id, "a").batch,
     tags: times(80, (at) => ({ trace_id, label: `label_${at}`, texts: [prose(`tag ${at}`)] })),
     gaps: times(30, (at) => ({ trace_id, started_at: START - 1000 * (at + 1), reason: "offline" })),
+    feedback: times(30, (at) => ({ trace_id, score: -1, comment: prose(`comment ${at}`) })),
   });
   await service.store(longRun("long-changed", "b").batch);
   await service.store(editedRun().batch);

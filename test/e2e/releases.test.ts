@@ -75,6 +75,24 @@ describe.each(releases)("%s", (_, release) => {
     );
   });
 
+  test("its traces are in the problems, statistics and prompts, and take feedback", async () => {
+    const get = (path) => service.json(`/v1/${path}`, reader);
+    await service.store({ feedback: [{ trace_id: "faulty", score: -1 }] }, IN_SHOP);
+    const { traces } = await get("traces");
+    const { groups } = await get("stats?group_by=metadata.customer&sort_by=steps");
+    const steps = traces.reduce((sum, trace) => sum + trace.step_count, 0);
+    expect(groups).toMatchObject([
+      { key: null, traces: traces.length - 1, steps: steps - 6 },
+      { key: "c_81", traces: 1, steps: 6, traces_with_findings: 1, feedback: { negative: 1 } },
+    ]);
+    const cut = (await get("problems")).problems.find(({ type }) => type === "truncation");
+    expect(cut).toMatchObject({ agent_name: "support", traces: 1, example: { trace_id: "faulty", step_index: 2 } });
+    for (const filter of [`problem_id=${cut.problem_id}`, "finding_type=truncation", "feedback=negative"])
+      expect((await get(`traces?${filter}`)).traces, filter).toMatchObject([{ trace_id: "faulty" }]);
+    const { versions } = await get("prompts");
+    expect(versions.map(({ example }) => example.trace_id)).toEqual(expect.arrayContaining(["faulty", "long"]));
+  });
+
   test("its traces take more steps, and its erased one takes none", async () => {
     const request = `${String(await service.bytes("long", "s65", "request", reader))} `;
     const steps = ["long", "erased"].map((trace_id) => ({ trace_id, step_id: "more", request }));

@@ -70,6 +70,8 @@ async function storeSamples() {
 
 beforeAll(async () => {
   await storeSamples();
+  const verdict = { trace_id, id: "vote", started_at: START + 60_000, score: -1, comment: "It forgot my question." };
+  await service.store({ feedback: [verdict] });
   // How many traces share a cause must not depend on which tools were called before.
   await service.call("list_traces");
 });

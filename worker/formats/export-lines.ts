@@ -9,4 +9,5 @@ export const LINE_TYPES = {
   tool_calls: "tool_call",
   tags: "tag",
   gaps: "gap",
+  feedback: "feedback",
 } as const satisfies Record<RecordList, string>;

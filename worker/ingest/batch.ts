@@ -6,8 +6,15 @@ import { checkSchemaVersion } from "../schema-version.ts";
 import type { Store } from "../store/store.ts";
 import { formatNumber } from "../text.ts";
 import { validate } from "../validation.ts";
-import { incomingGap, type IncomingRecord, incomingStep, incomingTag, incomingToolCall } from "./incoming.ts";
-import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "./records.ts";
+import {
+  incomingFeedback,
+  incomingGap,
+  type IncomingRecord,
+  incomingStep,
+  incomingTag,
+  incomingToolCall,
+} from "./incoming.ts";
+import { feedbackSchema, gapSchema, stepSchema, tagSchema, toolCallSchema } from "./records.ts";
 import { UnknownFields } from "./unknown-fields.ts";
 import { writeRecords } from "./write.ts";
 
@@ -21,6 +28,7 @@ const READERS: Record<RecordList, (value: unknown) => IncomingRecord> = {
   tool_calls: reader(toolCallSchema, incomingToolCall),
   tags: reader(tagSchema, incomingTag),
   gaps: reader(gapSchema, incomingGap),
+  feedback: reader(feedbackSchema, incomingFeedback),
 };
 const LISTS = Object.keys(READERS) as RecordList[];
 
@@ -34,6 +42,7 @@ const batchSchema = z
       tool_calls: listSchema,
       tags: listSchema,
       gaps: listSchema,
+      feedback: listSchema,
     },
     {
       error: `must be an object like {"steps": […], "tool_calls": […]}, with no keys but ${LISTS.join(", ")} and schema_version`,

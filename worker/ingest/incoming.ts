@@ -5,11 +5,19 @@ import { CLOCK_SKEW_MS } from "../analysis/tools/tool-join.ts";
 import { ServiceError } from "../errors.ts";
 import { asText, canonicalJson, nestsTooDeep } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
-import { AFTER_LAST_STEP } from "../store/analysis.ts";
-import type { Entry, GapHeader, RequestHeader, ResponseHeader, TagHeader, ToolCallHeader } from "../store/entries.ts";
+import { AFTER_LAST_STEP, NO_STEP } from "../store/analysis.ts";
+import type {
+  Entry,
+  FeedbackHeader,
+  GapHeader,
+  RequestHeader,
+  ResponseHeader,
+  TagHeader,
+  ToolCallHeader,
+} from "../store/entries.ts";
 import type { EventKind } from "../store/events.ts";
 import { formatNumber, sha256 } from "../text.ts";
-import { cleanName, type Gap, type Step, type Tag, type ToolCall } from "./records.ts";
+import { cleanName, type Feedback, type Gap, type Step, type Tag, type ToolCall } from "./records.ts";
 
 export interface WholeRequest {
   form: "whole";
@@ -48,7 +56,10 @@ export interface IncomingEvent extends RecordPosition {
   /** A hash of a tool call's arguments. */
   args?: string;
   failed?: boolean;
-  header: ToolCallHeader | TagHeader | GapHeader;
+  /** Of feedback. */
+  stepId?: string;
+  score?: number;
+  header: ToolCallHeader | TagHeader | GapHeader | FeedbackHeader;
   /** The time of the earliest step that it can bear on. For an event without a time, analysis works that out itself. */
   affectsFrom: number;
 }
@@ -189,4 +200,19 @@ export function incomingTag({ trace_id, label, texts }: Tag): IncomingEvent {
 export function incomingGap(gap: Gap): IncomingEvent {
   const header = { ended_at: Math.max(gap.ended_at ?? 0, gap.started_at), count: gap.count, reason: gap.reason };
   return { ...positionOf(gap, gap.id), kind: "gap", header, affectsFrom: gap.started_at };
+}
+
+export function incomingFeedback(feedback: Feedback): IncomingEvent {
+  const { step_id: stepId, score, comment, fidelity } = feedback;
+  const position = positionOf(feedback, feedback.id);
+  const startedAt = position.startedAt ?? Date.now();
+  return {
+    ...position,
+    startedAt,
+    kind: "feedback",
+    stepId,
+    score,
+    header: { comment, fidelity },
+    affectsFrom: NO_STEP,
+  };
 }

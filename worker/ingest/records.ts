@@ -1,9 +1,9 @@
 // The schemas of posted records. Each record is validated by itself, so that a bad one does not fail the rest of its post.
 import * as z from "zod";
-import type { GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/core/wire.ts";
+import type { FeedbackRecord, GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/core/wire.ts";
 import { asText, isContainer, isObject } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
-import { clip } from "../text.ts";
+import { clip, formatNumber } from "../text.ts";
 import { readTime } from "../time.ts";
 import { arrayOf, idSchema } from "../validation.ts";
 
@@ -140,7 +140,32 @@ export const gapSchema = z.object({
   reason: optional(z.string().transform((text) => clip(text, 300))),
 }) satisfies z.ZodType<unknown, GapRecord>;
 
+const SCORE_RANGE = "must be a number from -1 to 1";
+
+export const feedbackSchema = z
+  .object({
+    trace_id: idSchema,
+    id: optional(idSchema),
+    step_id: optional(idSchema),
+    score: optional(z.number(SCORE_RANGE).min(-1, SCORE_RANGE).max(1, SCORE_RANGE)),
+    // A form whose box was left empty sends an empty text.
+    comment: optional(
+      z
+        .string()
+        .max(LIMITS.commentLength, `must have at most ${formatNumber(LIMITS.commentLength)} characters`)
+        .transform((text) => (text.trim() === "" ? undefined : text)),
+    ),
+    started_at: optional(time),
+    seq: optional(size),
+    fidelity,
+  })
+  .refine(
+    ({ score, comment }) => score !== undefined || comment !== undefined,
+    "must have a score from -1 to 1, a comment, or both",
+  ) satisfies z.ZodType<unknown, FeedbackRecord>;
+
 export type Step = z.output<typeof stepSchema>;
 export type ToolCall = z.output<typeof toolCallSchema>;
 export type Tag = z.output<typeof tagSchema>;
 export type Gap = z.output<typeof gapSchema>;
+export type Feedback = z.output<typeof feedbackSchema>;

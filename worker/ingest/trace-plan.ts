@@ -219,7 +219,7 @@ export class TracePlan {
     const change = this.#change;
     if (this.#events.has(`${kind} ${id}`)) return;
     const count = change.trace.event_count + change.events.length;
-    if (count >= LIMITS.traceEvents) throw this.#traceFull(LIMITS.traceEvents, "tool calls, tags and gaps");
+    if (count >= LIMITS.traceEvents) throw this.#traceFull(LIMITS.traceEvents, "tool calls, tags, gaps and feedback");
 
     this.#events.add(`${kind} ${id}`);
     const ref = this.#packs.add({ header: event.header, body: new Uint8Array() });
@@ -232,6 +232,8 @@ export class TracePlan {
       call_id: event.callId ?? null,
       args: event.args ?? null,
       failed: event.failed ? 1 : 0,
+      step_id: event.stepId ?? null,
+      score: event.score ?? null,
       ...ref,
     });
     change.changedFrom = Math.min(change.changedFrom, event.affectsFrom);

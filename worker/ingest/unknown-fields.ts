@@ -4,7 +4,15 @@ import { diffChars } from "diff";
 import type { RecordList } from "../../sdk/src/core/wire.ts";
 import { isObject } from "../formats/json.ts";
 import { quote } from "../text.ts";
-import { deltaSchema, gapSchema, omittedSchema, stepSchema, tagSchema, toolCallSchema } from "./records.ts";
+import {
+  deltaSchema,
+  feedbackSchema,
+  gapSchema,
+  omittedSchema,
+  stepSchema,
+  tagSchema,
+  toolCallSchema,
+} from "./records.ts";
 
 const MAX_WARNINGS = 20;
 /** No field of ours has a name nearly this long, so a longer one is not compared with them. */
@@ -15,6 +23,7 @@ const RECORD_FIELDS: Record<RecordList, string[]> = {
   tool_calls: Object.keys(toolCallSchema.shape),
   tags: Object.keys(tagSchema.shape),
   gaps: Object.keys(gapSchema.shape),
+  feedback: Object.keys(feedbackSchema.shape),
 };
 
 /** The fields that are objects with a schema of their own. What is inside any other is the sender's to name. */
@@ -41,6 +50,8 @@ const OTHER_NAMES: Record<string, string[]> = {
   result_as_returned: ["output", "response", "content", "return_value"],
   label: ["name", "tag"],
   texts: ["content"],
+  score: ["rating", "value"],
+  comment: ["text", "message", "note"],
   sha256: ["hash"],
 };
 

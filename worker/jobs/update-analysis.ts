@@ -10,11 +10,12 @@ import { ServiceError, toServiceError } from "../errors.ts";
 import { takeDamagedPacks } from "../reading/damage.ts";
 import { analysisVersionOf, isAnalysed, readAnalysis } from "../reading/read-analysis.ts";
 import { StepReader } from "../reading/step-reader.ts";
-import { loadEvents } from "../reading/trace-events.ts";
+import { loadEvents, loadVerdicts } from "../reading/trace-events.ts";
 import { walkSteps } from "../reading/walk-steps.ts";
-import { type AnalysisResult, saveAnalysis, type StepRange, type StoredAnalysis } from "../store/analysis.ts";
+import { type AnalysisResult, NO_STEP, saveAnalysis, type StepRange, type StoredAnalysis } from "../store/analysis.ts";
+import { feedbackColumn } from "../store/facts.ts";
 import type { Store } from "../store/store.ts";
-import type { TraceRow } from "../store/traces.ts";
+import { agentHealthOf, type TraceRow } from "../store/traces.ts";
 import { lastUntimedPackOf, summariesThatHold } from "./kept-summaries.ts";
 import { SLICE_WORK, type WorkBudget, workOfStep } from "./work-budget.ts";
 
@@ -37,6 +38,7 @@ async function save(store: Store, trace: TraceRow, result: AnalysisResult): Prom
     total_tokens: totals.totalTokens,
     total_cost_usd: totals.totalCost,
     health: JSON.stringify(health),
+    feedback: feedbackColumn(result.facts),
   };
   return { trace: updated, summaries, traceSummary, pending: !finished, saveError };
 }
@@ -82,9 +84,28 @@ async function updateAnalysis(store: Store, stored: StoredAnalysis, budget: Work
     version: analysisVersionOf(store),
     totals: totalsOf(analysis),
     health,
-    facts: factsOf(summaries, findings),
+    facts: factsOf(summaries, findings, events.verdicts),
     unchangedSteps: unchanged.length,
     finished,
+  });
+}
+
+/** An analysis that was unfinished when feedback came has the same mark, and fewer summaries than steps. */
+const lacksOnlyFeedback = ({ trace, summaries }: StoredAnalysis): boolean =>
+  trace.changed_from === NO_STEP && summaries.length > 0 && summaries.length === trace.step_count;
+
+/** Counts new feedback into an analysis that otherwise holds. It reads no content. */
+async function countFeedback(store: Store, stored: StoredAnalysis): Promise<Analysis> {
+  const { trace, summaries, traceSummary } = stored;
+  return save(store, trace, {
+    summaries,
+    traceSummary,
+    version: analysisVersionOf(store),
+    totals: totalsOf(stored),
+    health: agentHealthOf(trace),
+    facts: factsOf(summaries, findingsOf(stored), await loadVerdicts(store, trace)),
+    unchangedSteps: summaries.length,
+    finished: true,
   });
 }
 
@@ -97,6 +118,7 @@ export async function advanceAnalysis(
 ): Promise<Analysis> {
   const stored = await readAnalysis(store, trace, range);
   if (isAnalysed(store, stored.trace)) return { ...stored, pending: false };
+  if (lacksOnlyFeedback(stored)) return countFeedback(store, stored);
   const updated = await updateAnalysis(store, stored, budget);
   return updated ?? advanceAnalysis(store, trace, budget);
 }

@@ -1,6 +1,7 @@
-// A trace's stored tool calls, tags and gaps, as analysis takes them.
+// A trace's stored tool calls, tags, gaps and feedback, as analysis takes them.
 import type { TraceEvents } from "../analysis/analyse-trace.ts";
 import { MAX_TAGGED_TEXTS, Tags } from "../analysis/context/tags.ts";
+import type { Verdict } from "../analysis/facts/feedback.ts";
 import { type Period, RecordedCalls } from "../analysis/tools/recorded-calls.ts";
 import type { GapHeader, TagHeader, ToolCallHeader } from "../store/entries.ts";
 import { type EventRow, eventsOf } from "../store/events.ts";
@@ -45,10 +46,20 @@ export async function loadTags(store: Store, trace: TraceRow, packs: PackReader)
   return readTags(await eventsOf(store, trace, "tag"), packs);
 }
 
+const verdictOf = ({ step_id, score }: EventRow): Verdict => ({
+  stepId: step_id ?? undefined,
+  score: score ?? undefined,
+});
+
+export async function loadVerdicts(store: Store, trace: TraceRow): Promise<Verdict[]> {
+  return (await eventsOf(store, trace, "feedback")).map(verdictOf);
+}
+
 export interface StoredEvents extends TraceEvents {
   toolCalls: RecordedCalls<EventRow>;
   /** The tags, and the tool calls without a time, in the store's order. */
   untimed: EventRow[];
+  verdicts: Verdict[];
 }
 
 export async function loadEvents(store: Store, trace: TraceRow, packs: PackReader): Promise<StoredEvents> {
@@ -59,5 +70,6 @@ export async function loadEvents(store: Store, trace: TraceRow, packs: PackReade
     gaps: await readGaps(byKind.gap ?? [], packs),
     tags: await readTags(byKind.tag ?? [], packs),
     untimed: rows.filter((row) => row.started_at === null),
+    verdicts: (byKind.feedback ?? []).map(verdictOf),
   };
 }

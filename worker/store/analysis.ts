@@ -7,7 +7,7 @@ import type { TraceAnalysis, TraceSummary } from "../analysis/summary/trace-summ
 import { LIMITS } from "../limits.ts";
 import { sweepOf } from "./analysis-chores.ts";
 import { compress, decompress } from "./compression.ts";
-import { factHoursOf, replaceFacts } from "./facts.ts";
+import { factHoursOf, feedbackColumn, replaceFacts } from "./facts.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
 import { forRows, statement, type Statement } from "./statement.ts";
 import { databaseOf, ID_SPAN, type Store, transact } from "./store.ts";
@@ -19,7 +19,9 @@ const PAGE_STEPS = 32;
 const TRACE_SUMMARY_ROW = ID_SPAN - 1;
 
 /** A `changed_from` that keeps every stored summary: analysis goes on after the last one, whatever its time. */
-export const AFTER_LAST_STEP = Number.MAX_SAFE_INTEGER;
+export const AFTER_LAST_STEP = Number.MAX_SAFE_INTEGER - 1;
+/** The `changed_from` of feedback, which alters nothing that analysis reads from steps. Any other change lowers it. */
+export const NO_STEP = Number.MAX_SAFE_INTEGER;
 
 const encode = (value: unknown): string => compress(Buffer.from(JSON.stringify(value))).toString("hex");
 
@@ -164,7 +166,8 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
       `UPDATE traces AS t SET changed_from = iif(revision = :revision, :changedFrom, unsaved_from),
          saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
          analysis_version = :version, has_anomalies = :hasAnomalies,
-         total_tokens = :totalTokens, total_cost_usd = :totalCost, health = :health, fact_hours = :factHours
+         total_tokens = :totalTokens, total_cost_usd = :totalCost, health = :health, fact_hours = :factHours,
+         feedback = :feedback
        WHERE ${unsaved} RETURNING id`,
       {
         ...asRead,
@@ -175,6 +178,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
         totalCost: totals.totalCost,
         health: JSON.stringify(result.health),
         factHours: factHoursOf(result.facts),
+        feedback: feedbackColumn(result.facts),
       },
     ),
   ];

@@ -56,7 +56,7 @@ const STEP_FIELDS = [
   "response_at",
   "complete",
 ];
-const EVENT_FIELDS = ["kind", "id", "started_at", "seq", "name", "call_id", "args", "failed", "at"];
+const EVENT_FIELDS = ["kind", "id", "started_at", "seq", "name", "call_id", "args", "failed", "step_id", "score", "at"];
 const LABEL_FIELDS = ["kind", "key", "value", "term", "step_at", "step_seq", "step_id"];
 
 const INSERT_PACKS = `INSERT INTO packs (id, size, data, object, sha256)

@@ -57,6 +57,11 @@ export interface GapHeader {
   reason?: string;
 }
 
+export interface FeedbackHeader {
+  comment?: string;
+  fidelity?: Fidelity;
+}
+
 export interface Entry<Header> {
   header: Header;
   body: Uint8Array;

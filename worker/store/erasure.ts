@@ -23,7 +23,7 @@ export async function markErased(store: Store, traceId: string): Promise<TraceRo
   const parameters = { project: store.project, traceId, tombstone: tombstoneOf(traceId), now: Date.now() };
   const { marked } = await transactNamed<{ marked: TraceRow[] }>(database, {
     mark: statement(
-      `UPDATE traces SET trace_id = :tombstone, erased_at = :now, listed = NULL, health = NULL
+      `UPDATE traces SET trace_id = :tombstone, erased_at = :now, listed = NULL, health = NULL, feedback = NULL
        WHERE project = :project AND trace_id = :traceId`,
       parameters,
     ),

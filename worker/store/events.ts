@@ -2,9 +2,9 @@ import type { EntryRef } from "./entries.ts";
 import { databaseOf, selectAll, selectOne, type Store } from "./store.ts";
 import type { TraceRow } from "./traces.ts";
 
-export type EventKind = "tool_call" | "tag" | "gap";
+export type EventKind = "tool_call" | "tag" | "gap" | "feedback";
 
-/** A tool call, tag or gap. The row holds what is needed to choose it, and its entry holds the rest. */
+/** A tool call, tag, gap or verdict. The row holds what is needed to choose it, and its entry holds the rest. */
 export interface EventRow extends EntryRef {
   kind: EventKind;
   id: string;
@@ -16,6 +16,9 @@ export interface EventRow extends EntryRef {
   /** A hash of a tool call's arguments. */
   args: string | null;
   failed: 0 | 1;
+  /** Of feedback. */
+  step_id: string | null;
+  score: number | null;
 }
 
 /** A trace's events in time order, those without a time first. */
@@ -25,7 +28,7 @@ export async function eventsOf(store: Store, trace: TraceRow, kind?: EventKind):
   // One range of the primary key serves both cases: every kind sorts between "" and "~".
   return selectAll<EventRow>(
     databaseOf(store, trace),
-    `SELECT kind, id, started_at, seq, name, call_id, args, failed, pack, at FROM events
+    `SELECT kind, id, started_at, seq, name, call_id, args, failed, step_id, score, pack, at FROM events
      WHERE trace = :trace AND kind BETWEEN :firstKind AND :lastKind ORDER BY started_at, seq, id`,
     { trace: trace.id, firstKind: kind ?? "", lastKind: kind ?? "~" },
   );

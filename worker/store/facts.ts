@@ -1,5 +1,6 @@
 // Writes a trace's facts, and the labels that are derived with them. A row that has not changed is not written again.
 import type { Slice, TraceFacts } from "../analysis/facts/facts.ts";
+import { feedbackKindsOf, feedbackTotalsOf } from "../analysis/facts/feedback.ts";
 import { SEVERITIES } from "../analysis/findings/severity.ts";
 import { parseExactly } from "../formats/big-integers.ts";
 import { sha256 } from "../text.ts";
@@ -91,11 +92,12 @@ function replaceRows(table: string, keys: string[], rows: Row[], trace: TraceRow
   return [deletion, ...upserts];
 }
 
-function derivedLabels({ slices, findingTypes }: TraceFacts): Label[] {
+function derivedLabels({ slices, findingTypes, verdicts }: TraceFacts): Label[] {
   const problemIds = slices.flatMap(({ problems }) => problems.map(({ id }) => id));
   const labels = [
     ...findingTypes.map((type) => namedLabel("finding", type)),
     ...problemIds.map((id) => namedLabel("problem", id)),
+    ...feedbackKindsOf(verdicts).map((kind) => namedLabel("feedback", kind)),
     // Ingest writes these too. It did not in release 0.1.0, and it loses a first value that a late step displaces.
     ...slices.flatMap(({ version }) => (version === undefined ? [] : namedLabel("version", version))),
     ...slices.flatMap(laterLabelsOf),
@@ -123,6 +125,10 @@ function replaceLabels(labels: Label[], trace: TraceRow, guard: SaveGuard): Stat
 /** The value of the trace's column `fact_hours`. */
 export const factHoursOf = ({ slices }: TraceFacts): string =>
   JSON.stringify([...new Set(slices.map(({ hour }) => hour))]);
+
+/** The value of the trace's column `feedback`. */
+export const feedbackColumn = ({ verdicts }: TraceFacts): string | null =>
+  verdicts.length > 0 ? JSON.stringify(feedbackTotalsOf(verdicts)) : null;
 
 /** Statements that replace the facts that `trace` had when it was read. */
 export const replaceFacts = (facts: TraceFacts, trace: TraceRow, guard: SaveGuard): Statement[] => [

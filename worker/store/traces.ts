@@ -1,3 +1,4 @@
+import type { FeedbackTotals } from "../analysis/facts/feedback.ts";
 import type { AgentHealth } from "../analysis/quality/health.ts";
 import { holderOf } from "./homes.ts";
 import type { SqlParameters } from "./statement.ts";
@@ -30,6 +31,7 @@ export interface TraceRow {
   health: string | null;
   listed: string | null;
   fact_hours: string | null;
+  feedback: string | null;
 }
 
 /**
@@ -45,6 +47,9 @@ export const VISIBLE = "t.erased_at IS NULL AND t.revision > 0";
 export const ACTIVE_AT = "min(coalesce(t.last_step_at, t.received_at), t.updated_at)";
 
 export const agentHealthOf = ({ health }: TraceRow): AgentHealth[] => JSON.parse(health ?? "[]") as AgentHealth[];
+
+export const feedbackOf = ({ feedback }: TraceRow): FeedbackTotals | undefined =>
+  feedback === null ? undefined : (JSON.parse(feedback) as FeedbackTotals);
 
 /** Gives rows of `traces` the database that they were read from. */
 export const readFrom = <Row extends TraceRow>({ index }: ProjectDatabase, rows: Row[]): Row[] =>

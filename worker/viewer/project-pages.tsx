@@ -11,6 +11,7 @@ import type { FleetView } from "../queries/views/view-fleet.ts";
 import { clip } from "../text.ts";
 import { words } from "./api-names.ts";
 import { projectPage, type Site } from "./layout.tsx";
+import { FeedbackBadge } from "./feedback.tsx";
 import { withQuery } from "./links.ts";
 import { Badge, Empty, Notes, Pages, Table, Time } from "./parts.tsx";
 import { forViewer } from "./vocabulary.ts";
@@ -227,7 +228,10 @@ export function tracesPage(
       </div>
     </>,
     trace.agents?.join(", ") ?? trace.agent_name ?? "–",
-    <TraceFindings trace={trace} />,
+    <>
+      <TraceFindings trace={trace} />
+      {trace.feedback && <FeedbackBadge {...trace.feedback} />}
+    </>,
     whole(trace.step_count),
     atLeast(whole(trace.total_tokens), trace.steps_without_usage),
     atLeast(money(trace.total_cost_usd), trace.steps_without_cost),

@@ -10,6 +10,7 @@ import type { TraceView } from "../queries/views/view-trace.ts";
 import { clip } from "../text.ts";
 import { words } from "./api-names.ts";
 import { Chart } from "./chart.tsx";
+import { FeedbackSection } from "./feedback.tsx";
 import { FindingItem } from "./findings.tsx";
 import type { TraceLinks } from "./links.ts";
 import { Badge, Empty, Facts, Notes, Section, Table, Time } from "./parts.tsx";
@@ -173,6 +174,7 @@ export function TraceBody({ outline, view, links, actions, pages }: Shown): JSX.
           gaps.length > 0 && "The sender could not deliver some records. The end of this page says when.",
         ]}
       />
+      {outline.feedback.length > 0 && <FeedbackSection feedback={outline.feedback} links={links} />}
       {step_count === 0 ? (
         <Empty title="No model call has arrived yet">
           <p>

@@ -1,5 +1,6 @@
 import { jsonCopy } from "../core/json.ts";
-import type { StepRecord } from "../core/wire.ts";
+import type { RecordList, StepRecord } from "../core/wire.ts";
+import type { WireFields } from "../delivery/entry.ts";
 import type { ModelClient } from "../foreign-types.ts";
 import type { Trace, TraceOptions } from "../types.ts";
 import { followGlobalFetch } from "./global-fetch.ts";
@@ -24,6 +25,10 @@ export function startTrace(options: TraceOptions = {}): Trace {
   const metadata = jsonCopy(options.metadata) as StepRecord["metadata"];
   const recorder = createRecorder(id, options);
   const innerFetch = options.fetch ?? followGlobalFetch();
+
+  /** Queues a record that is whole as soon as it is made. Making it may throw, since it reads what the caller gave. */
+  const deliver = (listName: RecordList, makeFields: () => WireFields): void =>
+    recorder.tryCapture(() => recorder.keepHostAlive(recorder.deliverEntry({ listName, wireFields: makeFields() })));
 
   /** The trace as one agent uses it. Each has its own mark, and all share the recorder. */
   function traceFor(agent: string | undefined, keepsHistory?: boolean, parentAgent?: string, mark?: string): Trace {
@@ -57,12 +62,16 @@ export function startTrace(options: TraceOptions = {}): Trace {
         name
           ? traceFor(name, agentOptions?.keepsHistory, agent, mark)
           : traceFor(agent, agentOptions?.keepsHistory ?? keepsHistory, parentAgent, mark),
-      tag: (label, texts) =>
-        recorder.tryCapture(() =>
-          recorder.keepHostAlive(
-            recorder.deliverEntry({ listName: "tags", wireFields: { label, texts: [texts].flat() } }),
-          ),
-        ),
+      tag: (label, texts) => deliver("tags", () => ({ label, texts: [texts].flat() })),
+      feedback(given) {
+        const { id: givenId, stepId, ...verdict } = { ...given };
+        deliver("feedback", () => ({
+          step_id: stepId,
+          ...verdict,
+          ...recorder.stampRecord("id"),
+          ...(givenId && { id: givenId }),
+        }));
+      },
       mark(label) {
         mark = label;
       },

@@ -5,6 +5,7 @@ export interface Batch {
   tool_calls?: ToolCallRecord[] | null;
   tags?: TagRecord[] | null;
   gaps?: GapRecord[] | null;
+  feedback?: FeedbackRecord[] | null;
 }
 
 export type RecordList = Exclude<keyof Batch, "schema_version">;
@@ -115,4 +116,18 @@ export interface GapRecord {
   ended_at?: Time | null;
   count?: number | null;
   reason?: string | null;
+}
+
+/** A person's verdict on a trace, or on one of its steps. It has a score, a comment, or both. */
+export interface FeedbackRecord {
+  trace_id: string;
+  id?: string | null;
+  step_id?: string | null;
+  /** From -1 to 1. */
+  score?: number | null;
+  comment?: string | null;
+  /** When it was given. */
+  started_at?: Time | null;
+  seq?: number | null;
+  fidelity?: Fidelity | null;
 }

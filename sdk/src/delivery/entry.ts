@@ -1,8 +1,10 @@
 import type { Bytes } from "../core/bytes.ts";
-import type { GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "../core/wire.ts";
+import type { FeedbackRecord, GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "../core/wire.ts";
 import type { CompactRequest } from "./delta-bases.ts";
 
-export type WireFields = Partial<StepRecord & ToolCallRecord & TagRecord & Omit<GapRecord, "started_at">>;
+export type WireFields = Partial<
+  StepRecord & ToolCallRecord & TagRecord & FeedbackRecord & Omit<GapRecord, "started_at">
+>;
 
 /** A record on its way to the service. Capture sets the first five members, and delivery sets the others. */
 export interface Entry {

@@ -49,7 +49,8 @@ export function createLedger(warn: (message: string) => void): Ledger {
       const reason = describeError(error);
       const startedAt = (entry?.wireFields.started_at as number | undefined) ?? Date.now();
       sinceFlush.failed++;
-      this.unsentGap = widenGap(this.unsentGap, startedAt, reason);
+      // A gap would say that the trace lacks steps or results, and switch off checks of it.
+      if (entry?.listName !== "feedback") this.unsentGap = widenGap(this.unsentGap, startedAt, reason);
       report(`a record was lost: ${reason}`);
     },
 

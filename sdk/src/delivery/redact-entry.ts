@@ -4,7 +4,16 @@ import type { Where } from "../types.ts";
 import type { Entry } from "./entry.ts";
 import type { Redactor } from "./redactor.ts";
 
-const PARTS: Where[] = ["request", "response", "args_raw", "result_as_returned", "texts", "metadata", "error"];
+const PARTS: Where[] = [
+  "request",
+  "response",
+  "args_raw",
+  "result_as_returned",
+  "texts",
+  "metadata",
+  "error",
+  "comment",
+];
 
 export const NOT_REDACTED = "it could not be redacted";
 

@@ -97,6 +97,7 @@ function standIn(find: Lookup): Trace {
       return branch ?? standIn(childLookup(find, agent, options));
     },
     tag: (label, texts) => find()?.tag(label, texts),
+    feedback: (feedback) => find()?.feedback(feedback),
     mark: (label) => find()?.mark(label),
     flush: async () => find()?.flush() ?? { sent: 0, failed: 0 },
   };

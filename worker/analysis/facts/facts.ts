@@ -9,6 +9,7 @@ import { tokensOf } from "../summary/totals.ts";
 import { stepsWithoutCost, stepsWithoutUsage } from "../tokens/omissions.ts";
 import { cachedTokensOf, dollarsOf, sumKnown } from "../tokens/sums.ts";
 import { toolsUsedIn } from "../tools/dead-tools.ts";
+import { type FeedbackTotals, feedbackTotalsOf, type Verdict } from "./feedback.ts";
 import {
   type ProblemAtStep,
   problemIdOf,
@@ -22,14 +23,8 @@ import type { StepMetadata } from "./step-metadata.ts";
 export const HOUR_MS = 3_600_000;
 export const hourOf = (time: number): number => Math.floor(time / HOUR_MS);
 
-/** A person's verdict on a step, or with no `stepId` on the whole trace. */
-export interface Verdict {
-  stepId?: string;
-  score?: number;
-}
-
 /** What can be added up over slices. The names are those of the table `facts`, whose migration explains them. */
-export interface Figures {
+export interface Figures extends FeedbackTotals {
   steps: number;
   failed_steps: number;
   tokens: number | null;
@@ -40,10 +35,6 @@ export interface Figures {
   cache_sent: number;
   timed_steps: number;
   latency_sum: number;
-  feedback: number;
-  scores: number;
-  score_sum: number;
-  negative_scores: number;
 }
 
 /** The first of some steps, and the times of the first and the last. */
@@ -75,6 +66,8 @@ export interface Slice extends Span, Pick<StepSummary, "agent" | "version" | "mo
 export interface TraceFacts {
   slices: Slice[];
   findingTypes: FindingType[];
+  /** A trace with no step yet has no slice to count them in, and is still listed by them. */
+  verdicts: Verdict[];
 }
 
 const sliceKeyOf = ({ at, agent, version, model, prompt, metadata }: StepSummary): string =>
@@ -88,7 +81,6 @@ const spanOf = (indexes: number[], summaries: StepSummary[]): Span => ({
 
 function figuresOf(steps: StepSummary[], latencies: number[], verdicts: Verdict[]): Figures {
   const [cacheRead, cacheSent] = cachedTokensOf(steps);
-  const scores = verdicts.flatMap(({ score }) => score ?? []);
   return {
     steps: steps.length,
     failed_steps: steps.filter(hasFailed).length,
@@ -100,10 +92,7 @@ function figuresOf(steps: StepSummary[], latencies: number[], verdicts: Verdict[
     cache_sent: cacheSent,
     timed_steps: latencies.length,
     latency_sum: sumKnown(latencies) ?? 0,
-    feedback: verdicts.length,
-    scores: scores.length,
-    score_sum: sumKnown(scores) ?? 0,
-    negative_scores: scores.filter((score) => score < 0).length,
+    ...feedbackTotalsOf(verdicts),
   };
 }
 
@@ -161,5 +150,9 @@ export function factsOf(summaries: StepSummary[], allFindings: Finding[], verdic
       problems: sliceProblems(shown, summaries),
     });
   }
-  return { slices, findingTypes: [...new Set(findings.map(({ type }) => type))] };
+  // Someone who looks for the traces with a failed call also wants those where another fault caused it.
+  const types = findings
+    .flatMap((finding) => [finding, ...finding.consequences.filter(isHarmful)])
+    .map(({ type }) => type);
+  return { slices, findingTypes: [...new Set(types)], verdicts };
 }

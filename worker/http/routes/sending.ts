@@ -6,7 +6,7 @@ import { ServiceError } from "../../errors.ts";
 import { ingestBatch } from "../../ingest/batch.ts";
 import { type ImportReply, ingestFile } from "../../ingest/file.ts";
 import { isSqlite } from "../../ingest/readers/index.ts";
-import { gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../ingest/records.ts";
+import { feedbackSchema, gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../ingest/records.ts";
 import { LIMITS } from "../../limits.ts";
 import { demand } from "../../roles.ts";
 import { openGrownStore } from "../../store/growth.ts";
@@ -24,6 +24,7 @@ const lists = {
   tool_calls: z.array(toolCallSchema).nullish(),
   tags: z.array(tagSchema).nullish(),
   gaps: z.array(gapSchema).nullish(),
+  feedback: z.array(feedbackSchema).nullish(),
 } satisfies Record<RecordList, z.ZodType>;
 
 const batchSchema = z.strictObject({ schema_version: z.string().nullish(), ...lists });
@@ -85,7 +86,7 @@ export const SENDING: Route[] = [
     method: "post",
     path: "/steps",
     name: "send_steps",
-    summary: "Send steps, tool calls, tags and gaps",
+    summary: "Send steps, tool calls, tags, gaps and feedback",
     description: `A step needs one of request, request_base64, request_delta and request_omitted. One bad record costs no other, and step_id and id make a record safe to repeat. ${SIZE}`,
     body: json(batchSchema),
     ...storing(batchReplySchema, (store, body) => ingestBatch(store, parseBody(body))),

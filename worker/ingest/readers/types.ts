@@ -1,4 +1,12 @@
-import type { Batch, GapRecord, Rejection, StepRecord, TagRecord, ToolCallRecord } from "../../../sdk/src/core/wire.ts";
+import type {
+  Batch,
+  FeedbackRecord,
+  GapRecord,
+  Rejection,
+  StepRecord,
+  TagRecord,
+  ToolCallRecord,
+} from "../../../sdk/src/core/wire.ts";
 
 /** A record in the plain form, with where it came from, such as `line 7`. Ingest validates it. */
 export type Item = { origin: string } & (
@@ -6,6 +14,7 @@ export type Item = { origin: string } & (
   | { list: "tool_calls"; record: ToolCallRecord }
   | { list: "tags"; record: TagRecord }
   | { list: "gaps"; record: GapRecord }
+  | { list: "feedback"; record: FeedbackRecord }
 );
 
 /** One JSON value of a file. */

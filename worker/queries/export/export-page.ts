@@ -34,6 +34,7 @@ async function wholeOutline(context: QueryContext, trace_id: string): Promise<Ou
   let cursor = outline.next_cursor;
   while (cursor !== null) {
     const page = await read(cursor);
+    outline.feedback.push(...page.feedback);
     outline.steps.push(...page.steps);
     cursor = page.next_cursor;
   }

@@ -107,7 +107,9 @@ export async function eventRecord(content: TraceContent, event: EventRow): Promi
   return {
     id: event.id,
     started_at: iso(event.started_at),
-    seq: event.kind === "tool_call" ? event.seq : undefined,
+    seq: event.kind === "gap" ? undefined : event.seq,
+    step_id: event.step_id ?? undefined,
+    score: event.score ?? undefined,
     ...header,
     ended_at: iso(header.ended_at),
     result_omitted: omitted,

@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Group } from "../../store/statistics.ts";
 import { isoTime } from "../../time.ts";
 import { amount, count, dollars, omissionFields, rounded, serviceText } from "../support/results.ts";
+import { feedbackTotalsSchema, shownFeedback } from "../traces/feedback-items.ts";
 
 export const figuresSchema = z.object({
   traces: count,
@@ -15,14 +16,13 @@ export const figuresSchema = z.object({
   cache_hit_rate: count.optional(),
   mean_latency_ms: count.optional(),
   max_latency_ms: count.optional(),
-  feedback: z.object({ count, negative: count, mean_score: amount }).optional(),
+  feedback: feedbackTotalsSchema.optional(),
   first_seen: serviceText,
   last_seen: serviceText,
 });
 export type ShownFigures = z.output<typeof figuresSchema>;
 
 export function figuresOf(group: Group): ShownFigures {
-  const meanScore = group.scores > 0 ? rounded(group.score_sum / group.scores) : null;
   return {
     traces: group.traces,
     steps: group.steps,
@@ -35,10 +35,7 @@ export function figuresOf(group: Group): ShownFigures {
     cache_hit_rate: group.cache_sent > 0 ? rounded(group.cache_read / group.cache_sent) : undefined,
     mean_latency_ms: group.timed_steps > 0 ? Math.round(group.latency_sum / group.timed_steps) : undefined,
     max_latency_ms: group.latency_max ?? undefined,
-    feedback:
-      group.feedback > 0
-        ? { count: group.feedback, negative: group.negative_scores, mean_score: meanScore }
-        : undefined,
+    feedback: shownFeedback(group),
     first_seen: isoTime(group.first_at),
     last_seen: isoTime(group.last_at),
   };

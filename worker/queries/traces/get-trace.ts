@@ -21,6 +21,7 @@ import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { type QueryContext, viewerUrl } from "../support/query-context.ts";
 import { capturedText, count, serviceText, viewerField } from "../support/results.ts";
+import { feedbackSection, verdictSchema } from "./feedback-items.ts";
 import { lineSchema, stepLineSection } from "./step-lines.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
@@ -47,6 +48,7 @@ export const outlineSchema = z.object({
   agents: z.array(z.object({ name: serviceText, version: serviceText.optional(), parent: serviceText.optional() })),
   tags: z.array(tagSchema),
   gaps: z.array(gapSchema),
+  feedback: z.array(verdictSchema),
   steps: z.array(lineSchema),
   next_cursor: serviceText.nullable(),
 });
@@ -89,7 +91,11 @@ export async function outlinePage(
   const { store } = context;
   const { trace } = analysis;
   const labels = (await labelsOf(store, [trace], LIMITS.traceSteps)).get(trace.prefix);
-  const [tags, gaps] = await Promise.all([eventsOf(store, trace, "tag"), eventsOf(store, trace, "gap")]);
+  const [tags, gaps, feedback] = await Promise.all([
+    eventsOf(store, trace, "tag"),
+    eventsOf(store, trace, "gap"),
+    eventsOf(store, trace, "feedback"),
+  ]);
   const packs = new PackReader(store, trace);
   const findings = findingsOf(analysis).filter(marksSteps);
   const coverage = coverageOf(analysis);
@@ -104,6 +110,7 @@ export async function outlinePage(
     agents: [],
     tags: [],
     gaps: [],
+    feedback: [],
     steps: [],
   };
   const full = { ...brief, ...coverageHead(coverage), viewer_url: viewerUrl(context, trace.trace_id) };
@@ -113,6 +120,7 @@ export async function outlinePage(
     agents: await pager.list(labels?.agents ?? [], (agent) => [() => agent]),
     tags: await pager.section(tagSection(packs, tags)),
     gaps: await pager.section(gapSection(packs, gaps)),
+    feedback: await pager.section(feedbackSection(packs, feedback, analysis.summaries)),
     steps: await pager.section(stepLineSection(analysis, findings), fromStep),
     next_cursor: pager.cursor,
   };
@@ -127,7 +135,7 @@ export const getTraceQuery = defineQuery({
   ],
   route: "/traces/:trace_id",
   command: "show",
-  pagedLists: ["metadata", "agents", "tags", "gaps", "steps"],
+  pagedLists: ["metadata", "agents", "tags", "gaps", "feedback", "steps"],
   input: z.object({
     trace_id: traceId,
     from_step: integer(0).optional().describe("The first step to list. Default 0."),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { FEEDBACK_KINDS } from "../../analysis/facts/feedback.ts";
 import { FINDING_TYPES } from "../../analysis/findings/catalogue.ts";
 import { asText } from "../../formats/json.ts";
 import { backlogIn, type CaughtUp, catchUpOn, catchUpWithin } from "../../jobs/catch-up.ts";
@@ -9,7 +10,7 @@ import { DERIVED_KINDS, labelsOf, type TraceLabels } from "../../store/labels.ts
 import { type ListFilter, positionOf } from "../../store/list-filter.ts";
 import { type LabelsInUse, labelsInUse } from "../../store/listing.ts";
 import { relist } from "../../store/relisting.ts";
-import { agentHealthOf, type TraceRow } from "../../store/traces.ts";
+import { agentHealthOf, feedbackOf, type TraceRow } from "../../store/traces.ts";
 import { clip, formatNumber } from "../../text.ts";
 import { Pager } from "../paging/pager.ts";
 import type { Renderings } from "../paging/renderings.ts";
@@ -28,6 +29,7 @@ import {
   SEARCHED_TRACES,
   beforeAnalysis,
 } from "./match-traces.ts";
+import { feedbackTotalsSchema, shownFeedback } from "./feedback-items.ts";
 import { describeTrace, metadataSchema, traceFields } from "./trace-fields.ts";
 
 const USUAL_LIMIT = 20;
@@ -41,6 +43,7 @@ const itemSchema = z.object({
   analysis: z.literal("pending").optional(),
   partly_checked: z.literal(true).optional().describe("explain_trace says what was not checked."),
   findings: z.array(z.enum(FINDING_TYPES)).optional(),
+  feedback: feedbackTotalsSchema.optional(),
   agents: z.array(serviceText).optional(),
   metadata: metadataSchema,
   shortened: wordsSchema.optional(),
@@ -55,6 +58,7 @@ function traceRenderings(trace: TraceRow, pending: boolean, labels: TraceLabels 
     ...describeTrace(trace, labels),
     analysis: pending ? ("pending" as const) : undefined,
     partly_checked: agentHealthOf(trace).some(({ isPartlyChecked }) => isPartlyChecked) || undefined,
+    feedback: shownFeedback(feedbackOf(trace)),
   };
   const shortened = phrase`${tool("get_trace")} has all agents and metadata`;
   const isLong = agents.length > LISTED_AGENTS || metadata.length > LIMITS.metadataKeys;
@@ -84,7 +88,7 @@ const input = z.object({
   finding_type: choice(FINDING_TYPES).optional(),
   problem_id: text.optional(),
   version: text.optional().describe("Of any step."),
-  feedback: choice(["negative", "positive", "any"]).optional(),
+  feedback: choice(FEEDBACK_KINDS).optional(),
   since: time(false)
     .optional()
     .describe("Earliest last activity: an ISO date or time (UTC by default), or a duration such as 7d."),

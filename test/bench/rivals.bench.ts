@@ -1,14 +1,14 @@
-import { execSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+// The time and CPU that tracing adds. The model is instant, since a real one's noise would hide a tenth of a millisecond.
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { bundle } from "../support/bundle.ts";
 import { startCollector } from "./rivals/collector.ts";
+import { DELIVERED } from "./rivals/delivered.ts";
+import { CONTENDERS, installRivals } from "./rivals/install.ts";
 import { table } from "./rivals/table.ts";
 
 const folder = join(import.meta.dirname, "rivals");
-const CONTENDERS = ["ctxtrail", "langsmith", "langsmith-manual", "langfuse", "braintrust"];
 /** The JIT and the heap settle differently in each process. */
 const PROCESSES = 3;
 /** Each process's runs, in order. A row's first runs are a warm-up: they are checked, and not timed. */
@@ -17,19 +17,6 @@ const PLAN = [
   { workload: "streamed", warmUp: 1, runs: 3 },
   { workload: "large", warmUp: 1, runs: 2 },
 ];
-/** Only the bytes of these are counted, and they hardly vary. */
-const ONCE = ["window", "fresh"].map((workload) => ({ workload, warmUp: 0, runs: 1 }));
-
-function install() {
-  const stamp = join(folder, "node_modules", ".ctxtrail-lock");
-  const lock = readFileSync(join(folder, "package-lock.json"), "utf8");
-  if (existsSync(stamp) && readFileSync(stamp, "utf8") === lock) return;
-  execSync("npm ci --ignore-scripts --omit=optional --no-audit --no-fund --loglevel=error", {
-    cwd: folder,
-    stdio: "inherit",
-  });
-  writeFileSync(stamp, lock);
-}
 
 /** What a contender's set-up adds to a Node bundle, minified and gzipped. */
 async function bundleSize(name) {
@@ -45,7 +32,7 @@ async function bundleSize(name) {
 }
 
 test("the SDK beside other tracing SDKs", async () => {
-  install();
+  const versions = installRivals();
   // Its text is read from the installed packages.
   const { race, startAgent, verify } = await import("./rivals/contest.ts");
   const collector = await startCollector();
@@ -54,10 +41,11 @@ test("the SDK beside other tracing SDKs", async () => {
   try {
     for (let generation = 0; generation < PROCESSES; generation++) {
       agents = await Promise.all(["none", ...CONTENDERS].map((name) => startAgent(name, collector.env)));
-      for (const { workload, warmUp, runs } of generation ? PLAN : [...PLAN, ...ONCE]) {
+      for (const { workload, warmUp, runs } of PLAN) {
         for (let run = -warmUp; run < runs; run++) {
           for (const { posts, ...result } of await race(agents, collector, workload)) {
-            if (result.name !== "none") verify(result.name, workload, posts);
+            if (result.name !== "none") verify(result.name, workload, DELIVERED[result.name](posts));
+            else expect(posts).toEqual([]);
             if (run >= 0) results.push(result);
           }
         }
@@ -69,10 +57,6 @@ test("the SDK beside other tracing SDKs", async () => {
     collector.close();
   }
 
-  expect(results.filter(({ name, bytes }) => (name === "none") !== (bytes === 0))).toEqual([]);
-
   const sizes = Object.fromEntries(await Promise.all(CONTENDERS.map(async (name) => [name, await bundleSize(name)])));
-  const { dependencies } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-  const versions = Object.entries(dependencies).map((entry) => entry.join(" "));
-  console.log(`${table(CONTENDERS, results, sizes)}\n\nNode ${process.versions.node}, ${versions.join(", ")}.`);
+  console.log(`${table(CONTENDERS, results, sizes)}\n\n${versions}`);
 });

@@ -1,6 +1,7 @@
 // What the recorded runs cost to keep. These are counts, so they are the same on any machine.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { runs } from "../support/corpus.ts";
+import { fakeClock } from "../support/fake-clock.ts";
 import { report, storedBytes } from "../support/measure.ts";
 import { FORMS } from "../support/forms.ts";
 import { callsOf } from "../support/replay.ts";
@@ -15,49 +16,85 @@ const PRICES = {
   r2ClassB: 0.36e-6,
   d1: 0.75e-9,
   r2: 0.015e-9,
+  messages: 1.2e-6,
 };
 
-/** Each run through the SDK, with its tools, an agent's name and metadata, and one post for each call. */
-async function replay(service, afterStep) {
-  let [steps, raw] = [0, 0];
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** A trace that keeps changing is analysed at most this often. */
+const ANALYSIS_EVERY_MS = 30_000;
+
+/**
+ * Each run through the SDK, with its tools, an agent's name and metadata. The SDK's clock is a fake one, and the queue's
+ * messages are delivered when they would be due by it. Each is counted, though a busy project's traces share messages.
+ */
+async function replay(service, { modelMs, toolMs, pauseMs = 0, isCold = false }) {
+  using clock = fakeClock();
+  const totals = { steps: 0, raw: 0, posts: 0, messages: 0 };
   const form = FORMS.openai;
-  for (const run of runs()) {
-    let reply;
-    const metadata = { customer: `c_${steps}` };
-    const trace = service.trace({ id: run.id, agent: "agent", metadata, fetch: async () => Response.json(reply) });
-    for (const call of run.requests ? run.calls.map((each) => ({ ...run, ...each, ran: [] })) : callsOf(run, form)) {
-      for (const { name, args, result } of call.ran) trace.tool(name, () => result)(args);
-      const body = JSON.stringify(form.request(call));
-      reply = form.response({ reply: { role: "assistant", content: "" }, ...(call.reply && call) });
-      await (await trace.fetch(form.url, { method: "POST", body })).text();
-      expect((await trace.flush()).failed).toBe(0);
-      [steps, raw] = [steps + 1, raw + Buffer.byteLength(body)];
-      await afterStep(run.id);
-    }
-    await service.cron();
+  let reply;
+  let analysedAt = 0;
+
+  async function analyse() {
+    await service.db.prepare("UPDATE chores SET due_at = 0").run();
+    await service.deliver({ project: "default", database: 0 });
+    totals.messages++;
+    analysedAt = clock.elapsed();
   }
-  return { steps, raw };
+
+  async function takeStep(trace, call) {
+    for (const { name, args, result } of call.ran) await trace.tool(name, () => sleep(toolMs).then(() => result))(args);
+    const body = JSON.stringify(form.request(call));
+    reply = form.response({ reply: { role: "assistant", content: "" }, ...(call.reply && call) });
+    await (await trace.fetch(form.url, { method: "POST", body })).text();
+    totals.steps++;
+    totals.raw += Buffer.byteLength(body);
+  }
+
+  for (const run of runs()) {
+    const options = {
+      id: run.id,
+      agent: "agent",
+      metadata: { customer: `c_${totals.steps}` },
+      fetch: () => sleep(modelMs).then(() => Response.json(reply)),
+      transport: (url, init) => (totals.posts++, clock.fetch(url, init)),
+    };
+    const flush = async (trace) => expect((await clock.until(trace.flush())).failed).toBe(0);
+    const lasting = service.trace(options);
+    for (const call of run.requests ? run.calls.map((each) => ({ ...run, ...each, ran: [] })) : callsOf(run, form)) {
+      const trace = isCold ? service.trace(options) : lasting;
+      await clock.until(takeStep(trace, call));
+      if (isCold || modelMs === 0) await flush(trace);
+      vi.advanceTimersByTime(pauseMs);
+      if (clock.elapsed() - analysedAt >= ANALYSIS_EVERY_MS) await analyse();
+    }
+    await flush(lasting);
+    if (!pauseMs) await analyse();
+  }
+  return totals;
 }
 
-async function measure(title, afterStep) {
+async function measure(title, timing) {
   const service = await new Service().start();
   try {
     const empty = await storedBytes(service);
-    const { steps, raw } = await replay(service, (id) => afterStep(service, id));
+    const { steps, raw, posts, messages } = await replay(service, timing);
     const counts = await service.counts();
     const stored = await storedBytes(service);
-    const used = { ...counts, d1: stored.d1 - empty.d1, r2: stored.r2 };
+    const used = { ...counts, messages, d1: stored.d1 - empty.d1, r2: stored.r2 };
     const waiting = await service.db
       .prepare("SELECT count(*) AS n FROM traces WHERE changed_from IS NOT NULL")
       .first("n");
     expect(waiting).toBe(0);
     const figures = {
       share: (100 * (used.d1 + used.r2)) / raw,
+      posts: posts / steps,
       rows: used.rowsWritten / steps,
       dollars: (1e5 / steps) * Object.entries(PRICES).reduce((sum, [name, price]) => sum + used[name] * price, 0),
     };
     report(`${title}: ${steps} steps, ${raw} bytes of requests`, [
       ["Stored, % of the raw requests", figures.share],
+      ["posts a step", figures.posts],
       ...Object.keys(PRICES).map((name) => [`${name} a step`, used[name] / steps]),
       ["Dollars for 100,000 steps, CPU aside", figures.dollars],
     ]);
@@ -67,16 +104,15 @@ async function measure(title, afterStep) {
   }
 }
 
-test("a step takes at most 8 written rows, a tenth of its size, and $1.50 for 100,000", async () => {
-  const { share, rows, dollars } = await measure("Analysed after each run", async () => {});
-  expect(share).toBeLessThanOrEqual(10);
-  expect(rows).toBeLessThanOrEqual(8);
-  expect(dollars).toBeLessThanOrEqual(1.5);
-});
+const REAL_TIMING = { modelMs: 1500, toolMs: 200 };
 
-test("analysing a run after every step takes at most 11 rows a step", async () => {
-  const { rows } = await measure("Analysed after each step", (service, trace_id) =>
-    service.call("explain_trace", { trace_id }),
-  );
-  expect(rows).toBeLessThanOrEqual(11);
+test.each([
+  ["An instant model", { modelMs: 0, toolMs: 0 }, { posts: 1.3, rows: 8, dollars: 1.08 }],
+  ["A tool loop in a warm process", REAL_TIMING, { posts: 1.3, rows: 8, dollars: 1.08 }],
+  ["A new trace object for every call", { ...REAL_TIMING, isCold: true }, { posts: 2, rows: 8, dollars: 1.2 }],
+  ["Turns five minutes apart", { ...REAL_TIMING, isCold: true, pauseMs: 300_000 }, { posts: 2, rows: 14, dollars: 2 }],
+])("%s", async (title, timing, most) => {
+  const figures = await measure(title, timing);
+  expect(figures.share).toBeLessThanOrEqual(10);
+  for (const [name, limit] of Object.entries(most)) expect(figures[name], name).toBeLessThanOrEqual(limit);
 });

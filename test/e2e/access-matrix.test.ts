@@ -161,6 +161,7 @@ async function overMcp(key, headers) {
 
 const BODIES = {
   "/v1/keys": { name: "new", project: "shop", role: "admin" },
+  "/v1/chunks": { trace_id: "sent", chunks: [] },
   "/v1/members": { project: "shop", email: "new@example.com", role: "read" },
   "/v1/problems/:id": { status: "open" },
   "/v1/projects": { name: "new" },
@@ -222,7 +223,7 @@ describe.each([[{}], [IN_SHOP]])("with the headers %j", (headers) => {
 
   test("ingest can only send", async () => {
     const [http, mcp] = [await overHttp(keys.ingest, headers, everything), await overMcp(keys.ingest, headers)];
-    expect(allowed(http).filter((name) => !/^POST \/v1\/(steps|traces|import)$/.test(name))).toEqual([]);
+    expect(allowed(http).filter((name) => !/^POST \/v1\/(steps|chunks|traces|import)$/.test(name))).toEqual([]);
     expect([allowed(http)[0], [...new Set(mcp.map((answer) => answer.status))]]).toEqual(["POST /v1/steps", [403]]);
     expectNoLeak([...http, ...mcp]);
   });

@@ -103,6 +103,7 @@ test("every operation works as it is described, and its reply has no field that 
   const gaps = [{ trace_id, started_at: START - 9000, reason: "offline" }];
   const feedback = [{ trace_id, step_id: "s1", score: -1, comment: "No refund came." }];
   await succeed("send_steps", { body: { ...faultyRun().batch, tags, gaps, feedback } });
+  await succeed("find_chunks", { body: { trace_id, chunks: ["0123456789abcdef"] } });
   await succeed("send_spans", { body: { resourceSpans: [{ scopeSpans: [{ spans: [{ name: "no id" }] }] }] } });
 
   const values = { trace_id, step_index: 1, step_a: 0, step_b: 2, baseline_id: trace_id, current_id: trace_id };
@@ -147,6 +148,7 @@ test("errors and rejections are as described, and only the open operations work 
     create_key: { name: "x", role: "read" },
     add_member: { role: "read" },
     import_file: "x",
+    find_chunks: { trace_id: "x", chunks: [] },
     change_problem: { status: "muted" },
   };
   for (const { operationId, parameters, requestBody, security } of operations) {

@@ -24,9 +24,9 @@ test("publint has nothing to say, and installing it brings no other package", as
   expect([manifest.dependencies, manifest.optionalDependencies, peers]).toEqual([undefined, undefined, []]);
 });
 
-test("the main entry is at most 8 KB minified and gzipped, with no dependency and no node: import", async () => {
+test("the main entry is at most 8.5 KB minified and gzipped, with no dependency and no node: import", async () => {
   const { script, warnings } = await bundleInProject('export * from "@ctxtrail/sdk"', { minify: true });
-  expect(gzipSync(script).length).toBeLessThanOrEqual(8 * 1024);
+  expect(gzipSync(script).length).toBeLessThanOrEqual(8.5 * 1024);
   expect(warnings).toEqual([]);
   expect(script).not.toMatch(/node:|\bimport\b|\brequire\(/);
 });

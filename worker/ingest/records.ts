@@ -1,6 +1,14 @@
 // The schemas of posted records. Each record is validated by itself, so that a bad one does not fail the rest of its post.
 import * as z from "zod";
-import type { FeedbackRecord, GapRecord, StepRecord, TagRecord, ToolCallRecord } from "../../sdk/src/core/wire.ts";
+import { MAX_CHUNKS } from "../../sdk/src/core/chunks.ts";
+import type {
+  ChunksQuestion,
+  FeedbackRecord,
+  GapRecord,
+  StepRecord,
+  TagRecord,
+  ToolCallRecord,
+} from "../../sdk/src/core/wire.ts";
 import { asText, isContainer, isObject } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
 import { clip, formatNumber } from "../text.ts";
@@ -51,7 +59,10 @@ const choice = <const Values extends [string, ...string[]]>(
 const fidelity = optional(choice(["wire", "reserialized", "redacted", "imported"]));
 
 export const deltaSchema = z.object({
-  base: hash,
+  base: z
+    .string()
+    .regex(/^([0-9a-f]{64}|chunks:[0-9a-f.,]+)$/i, "must be a SHA-256 in hex, or the base that POST /v1/chunks gave")
+    .toLowerCase(),
   sha256: hash,
   size,
   ops: arrayOf(z.union([z.string(), z.tuple([size, size])], "must be text, or [offset, length]"), 200_000),
@@ -163,6 +174,17 @@ export const feedbackSchema = z
     ({ score, comment }) => score !== undefined || comment !== undefined,
     "must have a score from -1 to 1, a comment, or both",
   ) satisfies z.ZodType<unknown, FeedbackRecord>;
+
+export const chunksQuestionSchema = z.object({
+  trace_id: idSchema,
+  chunks: arrayOf(
+    z
+      .string()
+      .regex(/^[0-9a-f]{16}$/i, "must be the first 16 hex digits of a chunk's SHA-256")
+      .toLowerCase(),
+    MAX_CHUNKS,
+  ),
+}) satisfies z.ZodType<ChunksQuestion>;
 
 export type Step = z.output<typeof stepSchema>;
 export type ToolCall = z.output<typeof toolCallSchema>;

@@ -7,6 +7,7 @@ import { flatten, type EncodedRequest, type ChainLink, rebuild, encodeDelta } fr
 import type { StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { formatNumber } from "../text.ts";
+import type { ChunkIndex } from "./chunk-index.ts";
 import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRequest } from "./incoming.ts";
 
@@ -30,6 +31,9 @@ const SMALLEST_DELTA_GAIN = 128;
 /** Past this many storage calls in one post, whole bodies are stored without looking for a stored base. */
 const BASE_SEARCH_CALLS = 500;
 
+/** A base that takes more R2 reads than this is compared by its chunks. That reads nothing, and stores about 2 KB more. */
+const MAX_OBJECT_READS = 8;
+
 const maxReadFor = (size: number): number => MAX_READ_FACTOR * size + READ_SLACK;
 
 /** An estimate, at 12 bytes of JSON for each op. */
@@ -52,12 +56,14 @@ export class RequestEncoder {
   readonly #store: Store;
   readonly #limit: RebuildLimit;
   readonly #content: TraceContent;
+  readonly #chunks: ChunkIndex;
   /** The steps that can be a base, newest first. */
   #bases: StepRow[];
   /** This post's steps, which are not in the store yet. */
   readonly #pending = new Map<string, { row: StepRow; encoded: EncodedRequest; bytes: Uint8Array | undefined }>();
 
-  constructor(store: Store, { trace, steps }: TraceState, limit: RebuildLimit) {
+  constructor(store: Store, { trace, steps }: TraceState, chunks: ChunkIndex, limit: RebuildLimit) {
+    this.#chunks = chunks;
     this.#store = store;
     this.#limit = limit;
     this.#content = new TraceContent(store, trace);
@@ -114,22 +120,26 @@ export class RequestEncoder {
       const isGoodEnough = weightToBeat < Math.max(bytes.length / 4, SMALLEST_DELTA_GAIN);
       if (isGoodEnough) break;
       const isWorthReading = (base.size ?? 0) <= maxReadFor(bytes.length);
-      const baseBytes = isWorthReading ? await this.#bytesOf(base) : undefined;
-      const pieces = baseBytes ? findPieces(baseBytes, bytes) : [bytes];
-      if (weigh(pieces) >= weightToBeat) continue;
+      const pieces = isWorthReading ? await this.#compare(base, bytes).catch(ignoreUnusableBase) : undefined;
+      if (!pieces || weigh(pieces) >= weightToBeat) continue;
       best = { base, pieces };
       weightToBeat = weigh(pieces);
     }
     return best;
   }
 
-  async #bytesOf(step: StepRow): Promise<Uint8Array | undefined> {
+  /** Describes `bytes` by a step's request. Undefined if that is no safe or affordable base. */
+  async #compare(step: StepRow, bytes: Uint8Array): Promise<Piece[] | undefined> {
     const pending = this.#pending.get(step.step_id);
     // A pending delta has not been checked against its hash, so it is no safe base for a body that is known to be good.
-    if (pending) return pending.bytes;
+    if (pending) return pending.bytes && findPieces(pending.bytes, bytes);
     const { d1, r2 } = this.#store.calls;
     if (d1 + r2 > BASE_SEARCH_CALLS) return undefined;
-    return this.#content.request(step, this.#limit.countWork).catch(ignoreUnusableBase);
+
+    const chain = await this.#content.chain(step, () => false);
+    const objects = await this.#content.packs.countObjects(chain.map((row) => row.request_pack));
+    if (objects > MAX_OBJECT_READS) return this.#chunks.findPieces(step.step_id, bytes);
+    return findPieces(await this.#content.request(step, this.#limit.countWork), bytes);
   }
 
   async #encodeOnBase(base: StepRow, pieces: Piece[], size: number): Promise<Encoding> {

@@ -11,6 +11,7 @@ import { PackWriter } from "../store/pack-writer.ts";
 import { isEarlier, type StepOrder, type StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { formatNumber, quote } from "../text.ts";
+import { ChunkIndex } from "./chunk-index.ts";
 import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingEvent, IncomingRecord, IncomingStep, WholeRequest } from "./incoming.ts";
 import { RequestEncoder, whole } from "./request-encoder.ts";
@@ -34,6 +35,8 @@ interface PostLimits {
 
 export class TracePlan {
   readonly #now: number;
+  readonly #chunks: ChunkIndex;
+  readonly #rebuilding: RebuildLimit;
   readonly #encoder: RequestEncoder;
   readonly #packs = new PackWriter();
   readonly #steps: Map<string, StepRow>;
@@ -52,7 +55,9 @@ export class TracePlan {
 
   constructor(store: Store, state: TraceState, now: number, limits: PostLimits) {
     this.#now = now;
-    this.#encoder = new RequestEncoder(store, state, limits.rebuilding);
+    this.#chunks = new ChunkIndex(state.chunkIndex);
+    this.#rebuilding = limits.rebuilding;
+    this.#encoder = new RequestEncoder(store, state, this.#chunks, limits.rebuilding);
     this.#check = new StoredStepCheck(store, state.trace, state.steps, limits.checking);
     this.#steps = new Map(state.steps.map((step) => [step.step_id, step]));
     this.#events = new Set(state.events.map(({ kind, id }) => `${kind} ${id}`));
@@ -80,6 +85,7 @@ export class TracePlan {
   finish(): TraceChange | undefined {
     const change = this.#change;
     change.packs = this.#packs.seal();
+    change.chunkIndex = this.#chunks.changedText;
     const isNewTrace = change.trace.revision === 0;
     const fixedLabels: Label[] = [EVERY_TRACE, { kind: "id", key: "", value: change.trace.trace_id }];
     change.labels = [...(isNewTrace ? fixedLabels : []), ...this.#labels.values()];
@@ -95,7 +101,8 @@ export class TracePlan {
     if (count >= LIMITS.traceSteps) throw this.#traceFull(LIMITS.traceSteps, "steps");
 
     const agent = step.agent ?? null;
-    const { encoded, ...chainColumns } = await this.#encoder.encode(step.request, agent);
+    const resolved = this.#chunks.resolve(step.request, this.#rebuilding.countWork);
+    const { encoded, ...chainColumns } = await this.#encoder.encode(resolved, agent);
     const request = this.#packs.add({ header: { ...step.header, ops: encoded.ops }, body: encoded.body });
     const response = step.response && this.#packs.add(step.response);
     const row: StepRow = {
@@ -112,7 +119,8 @@ export class TracePlan {
       response_at: response?.at ?? null,
       complete: step.complete ? 1 : 0,
     };
-    this.#encoder.add(row, encoded, step.request);
+    this.#encoder.add(row, encoded, resolved);
+    this.#chunks.add(row.step_id, resolved);
     this.#steps.set(row.step_id, row);
     this.#writtenHeaders.set(row.step_id, step.header);
     if (step.request.form === "delta") this.#uncheckedDeltas.add(row.step_id);
@@ -168,6 +176,9 @@ export class TracePlan {
     const { sha256, size } = request;
     const row = { ...stored, ...chainColumns, sha256, size, request_pack: pack, request_at: at };
     this.#encoder.add(row, encoded, request);
+    // Requests that copy from this one now have other bytes than the index says.
+    this.#chunks.clear();
+    this.#chunks.add(step.id, request);
     this.#steps.set(step.id, row);
     this.#writtenHeaders.set(step.id, header);
     this.#uncheckedDeltas.delete(step.id);

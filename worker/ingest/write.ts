@@ -5,6 +5,7 @@ import { type Placement, placeTraces } from "../store/placement.ts";
 import { type TraceLookup, openTraces } from "../store/trace-state.ts";
 import { WriteRace } from "../store/storage-errors.ts";
 import type { ProjectDatabase, Store } from "../store/store.ts";
+import { isHeldBase } from "./held-base.ts";
 import { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRecord } from "./incoming.ts";
 import { CheckAllowance } from "./stored-step-check.ts";
@@ -23,8 +24,10 @@ function lookupFor(traceId: string, records: IncomingRecord[], { creation }: Pla
   const steps = records.filter((record) => record.kind === "step");
   const posted = new Set<string | null>();
   const baseHashes = new Set<string>();
+  let wantsRecent = false;
   for (const { request } of steps) {
-    if (request.form === "delta" && !posted.has(request.base)) baseHashes.add(request.base);
+    if (request.form === "whole" || (request.form === "delta" && isHeldBase(request.base))) wantsRecent = true;
+    else if (request.form === "delta" && !posted.has(request.base)) baseHashes.add(request.base);
     if (request.form !== "omitted") posted.add(request.sha256);
   }
   return {
@@ -33,7 +36,7 @@ function lookupFor(traceId: string, records: IncomingRecord[], { creation }: Pla
     stepIds: steps.map((step) => step.id),
     events: records.flatMap((record) => (record.kind === "step" ? [] : { kind: record.kind, id: record.id })),
     baseHashes: [...baseHashes],
-    wantsRecent: steps.some((step) => step.request.form === "whole"),
+    wantsRecent,
   };
 }
 

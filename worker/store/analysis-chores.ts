@@ -2,7 +2,7 @@
 import { alsoHasLabel, HAS_ID_PREFIX, type ListFilter, periodParameters, type SqlPart } from "./list-filter.ts";
 import { forRows, type SqlParameters, statement } from "./statement.ts";
 import { type ProjectDatabase, selectAll, selectOne, transact, transactNamed } from "./store.ts";
-import { ACTIVE_AT, selectTraces, type TraceRow, VISIBLE } from "./traces.ts";
+import { ACTIVE_AT, selectTraces, TRACE_COLUMNS, type TraceRow, VISIBLE } from "./traces.ts";
 
 /** The row of `upkeep` that says how far `queueOutdated` has come, and for which version. */
 export const sweepOf = (project: string): string => `analysed ${project}`;
@@ -27,7 +27,7 @@ export function dueTraces(
   after: number,
   limit: number,
 ): Promise<WaitingTrace[]> {
-  const sql = `SELECT t.*, c.attempts FROM ${WAITING} AND c.trace > :after AND c.due_at <= :now ORDER BY c.trace LIMIT :limit`;
+  const sql = `SELECT ${TRACE_COLUMNS}, c.attempts FROM ${WAITING} AND c.trace > :after AND c.due_at <= :now ORDER BY c.trace LIMIT :limit`;
   return selectTraces<WaitingTrace>(database, sql, { now, after, limit });
 }
 
@@ -114,7 +114,7 @@ export function waitingTraces(
   const { sql, parameters } = waitingAmong(database, filter);
   return selectTraces(
     database,
-    `SELECT t.* FROM ${sql} AND c.trace < :before AND NOT ${IS_SET_ASIDE} ORDER BY c.trace DESC LIMIT :limit`,
+    `SELECT ${TRACE_COLUMNS} FROM ${sql} AND c.trace < :before AND NOT ${IS_SET_ASIDE} ORDER BY c.trace DESC LIMIT :limit`,
     { ...parameters, before, limit },
   );
 }

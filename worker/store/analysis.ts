@@ -11,7 +11,7 @@ import { factHoursOf, feedbackColumn, replaceFacts } from "./facts.ts";
 import { healthLabel, LISTED_LABELS, termOf } from "./labels.ts";
 import { forRows, statement, type Statement } from "./statement.ts";
 import { databaseOf, ID_SPAN, type Store, transact } from "./store.ts";
-import { ACTIVE_AT, readFrom, type TraceRow, VISIBLE } from "./traces.ts";
+import { ACTIVE_AT, readFrom, TRACE_COLUMNS, type TraceRow, VISIBLE } from "./traces.ts";
 
 /** Step summaries are stored this many to a row. A row for each would be one more write for each step. */
 const PAGE_STEPS = 32;
@@ -86,7 +86,10 @@ export async function loadAnalysis(
       last: firstRow + last,
     });
   const [traces, pages, [wholeTrace]] = await transact<[TraceRow[], AnalysisRow[], AnalysisRow[]]>(database, [
-    statement(`SELECT * FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, { id, prefix }),
+    statement(`SELECT ${TRACE_COLUMNS} FROM traces t WHERE id = :id AND prefix = :prefix AND ${VISIBLE}`, {
+      id,
+      prefix,
+    }),
     readRows(pageOf(range.first), pageOf(range.last)),
     readRows(TRACE_SUMMARY_ROW, TRACE_SUMMARY_ROW),
   ]);

@@ -28,6 +28,8 @@ export interface TraceChange {
   values: Label[];
   /** The time of the earliest step whose analysis this change can alter. */
   changedFrom: number;
+  /** Undefined leaves the stored one as it is. */
+  chunkIndex?: string;
 }
 
 /**
@@ -92,7 +94,8 @@ const UPDATE_TRACES = `UPDATE traces SET
     event_count = t.event_count + (${fields("events")}),
     pack_count = t.pack_count + (${fields("packs")}),
     request_bytes = t.request_bytes + (${fields("requestBytes")}),
-    stored_bytes = t.stored_bytes + (${fields("storedBytes")})
+    stored_bytes = t.stored_bytes + (${fields("storedBytes")}),
+    chunk_index = coalesce(${fields("chunkIndex")}, t.chunk_index)
   FROM ${LIVE_TRACE} WHERE traces.id = t.id RETURNING id`;
 
 /** The earliest step gives a label its value. SQLite needs the WHERE to tell this ON from that of a join. */
@@ -117,11 +120,13 @@ const ADD_CHORES = `INSERT OR IGNORE INTO chores (task, project, trace, due_at)
   CROSS JOIN labels l ON l.trace = t.id AND l.kind = 'trace' AND l.active_at <> ${ACTIVE_AT}
   RETURNING task`;
 
-function traceUpdateRow({ steps, mendedRequests, events, packs, changedFrom }: TraceChange, now: number): object {
+function traceUpdateRow(change: TraceChange, now: number): object {
+  const { steps, mendedRequests, events, packs, changedFrom, chunkIndex } = change;
   const times = steps.map((step) => step.started_at);
   return {
     now,
     from: changedFrom,
+    chunkIndex,
     ...(times.length > 0 && { first: Math.min(...times), last: Math.max(...times) }),
     steps: steps.length,
     events: events.length,

@@ -4,7 +4,7 @@ import { deleteFactsWhere } from "./facts.ts";
 import { fenceOf, holderOf, tombstoneOf } from "./homes.ts";
 import { statement } from "./statement.ts";
 import { ID_SPAN, type ProjectDatabase, type Store, transact, transactNamed, withBucket } from "./store.ts";
-import { folderOf, readFrom, selectTraces, type TraceRow } from "./traces.ts";
+import { folderOf, readFrom, selectTraces, TRACE_COLUMNS, type TraceRow } from "./traces.ts";
 
 /** The most rows of one table, or objects, that are deleted at a time. */
 const CHUNK = 1000;
@@ -23,14 +23,17 @@ export async function markErased(store: Store, traceId: string): Promise<TraceRo
   const parameters = { project: store.project, traceId, tombstone: tombstoneOf(traceId), now: Date.now() };
   const { marked } = await transactNamed<{ marked: TraceRow[] }>(database, {
     mark: statement(
-      `UPDATE traces SET trace_id = :tombstone, erased_at = :now, listed = NULL, health = NULL, feedback = NULL
+      `UPDATE traces SET trace_id = :tombstone, erased_at = :now, listed = NULL, health = NULL, chunk_index = NULL, feedback = NULL
        WHERE project = :project AND trace_id = :traceId`,
       parameters,
     ),
     // These go at once, because questions about the project do not look at the traces that they belong to.
     facts: deleteFactsWhere("trace_id = :tombstone").map((sql) => statement(sql, parameters)),
     queue: statement(queuePurgeWhere("trace_id = :tombstone"), parameters),
-    marked: statement("SELECT * FROM traces WHERE project = :project AND trace_id = :tombstone", parameters),
+    marked: statement(
+      `SELECT ${TRACE_COLUMNS} FROM traces t WHERE project = :project AND trace_id = :tombstone`,
+      parameters,
+    ),
   });
   return readFrom(database, marked)[0];
 }
@@ -50,7 +53,7 @@ export async function markExpired(database: ProjectDatabase, cutoff: number): Pr
 export const tracesToPurge = (database: ProjectDatabase): Promise<TraceRow[]> =>
   selectTraces(
     database,
-    `SELECT t.* FROM chores c CROSS JOIN traces t ON t.id = c.trace
+    `SELECT ${TRACE_COLUMNS} FROM chores c CROSS JOIN traces t ON t.id = c.trace
      WHERE c.task = 'purge' AND c.project = :project LIMIT ${TRACES_AT_A_TIME}`,
   );
 

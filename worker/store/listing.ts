@@ -14,7 +14,7 @@ import {
 } from "./list-filter.ts";
 import { type SqlParameters, statement } from "./statement.ts";
 import { type ProjectDatabase, selectAll, type Store, transact } from "./store.ts";
-import { selectTraces, VISIBLE } from "./traces.ts";
+import { selectTraces, TRACE_COLUMNS, VISIBLE } from "./traces.ts";
 
 /** The SELECT for one page of the list. It walks an index for the first label, and looks the others up by trace. */
 function pageQuery(database: ProjectDatabase, filter: ListFilter, limit: number, extraColumns: string[] = []): SqlPart {
@@ -28,7 +28,7 @@ function pageQuery(database: ProjectDatabase, filter: ListFilter, limit: number,
   };
   for (const part of [source, ...checks]) Object.assign(parameters, part.parameters);
   return {
-    sql: `SELECT ${["t.*", "l.active_at", ...extraColumns].join(", ")}
+    sql: `SELECT ${[TRACE_COLUMNS, "l.active_at", ...extraColumns].join(", ")}
           FROM ${source.sql} AND l.active_at >= :since AND (l.active_at, l.trace) < (:afterTime, :afterTrace) AND ${VISIBLE}
             AND (:startedBy IS NULL OR t.first_step_at <= :startedBy)
             ${checks.map((check) => check.sql).join(" ")}

@@ -3,7 +3,7 @@ import { holdersOf } from "./homes.ts";
 import { forRows } from "./statement.ts";
 import type { StepRow } from "./steps.ts";
 import { type ProjectDatabase, type Store, transactNamed } from "./store.ts";
-import { readFrom, type TraceRow, VISIBLE } from "./traces.ts";
+import { readFrom, TRACE_COLUMNS, type TraceRow, VISIBLE } from "./traces.ts";
 
 export interface NearbyLookup {
   trace_id: string;
@@ -37,7 +37,7 @@ async function nearbyIn(database: ProjectDatabase, prefix: string, lookups: Near
   const { traces, steps } = await transactNamed<{ traces: TraceRow[]; steps: (StepRow & { trace: number })[] }>(
     database,
     {
-      traces: forRows(`SELECT t.* ${FROM_TRACES}`, lookups, parameters),
+      traces: forRows(`SELECT ${TRACE_COLUMNS} ${FROM_TRACES}`, lookups, parameters),
       steps: forRows(STEPS, lookups, parameters),
     },
   );

@@ -59,6 +59,13 @@ export class PackReader {
     await pMap(inBucket, (row) => this.#compressed(row).catch(() => {}), { concurrency: R2_CONCURRENCY });
   }
 
+  /** How many of these packs are objects in R2. */
+  async countObjects(packs: number[]): Promise<number> {
+    const distinct = [...new Set(packs)];
+    await this.#loadRows(distinct);
+    return distinct.filter((pack) => this.#rows.get(pack)?.object).length;
+  }
+
   async read<Header>({ pack, at }: EntryRef): Promise<Entry<Header>> {
     let bytes = this.#decompressed.get(pack);
     if (!bytes) {

@@ -5,7 +5,7 @@ import { type FactFilter, matchingFacts } from "./fact-filter.ts";
 import { statement } from "./statement.ts";
 import { PROMPT_ID } from "./statistics.ts";
 import { selectAll, type Store, transact } from "./store.ts";
-import { readFrom, type TraceRow, VISIBLE } from "./traces.ts";
+import { readFrom, TRACE_COLUMNS, type TraceRow, VISIBLE } from "./traces.ts";
 
 /** A family with more prompts than this in one database is folded without a closer look. */
 const LISTED_PROMPTS = 16;
@@ -56,7 +56,7 @@ export async function examplesOf(store: Store, filter: FactFilter, sought: Sough
     const has = "prompt" in each ? ":prompt IN (f.prompt, f.family)" : "f.toolset = :toolset AND f.agent IS :ofAgent";
     const hour = hourOf(each.at);
     return statement(
-      `SELECT t.*, e.step, e.agent, e.first_at FROM (SELECT f.* ${sql} AND ${has} ORDER BY f.first_at LIMIT 1) e
+      `SELECT ${TRACE_COLUMNS}, e.step, e.agent, e.first_at FROM (SELECT f.* ${sql} AND ${has} ORDER BY f.first_at LIMIT 1) e
        CROSS JOIN traces t ON t.id = e.trace AND ${VISIBLE}`,
       {
         ...parameters,

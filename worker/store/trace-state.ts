@@ -5,7 +5,7 @@ import { homeParameters, MAY_CREATE_AT_HOME, type Placement } from "./placement.
 import { forRows, type Statement } from "./statement.ts";
 import type { StepRow } from "./steps.ts";
 import { type ProjectDatabase, type Store, transactNamed } from "./store.ts";
-import { readFrom, type TraceRow } from "./traces.ts";
+import { readFrom, TRACE_COLUMNS, type TraceRow } from "./traces.ts";
 
 interface EventKey {
   kind: EventKind;
@@ -20,7 +20,7 @@ export interface TraceLookup {
   events: EventKey[];
   /** The SHA-256 of each request that a posted delta copies from. */
   baseHashes: string[];
-  /** Whether to fetch the newest steps, as bases for bodies that were posted whole. */
+  /** Whether to fetch the newest steps and those in the chunk index, as bases for requests that name none by its hash. */
   wantsRecent: boolean;
 }
 
@@ -30,8 +30,11 @@ export interface TraceState {
   /** The steps asked for by id or hash, and the newest ones. Newest first. */
   steps: StepRow[];
   events: EventKey[];
+  chunkIndex: string | null;
 }
 
+/** What the chunk indexes of one post may take together. One that is over its share is taken to be empty. */
+const CHUNK_INDEXES_LENGTH = 4_000_000;
 const RECENT_STEPS = 12;
 const NEWEST_FIRST = "ORDER BY started_at DESC, seq DESC, step_id DESC";
 const FROM_TRACES =
@@ -58,6 +61,12 @@ const STEPS_BY_HASH = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace =
 const NEWEST_STEPS = `SELECT s.* ${FROM_TRACES} CROSS JOIN steps s ON s.trace = t.id AND s.step_id IN (
   SELECT step_id FROM steps WHERE trace = t.id ${NEWEST_FIRST} LIMIT ${RECENT_STEPS})`;
 
+const INDEXED_STEPS = `SELECT s.* ${FROM_TRACES} CROSS JOIN json_each(t.chunk_index) i
+  CROSS JOIN steps s ON s.trace = t.id AND s.step_id = i.value ->> 'stepId'`;
+
+const TRACES = `SELECT ${TRACE_COLUMNS},
+  iif(length(t.chunk_index) <= j.value ->> 'longest_index', t.chunk_index, NULL) AS chunk_index ${FROM_TRACES}`;
+
 const EVENTS_BY_ID = `SELECT e.trace, e.kind, e.id ${FROM_TRACES}
   CROSS JOIN events e ON e.trace = t.id AND e.kind = j.value ->> 'kind' AND e.id = j.value ->> 'id'`;
 
@@ -80,7 +89,7 @@ export async function openTraces(
 
   const { traces, erased, steps, events } = await transactNamed<{
     erased: { trace_id: string }[];
-    traces: TraceRow[];
+    traces: (TraceRow & { chunk_index: string | null })[];
     steps: WithTrace<StepRow>[];
     events: WithTrace<EventKey>[];
   }>(database, {
@@ -88,11 +97,12 @@ export async function openTraces(
       creation === "never" ? [] : [{ random: crypto.randomUUID(), now, tombstone: tombstoneOf(traceId), creation }],
     ),
     erased: forLookups(ERASED_IDS, ({ traceId }) => [{ tombstone: tombstoneOf(traceId) }]),
-    traces: forLookups(`SELECT t.* ${FROM_TRACES}`, () => [{}]),
+    traces: forLookups(TRACES, () => [{ longest_index: CHUNK_INDEXES_LENGTH / lookups.length }]),
     steps: [
       ...forLookups(STEPS_BY_ID, ({ stepIds }) => stepIds.map((step_id) => ({ step_id }))),
       ...forLookups(STEPS_BY_HASH, ({ baseHashes }) => baseHashes.map((sha256) => ({ sha256 }))),
       ...forLookups(NEWEST_STEPS, ({ wantsRecent }) => (wantsRecent ? [{}] : [])),
+      ...forLookups(INDEXED_STEPS, ({ wantsRecent }) => (wantsRecent ? [{}] : [])),
     ],
     events: forLookups(EVENTS_BY_ID, (lookup) => lookup.events),
   });
@@ -101,9 +111,9 @@ export async function openTraces(
   const stepsByTrace = Map.groupBy(steps, (row) => row.trace);
   const eventsByTrace = Map.groupBy(events, (row) => row.trace);
   const states = new Map<string, TraceState | "erased">(erased.map((row) => [row.trace_id, "erased"]));
-  for (const trace of readFrom(database, traces)) {
+  for (const { chunk_index: chunkIndex, ...trace } of readFrom(database, traces)) {
     const ofTrace = { steps: stepsByTrace.get(trace.id) ?? [], events: eventsByTrace.get(trace.id) ?? [] };
-    states.set(trace.trace_id, { trace, ...ofTrace });
+    states.set(trace.trace_id, { trace, chunkIndex, ...ofTrace });
   }
   return states;
 }

@@ -34,6 +34,38 @@ export interface TraceRow {
   feedback: string | null;
 }
 
+/** The type makes sure that no field of a TraceRow is forgotten. */
+const COLUMNS: Record<Exclude<keyof TraceRow, "database">, true> = {
+  id: true,
+  trace_id: true,
+  prefix: true,
+  received_at: true,
+  erased_at: true,
+  first_step_at: true,
+  last_step_at: true,
+  step_count: true,
+  event_count: true,
+  pack_count: true,
+  request_bytes: true,
+  stored_bytes: true,
+  revision: true,
+  changed_from: true,
+  saves: true,
+  analysis_version: true,
+  has_anomalies: true,
+  total_tokens: true,
+  total_cost_usd: true,
+  health: true,
+  listed: true,
+  fact_hours: true,
+  feedback: true,
+};
+
+/** SQL for the TraceRow of a row `t`. Use it in place of `t.*`, which would also fetch the large `chunk_index`. */
+export const TRACE_COLUMNS = Object.keys(COLUMNS)
+  .map((name) => `t.${name}`)
+  .join(", ");
+
 /**
  * SQL for whether a row `t` of traces may be shown. The row is made before the first record is stored, at revision 0, and
  * stays as a tombstone after erasure.
@@ -66,7 +98,7 @@ export async function selectTraces<Row extends TraceRow = TraceRow>(
 
 /** The trace with this id, if this database has it and it may be shown. */
 export async function selectVisible(database: ProjectDatabase, traceId: string): Promise<TraceRow | undefined> {
-  const sql = `SELECT * FROM traces t WHERE project = :project AND trace_id = :traceId AND ${VISIBLE}`;
+  const sql = `SELECT ${TRACE_COLUMNS} FROM traces t WHERE project = :project AND trace_id = :traceId AND ${VISIBLE}`;
   const [trace] = await selectTraces(database, sql, { traceId });
   return trace;
 }
@@ -79,3 +111,12 @@ export async function findTrace(store: Store, traceId: string): Promise<TraceRow
 /** Where a trace's objects are in R2. A key holds the row's id, so that orphans can be found without an index. */
 export const folderOf = ({ project }: Store, { id, prefix }: Pick<TraceRow, "id" | "prefix">): string =>
   `${project}/${id}-${prefix}/`;
+
+/** Null if the trace has no chunk index, or does not exist. */
+export async function findChunkIndex(store: Store, traceId: string): Promise<string | null> {
+  const database = await holderOf(store, traceId);
+  if (!database) return null;
+  const sql = `SELECT chunk_index FROM traces t WHERE project = :project AND trace_id = :traceId AND ${VISIBLE}`;
+  const [row] = await selectAll<{ chunk_index: string | null }>(database, sql, { project: store.project, traceId });
+  return row?.chunk_index ?? null;
+}

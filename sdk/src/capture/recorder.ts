@@ -1,9 +1,11 @@
 import type { Entry } from "../delivery/entry.ts";
 import { createLedger } from "../delivery/ledger.ts";
-import { DEFAULT_TIMEOUT_MS } from "../delivery/limits.ts";
+import { DEFAULT_TIMEOUT_MS, MAX_QUESTIONS } from "../delivery/limits.ts";
 import { createOutbox } from "../delivery/outbox.ts";
+import { createQueue } from "../delivery/queue.ts";
 import { redactEntry } from "../delivery/redact-entry.ts";
 import { createRedactor } from "../delivery/redactor.ts";
+import { createSender } from "../delivery/sender.ts";
 import { createUpload } from "../delivery/upload.ts";
 import { waitAtMost } from "../delivery/wait.ts";
 import type { FlushResult, TraceOptions } from "../types.ts";
@@ -44,10 +46,13 @@ export function createRecorder(traceId: string, options: TraceOptions): Recorder
   const url = serviceUrl(options);
   const warn = createWarner(options);
   const transport = options.transport ?? plainGlobalFetch();
-  const upload = createUpload(url.replace(/\/*$/, "/v1/steps"), serviceKey(options), transport);
+  const upload = createUpload(url, serviceKey(options), transport);
   const ledger = createLedger(warn);
   const openCalls = new Set<OpenCall>();
-  const outbox = createOutbox(traceId, upload, ledger, timeout, () => openCalls.size > 0);
+  const queue = createQueue();
+  // Only a trace that the user has named can have been begun by another trace object.
+  const sender = createSender(traceId, upload, queue, ledger, options.id == null ? 0 : MAX_QUESTIONS);
+  const outbox = createOutbox(queue, sender, ledger, timeout, () => openCalls.size > 0);
   const redactor = options.redact && createRedactor(options.redact);
   let lastSeq = 0;
   let lastStartedAt = 0;

@@ -14,10 +14,10 @@ const COPY_BYTES = 12;
  * Adds a byte to the hash of the last BLOCK bytes. The multiplier is even, so each round shifts older bytes one bit
  * further up. After BLOCK rounds a byte has left the 32-bit state, and nothing needs subtracting.
  */
-const roll = (hash: number, byte: number): number => Math.imul(hash + byte, 0x9e3779b2);
+export const roll = (hash: number, byte: number): number => Math.imul(hash + byte, 0x9e3779b2);
 
 /** In UTF-8, every byte of a character but its first has the form 10xxxxxx. */
-const isInsideCharacter = (bytes: Uint8Array, at: number): boolean => (bytes[at]! & 0xc0) === 0x80;
+export const isInsideCharacter = (bytes: Uint8Array, at: number): boolean => (bytes[at]! & 0xc0) === 0x80;
 
 /**
  * A hash table of `count` blocks of `base`, the first of which begins at `start`. A block's slot is its hash without

@@ -44,12 +44,25 @@ export interface Omitted {
 export type DeltaOp = string | [number, number];
 
 export interface RequestDelta {
-  /** The SHA-256 of a request of the same trace that is stored, or earlier in the batch. */
+  /** The SHA-256 of a request of the same trace that is stored or earlier in the batch, or the `base` of a ChunksReply. */
   base: string;
   /** The SHA-256 and the length in bytes of the request that `ops` build. */
   sha256: string;
   size: number;
   ops: DeltaOp[];
+}
+
+/** The body of `POST /v1/chunks`: the ids of a request's chunks, in order. */
+export interface ChunksQuestion {
+  trace_id: string;
+  chunks: string[];
+}
+
+export interface ChunksReply {
+  /** The runs of chunks that the trace holds, in order, each as `[first, count]` in the question's list. */
+  held: [number, number][];
+  /** Names those chunks, joined together, as the base of a delta. Absent if none is held. */
+  base?: string;
 }
 
 /** One HTTP attempt at a model. It has exactly one of the `request` fields, and at most one of the `response` fields. */

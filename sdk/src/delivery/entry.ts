@@ -1,5 +1,13 @@
 import type { Bytes } from "../core/bytes.ts";
-import type { FeedbackRecord, GapRecord, RecordList, StepRecord, TagRecord, ToolCallRecord } from "../core/wire.ts";
+import type {
+  FeedbackRecord,
+  GapRecord,
+  RecordList,
+  RequestDelta,
+  StepRecord,
+  TagRecord,
+  ToolCallRecord,
+} from "../core/wire.ts";
 import type { CompactRequest } from "./delta-bases.ts";
 
 export type WireFields = Partial<
@@ -19,6 +27,10 @@ export interface Entry {
   queuedAt?: number;
   /** Takes the place of `request` once that has been compared with recent ones. */
   compactRequest?: CompactRequest;
+  /** Whether the service has been asked which chunks of the request it holds. */
+  wasAskedAbout?: boolean;
+  /** The request as a delta on those chunks. */
+  deltaOnHeld?: RequestDelta;
   /** Roughly the memory that the entry holds, without its response. */
   heldBytes?: number;
   /** Whether a part was withheld because it could not be redacted. */

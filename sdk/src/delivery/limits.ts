@@ -24,6 +24,12 @@ export const MAX_RIDER_WAIT_MS = 20_000;
 /** How many recent requests a new one is compared with. */
 export const MAX_BASES = 3;
 
+/** Asking which chunks the service holds takes a round trip, which a smaller request is not worth. */
+export const MIN_BYTES_TO_ASK = 4096;
+
+/** A trace object asks about this many requests at most. After those, it has bases of its own. */
+export const MAX_QUESTIONS = 3;
+
 /** A delta names two hashes and a size, so it must save more than this to be worth sending. */
 export const DELTA_OVERHEAD_BYTES = 200;
 

@@ -4,10 +4,10 @@ import type { Entry } from "./entry.ts";
 import type { Ledger } from "./ledger.ts";
 import { LARGE_RESPONSE_BYTES, MAX_KEEP_MS, MAX_PAUSE_MS, MAX_POST_CHARACTERS, MAX_WAITING_TRACES } from "./limits.ts";
 import { shares } from "./process-share.ts";
-import { createQueue } from "./queue.ts";
+import type { Queue } from "./queue.ts";
 import { waitForStepMs } from "./riders.ts";
-import { createSender } from "./sender.ts";
-import type { PostResult, Upload } from "./upload.ts";
+import type { Sender } from "./sender.ts";
+import type { PostResult } from "./upload.ts";
 import { letProcessExit, waitAtMost } from "./wait.ts";
 
 const TIMED_OUT = "the upload timed out";
@@ -30,15 +30,13 @@ export interface Outbox {
  * kept waiting. After that, what is left is tried in the background, ever more rarely, for as long as the host lives.
  */
 export function createOutbox(
-  traceId: string,
-  upload: Upload,
+  queue: Queue,
+  sender: Sender,
   ledger: Ledger,
   timeout: number,
   hasOpenCalls: () => boolean,
 ): Outbox {
-  const queue = createQueue();
   const { waitingEntries } = queue;
-  const sender = createSender(traceId, upload, queue, ledger);
 
   let deadline = 0;
   /** How many posts in a row have failed, and why. */

@@ -2,9 +2,11 @@ import type { Rejection } from "../core/wire.ts";
 import { makeBatch } from "./batch.ts";
 import type { CompactRequest } from "./delta-bases.ts";
 import type { Entry } from "./entry.ts";
+import { describeByHeldChunks } from "./held-chunks.ts";
 import type { Ledger } from "./ledger.ts";
+import { MIN_BYTES_TO_ASK } from "./limits.ts";
 import type { Queue } from "./queue.ts";
-import type { PostResult, Upload } from "./upload.ts";
+import { postBatch, type PostResult, type Upload } from "./upload.ts";
 
 /** Makes one post at a time from a queue, and settles what it carried. The outbox decides when. */
 export interface Sender {
@@ -15,7 +17,19 @@ export interface Sender {
   loseEntry(this: void, error: unknown, entry: Entry): void;
 }
 
-export function createSender(traceId: string, upload: Upload, queue: Queue, ledger: Ledger): Sender {
+/** Whether an entry has a large request, of which this trace object's earlier ones supply less than a quarter. */
+function isMostlyNew({ compactRequest: request, wasAskedAbout }: Entry): boolean {
+  return !wasAskedAbout && !!request && request.heldBytes > Math.max(MIN_BYTES_TO_ASK, request.size * 0.75);
+}
+
+/** `questionsLeft` is how often it may ask the service which chunks of a request it holds. */
+export function createSender(
+  traceId: string,
+  upload: Upload,
+  queue: Queue,
+  ledger: Ledger,
+  questionsLeft: number,
+): Sender {
   const { waitingEntries } = queue;
   /** A gap does not change once it has been posted, because the service may have stored it. Later losses make another. */
   let postedGap: Entry | undefined;
@@ -32,6 +46,18 @@ export function createSender(traceId: string, upload: Upload, queue: Queue, ledg
     ledger.noteLost(error, entry);
   }
 
+  async function askAboutChunks(entry: Entry | undefined, timeoutMs: number): Promise<void> {
+    if (!entry || !questionsLeft) return;
+    questionsLeft--;
+    entry.wasAskedAbout = true;
+    try {
+      entry.deltaOnHeld = await describeByHeldChunks(entry.compactRequest!, traceId, upload, timeoutMs);
+    } catch {
+      // The question only saves bytes. If the service is failing, the post that follows will say why.
+      questionsLeft = 0;
+    }
+  }
+
   /** Settles an entry of a post that the service has read. */
   function settle(entry: Entry, rejection: Rejection | undefined): void {
     const request = entry.compactRequest;
@@ -40,6 +66,9 @@ export function createSender(traceId: string, upload: Upload, queue: Queue, ledg
       if (request?.isOnService) lastStored = request;
       removeEntry(entry);
       ledger.noteStored(entry);
+    } else if (entry.deltaOnHeld) {
+      // The chunks may be gone, or an older version of the service may have answered. The entry stays, to go without them.
+      entry.deltaOnHeld = undefined;
     } else if (rejection.code === "missing_base" && request?.asDelta && entry.missingBases !== 2) {
       // The entry stays in the queue, to go with another base or with none.
       request.asDelta.baseRequest.isOnService = false;
@@ -65,8 +94,12 @@ export function createSender(traceId: string, upload: Upload, queue: Queue, ledg
       const entries = preferred.length ? preferred : all;
       if (postedGap) entries.push(postedGap);
 
+      const startedAt = Date.now();
+      await askAboutChunks(entries.find(isMostlyNew), timeoutMs / 4);
+      const timeLeftMs = timeoutMs - Math.min(Date.now() - startedAt, timeoutMs / 4);
+
       const { json, entriesByPath } = await makeBatch(entries, traceId, lastStored, loseEntry);
-      const result: PostResult = entriesByPath.size ? await upload(json, timeoutMs) : { rejected: [] };
+      const result: PostResult = entriesByPath.size ? await postBatch(upload, json, timeLeftMs) : { rejected: [] };
       result.serviceWarnings?.forEach(ledger.noteWarning);
       for (const [path, entry] of entriesByPath) {
         const rejection = result.rejected?.find((each) => each.path === path);

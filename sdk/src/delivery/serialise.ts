@@ -16,7 +16,7 @@ function flattenIfIntricate(value: unknown): unknown {
 
 /** The entry's record. A body that does not fit in a post is replaced by its size and hash. */
 export async function toRecord(entry: Entry, lastStored: CompactRequest | undefined): Promise<WireFields> {
-  const { compactRequest, response } = entry;
+  const { compactRequest, deltaOnHeld, response } = entry;
   const { args_raw, result_as_returned, ...record } = entry.wireFields;
   let room = MAX_BODY_BYTES;
   entry.isTooLargeToPost = false;
@@ -43,7 +43,8 @@ export async function toRecord(entry: Entry, lastStored: CompactRequest | undefi
   if (compactRequest) {
     // When the service has lacked two bases in turn, the request goes whole.
     const spareBase = entry.missingBases === 2 ? undefined : lastStored;
-    await addOrOmit("request", await requestField(compactRequest, spareBase), () => rebuildRequest(compactRequest));
+    const field = deltaOnHeld ? { request_delta: deltaOnHeld } : await requestField(compactRequest, spareBase);
+    await addOrOmit("request", field, () => rebuildRequest(compactRequest));
   }
   if (response) await addOrOmit("response", bodyField("response", response), () => response);
   await addOrOmit("result", { result_as_returned: flattenIfIntricate(result_as_returned) }, () =>

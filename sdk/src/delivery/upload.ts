@@ -19,8 +19,13 @@ export interface PostResult {
   retryAfterMs?: number;
 }
 
-/** Posts one batch, once. Never rejects. */
-export type Upload = (json: string, timeoutMs: number) => Promise<PostResult>;
+/** Posts JSON to a route under /v1, once. Gives what `read` makes of the answer, or nothing if none came in time. */
+export type Upload = <Result>(
+  route: "steps" | "chunks",
+  json: string,
+  timeoutMs: number,
+  read: (response: Response) => Promise<Result>,
+) => Promise<Result | void>;
 
 async function gzip(text: string): Promise<Bytes> {
   const stream = new CompressionStream("gzip");
@@ -59,21 +64,29 @@ async function readReply(response: Response): Promise<PostResult> {
   };
 }
 
-export function createUpload(url: string, key: string, transport: Transport): Upload {
-  async function post(json: string, signal: AbortSignal): Promise<PostResult> {
+/** Posts one batch, once. Never rejects. */
+export async function postBatch(upload: Upload, json: string, timeoutMs: number): Promise<PostResult> {
+  try {
+    return (await upload("steps", json, timeoutMs, readReply)) ?? {};
+  } catch (error) {
+    return { failureReason: `the upload failed: ${describeError(error)}` };
+  }
+}
+
+export function createUpload(serviceUrl: string, key: string, transport: Transport): Upload {
+  async function post(route: string, json: string, signal: AbortSignal): Promise<Response> {
+    const url = serviceUrl.replace(/\/*$/, `/v1/${route}`);
     const headers = { authorization: `Bearer ${key}`, "content-encoding": "gzip" };
     const init: RequestInit = { method: "POST", headers, body: await gzip(json), signal, redirect: "manual" };
     // A service binding answers `typeof` with "function" too, so its method is looked for first.
     const binding = transport as { fetch?: typeof fetch };
-    return readReply(await (binding.fetch?.(url, init) ?? (transport as typeof fetch)(url, init)));
+    return binding.fetch?.(url, init) ?? (transport as typeof fetch)(url, init);
   }
 
-  return async (json, timeoutMs) => {
+  return async (route, json, timeoutMs, read) => {
     const controller = new AbortController();
-    const result = await waitAtMost(timeoutMs, post(json, controller.signal)).catch((error): PostResult => ({
-      failureReason: `the upload failed: ${describeError(error)}`,
-    }));
+    const result = await waitAtMost(timeoutMs, post(route, json, controller.signal).then(read));
     if (!result) controller.abort();
-    return result ?? {};
+    return result;
   };
 }

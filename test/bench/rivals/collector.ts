@@ -15,31 +15,39 @@ const replies = (url) => ({
   "/api/apikey/login": { org_info: [{ id: ID, name: "bench", api_url: url, proxy_url: url }] },
   "/api/project/register": { project: { id: ID, name: "bench" } },
   "/version": {},
+  "/v1/chunks": { held: [] },
   "/v1/steps": { accepted: 1, rejected: [] },
 });
 
-export async function startCollector() {
-  const [posts, unknown] = [[], []];
-  const counted = new WeakMap();
+/** With a `service`, ctxtrail's posts are passed on to it, and its answers are given in the same headers as any other. */
+export async function startCollector(service) {
+  const [posts, unknown, sockets] = [[], [], []];
   async function answer(request, response) {
-    const { socket, headers, url: path } = request;
+    const { headers, url: path } = request;
     const body = await buffer(request);
-    const bytes = socket.bytesRead - (counted.get(socket) ?? 0);
-    counted.set(socket, socket.bytesRead);
-    const reply = replies(url)[path] ?? (UPLOADS.includes(path) && {});
-    if (UPLOADS.includes(path)) posts.push({ headers, body, bytes });
+    const relayed =
+      service && (await service.fetch(path, { method: "POST", body, headers: { "content-encoding": "gzip" } }));
+    const reply = relayed ? await relayed.json() : (replies(url)[path] ?? (UPLOADS.includes(path) && {}));
+    if (UPLOADS.includes(path)) posts.push({ headers, body });
     else if (!reply) unknown.push(path);
-    response.writeHead(reply ? 200 : 404, { "content-type": "application/json" }).end(JSON.stringify(reply || {}));
+    const status = relayed?.status ?? (reply ? 200 : 404);
+    response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(reply || {}));
   }
   const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => void answer(request, response));
+  server.on("connection", (socket) => sockets.push(socket));
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${server.address().port}`;
 
   return {
     /** Paths that were asked for and are not served. */
     unknown,
-    /** The uploads since the last call, each with its size on the wire, headers included. */
+    /** The uploads since the last call. */
     take: () => posts.splice(0),
+    /** Every byte so far in each direction, with headers, and with logins and questions. */
+    traffic: () => ({
+      up: sockets.reduce((sum, socket) => sum + socket.bytesRead, 0),
+      down: sockets.reduce((sum, socket) => sum + socket.bytesWritten, 0),
+    }),
     close: () => server.close().closeAllConnections(),
     /** A contender's whole environment. Each rival calls its vendor unless every one of these is set. */
     env: {

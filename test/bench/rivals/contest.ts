@@ -3,7 +3,6 @@ import { deepStrictEqual, ok } from "node:assert";
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { DELIVERED } from "./delivered.ts";
 import { callsOf, WORKLOADS } from "./workload.ts";
 
 export async function startAgent(name, env) {
@@ -42,7 +41,6 @@ export async function race(agents, collector, workload) {
     workload,
     posts,
     ...timings,
-    bytes: posts.reduce((sum, post) => sum + post.bytes, 0),
   }));
 }
 
@@ -52,9 +50,9 @@ const shuffled = (list) =>
     .toSorted(([a], [b]) => a - b)
     .map(([, item]) => item);
 
-/** Throws unless the run's uploads hold every call once, with all of its messages and its reply. */
-export function verify(name, workload, posts) {
-  const [delivered, calls] = [DELIVERED[name](posts), callsOf(WORKLOADS[workload])];
+/** Throws unless `delivered` holds each of the first `steps` calls once, with all of its messages and its reply. */
+export function verify(name, workload, delivered, steps) {
+  const calls = callsOf(WORKLOADS[workload]).slice(0, steps);
   const who = `${name}, in "${workload}",`;
   ok(delivered.length === calls.length, `${who} delivered ${delivered.length} of ${calls.length} calls.`);
   calls.forEach(({ params, reply }, step) => {

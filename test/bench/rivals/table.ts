@@ -5,7 +5,8 @@ function median(values) {
   return (sorted[(values.length - 1) >> 1] + sorted[values.length >> 1]) / 2;
 }
 const ms = (value) => `${value.toFixed(2)} ms`;
-const kb = (value) => `${(value / 1000).toLocaleString("en", { maximumFractionDigits: value < 1e4 ? 1 : 0 })} KB`;
+export const kb = (value) =>
+  `${(value / 1000).toLocaleString("en", { maximumFractionDigits: value < 1e4 ? 1 : 0 })} KB`;
 
 /** `contenders` has ours first. The runs of `none` are the baseline, and each is paired with those made beside it. */
 export function table(contenders, results, sizes) {
@@ -19,7 +20,6 @@ export function table(contenders, results, sizes) {
     return sum(waits.map((_, step) => added(name, workload, (run) => run.waits[step]))) / waits.length;
   };
   const cpu = (workload) => (name) => added(name, workload, (run) => run.cpu);
-  const bytes = (workload) => (name) => median(runs(name, workload).map((run) => run.bytes));
 
   const rows = [
     ["Time added to the caller, per call", time("loop"), ms, 4],
@@ -29,9 +29,6 @@ export function table(contenders, results, sizes) {
     ["The same, on the main thread only", (name) => added(name, "loop", (run) => run.thread), ms],
     ["CPU added per call, streamed", cpu("streamed"), ms],
     ["CPU added per call, at 1 MB of context", cpu("large"), ms],
-    ["Uploaded, 50-step loop", bytes("loop"), kb, 10],
-    ["Uploaded, sliding window and changing system prompt", bytes("window"), kb, 4],
-    ["Uploaded, a new trace object for every step", bytes("fresh"), kb, 1],
     ["Bundle, minified and gzipped", (name) => sizes[name], kb],
   ].map(([label, figure, show, times]) => {
     const [ours, ...theirs] = contenders.map(figure);

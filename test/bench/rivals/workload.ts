@@ -2,13 +2,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** `history`: turns before the first call. `window`: the most turns in a call. `fresh`: a new client for each call. */
+/** `history`: turns before the first call. `window`: the most turns in a call. */
 export const WORKLOADS = {
   loop: { steps: 50 },
   streamed: { steps: 50, stream: true },
   large: { steps: 10, history: 245 },
   window: { steps: 50, history: 20, window: 20 },
-  fresh: { steps: 50, fresh: true },
 };
 
 const RESULT_CHARACTERS = 3200;

@@ -1,16 +1,26 @@
 // The routes that take traces in.
 import type { Context } from "hono";
 import * as z from "zod";
-import type { BatchReply, RecordList } from "../../../sdk/src/core/wire.ts";
+import type { BatchReply, ChunksReply, RecordList } from "../../../sdk/src/core/wire.ts";
 import { ServiceError } from "../../errors.ts";
 import { ingestBatch } from "../../ingest/batch.ts";
+import { ChunkIndex } from "../../ingest/chunk-index.ts";
 import { type ImportReply, ingestFile } from "../../ingest/file.ts";
 import { isSqlite } from "../../ingest/readers/index.ts";
-import { feedbackSchema, gapSchema, stepSchema, tagSchema, toolCallSchema } from "../../ingest/records.ts";
+import {
+  chunksQuestionSchema,
+  feedbackSchema,
+  gapSchema,
+  stepSchema,
+  tagSchema,
+  toolCallSchema,
+} from "../../ingest/records.ts";
 import { LIMITS } from "../../limits.ts";
 import { demand } from "../../roles.ts";
 import { openGrownStore } from "../../store/growth.ts";
 import type { Store } from "../../store/store.ts";
+import { findChunkIndex } from "../../store/traces.ts";
+import { validate } from "../../validation.ts";
 import { bodyText, parseBody, readBody } from "../body.ts";
 import { receiveSpans } from "../otlp-route.ts";
 import { type Api, json, type Route } from "./route.ts";
@@ -46,6 +56,11 @@ const importReplySchema = batchReplySchema.extend({
   trace_ids: z.array(z.string()),
   warnings: z.array(z.string()),
 }) satisfies z.ZodType<ImportReply>;
+
+const chunksReplySchema = z.object({
+  held: z.array(z.tuple([z.int(), z.int()])).describe("The runs of chunks that are held, each as [first, count]."),
+  base: z.string().optional().describe("Names those chunks, joined together, as the base of a request_delta."),
+}) satisfies z.ZodType<ChunksReply>;
 
 const spansSchema = z.looseObject({ resourceSpans: z.array(z.looseObject({})).optional() });
 const spansReplySchema = z.object({
@@ -90,6 +105,22 @@ export const SENDING: Route[] = [
     description: `A step needs one of request, request_base64, request_delta and request_omitted. One bad record costs no other, and step_id and id make a record safe to repeat. ${SIZE}`,
     body: json(batchSchema),
     ...storing(batchReplySchema, (store, body) => ingestBatch(store, parseBody(body))),
+  },
+  {
+    method: "post",
+    path: "/chunks",
+    name: "find_chunks",
+    summary: "Ask which chunks of a request a trace holds",
+    description:
+      "Lets a sender that has kept no earlier request upload only what is new. It stores nothing, and confirms only whole chunks of at least 256 bytes.",
+    body: json(chunksQuestionSchema),
+    replies: { 200: { description: "What the trace's latest requests hold.", content: json(chunksReplySchema) } },
+    async handle(c) {
+      const store = await storeOf(c);
+      const body = parseBody(await readBody(c.req.raw, LIMITS.formBytes));
+      const { trace_id, chunks } = validate(chunksQuestionSchema, body, "invalid_argument", "The body");
+      return c.json(new ChunkIndex(await findChunkIndex(store, trace_id)).answer(chunks));
+    },
   },
   {
     method: "post",

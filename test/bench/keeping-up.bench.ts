@@ -25,7 +25,10 @@ function postChat(number) {
     const isSought = number % 1000 === 500 && turn === 1;
     const reply = assistant(prose(`reply ${number} ${turn}`, 300));
     history.push(user(isSought ? `I am ${NEEDLE}.` : prose(`${number} ${turn}`, 150)));
-    run.step(history, reply, { agent_name: `agent-${number % 7}`, metadata: { customer: `c_${number % 500}` } });
+    run.step(history, reply, {
+      agent_name: `agent-${number % 7}`,
+      metadata: { kind: "chat", customer: `c_${number % 500}` },
+    });
     history.push(reply);
   }
   return service.store({ steps: run.steps.map((step) => encode(step)) });
@@ -60,7 +63,7 @@ test("short chats and long runs are analysed with no query", { timeout: 3_600_00
   report(`${CHATS} chats of ${TURNS} steps, and ${RUNS} runs of ${RUN_STEPS}`, [
     ["posting, s", posting / 1000],
     ["traces waiting when posting ended", waitingAtEnd],
-    ["from the last post to the last analysis, s, with the queue's fixed delay of 31", afterwards / 1000],
+    ["from the last post to the last analysis, s, of which up to 31 are the queue's fixed delay", afterwards / 1000],
     ["from the first post to the last analysis, times the posting", (posting + afterwards) / posting, 2],
     ["queue messages", messages],
   ]);
@@ -68,16 +71,19 @@ test("short chats and long runs are analysed with no query", { timeout: 3_600_00
   expect(await service.db.prepare(analysed).first("n")).toBe(CHATS + RUNS);
 });
 
-test("searching them", async () => {
+test.each([
+  ["the chats", { metadata: { kind: "chat" } }, CHATS],
+  ["the chats and the runs", {}, CHATS + RUNS],
+])("searching %s", async (title, filter, traces) => {
   await service.counts();
   let pages;
-  const time = await timed(async () => (pages = await service.pages("search_context", { query: NEEDLE })));
+  const time = await timed(async () => (pages = await service.pages("search_context", { query: NEEDLE, ...filter })));
   const searched = pages.reduce((sum, page) => sum + page.traces_searched, 0);
-  report(`Searching ${searched} traces`, [
+  report(`Searching ${title}, ${searched} traces`, [
     ["calls", pages.length],
     ["most traces in one call", Math.max(...pages.map((page) => page.traces_searched))],
     ["D1 queries", (await service.counts()).queries],
     ["s", time / 1000],
   ]);
-  expect([searched, pages.flatMap((page) => page.matches).length]).toEqual([CHATS + RUNS, Math.round(CHATS / 1000)]);
+  expect([searched, pages.flatMap((page) => page.matches).length]).toEqual([traces, Math.round(CHATS / 1000)]);
 });

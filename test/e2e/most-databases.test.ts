@@ -48,5 +48,9 @@ test("importing, asking and deleting keep within one invocation's queries", asyn
   expect(await service.json(`/v1/projects/${project}?erase=true`, { method: "DELETE" })).toMatchObject({
     deleted: true,
   });
+  // The name is free once one run of the cron trigger has found every database empty.
+  const isTaken = () => service.db.prepare("SELECT 1 FROM projects WHERE name = ?").bind(project).first();
+  for (let hours = 2; hours < 10 && (await isTaken()); hours++) await service.cron(hours * 3_600_000);
+  expect(await isTaken()).toBeNull();
   expect((await service.counts()).violations).toEqual([]);
 });

@@ -23,20 +23,22 @@ const QUERY_MS = 10_000;
 export class WorkBudget {
   readonly #limit: number;
   readonly #deadline: number;
+  readonly #callsLeftPerDatabase: number;
   #spent = 0;
 
   /** For work that a caller waits for. */
   static forQuery(): WorkBudget {
-    return new WorkBudget(QUERY_WORK, Date.now() + QUERY_MS);
+    return new WorkBudget(QUERY_WORK, Date.now() + QUERY_MS, CALLS_LEFT_PER_DATABASE);
   }
 
   static forBackground(): WorkBudget {
-    return new WorkBudget(BACKGROUND_WORK, Infinity);
+    return new WorkBudget(BACKGROUND_WORK, Infinity, 0);
   }
 
-  private constructor(limit: number, deadline: number) {
+  private constructor(limit: number, deadline: number, callsLeftPerDatabase: number) {
     this.#limit = limit;
     this.#deadline = deadline;
+    this.#callsLeftPerDatabase = callsLeftPerDatabase;
   }
 
   spend(work: number): void {
@@ -44,7 +46,7 @@ export class WorkBudget {
   }
 
   isSpent({ calls, databases }: Pick<Store, "calls" | "databases">): boolean {
-    const mostCalls = MAX_STORAGE_CALLS - CALLS_LEFT_PER_DATABASE * (databases.length - 1);
+    const mostCalls = MAX_STORAGE_CALLS - this.#callsLeftPerDatabase * (databases.length - 1);
     return this.#spent >= this.#limit || calls.d1 + calls.r2 >= mostCalls || Date.now() >= this.#deadline;
   }
 }

@@ -15,7 +15,7 @@ const GROWS_AT = 0.4;
 /** The second database is nearly full throughout. Among two databases, it is the home of those with home 1 or 3 of four. */
 const SIZES = { SHARED_DB_2: 8.5e9 };
 const FATES = [
-  ["kept", 85, { ahead: 62, home: 2 }],
+  ["kept", 85, { ahead: 66, home: 2 }],
   ["kept", 10, { home: 3 }],
   ["erased", 6, { home: 3 }],
   ["expired", 8],

@@ -1,6 +1,6 @@
 // Faults in the history, each beside the healthy habits that look most like it.
 import { expect, test } from "vitest";
-import { coverageOf } from "../../../worker/analysis/coverage/coverage.ts";
+import { caveatOf, coverageOf } from "../../../worker/analysis/coverage/coverage.ts";
 import { alarmsIn, analyse } from "../../support/analyse.ts";
 import { assistant, calls, prose, result, Run, schema, system, user } from "../../support/chat.ts";
 import { RULES, shopChat, TASK, TURNS } from "../../support/shop-chat.ts";
@@ -354,6 +354,7 @@ test("one exchange that the chat goes on without is no finding, and is listed as
   );
   expect(analysis.alarms).toEqual([]);
   expect(coverageOf(analysis)).toMatchObject([{ reason: "left_behind", steps: [2] }]);
+  expect(caveatOf(coverageOf(analysis))).toMatch(/left out/);
 });
 
 test("a summary that keeps the first task and not the one in hand is medium", async () => {

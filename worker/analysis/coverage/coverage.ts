@@ -65,6 +65,8 @@ export function caveatOf(coverage: Coverage): string | undefined {
   if (becauseOf(coverage, ["records_lost", "calls_not_captured"]).length > 0)
     return "Calls are missing from this trace.";
   if (!isComplete(coverage)) return "Not everything could be checked.";
+  if (becauseOf(coverage, ["left_behind", "results_in_no_request"]).length > 0)
+    return "Some content was left out, and it is unknown whether that was meant.";
   return becauseOf(coverage, ["starts_midway"]).length > 0
     ? "Earlier calls may be missing from this trace."
     : undefined;

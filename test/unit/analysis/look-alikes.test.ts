@@ -357,7 +357,7 @@ test("one exchange that the chat goes on without is no finding, and is listed as
   expect(caveatOf(coverageOf(analysis))).toMatch(/left out/);
 });
 
-test("a summary that keeps the first task and not the one in hand is medium", async () => {
+test("a summary that keeps the first task and not the one in hand quotes what went", async () => {
   const request = user("Now compare winter sleeping bags from Rab and Marmot by weight, filling and warranty.");
   const messages = [RULES, ...HISTORY.slice(0, 2), request];
   const summarised = (summary) =>
@@ -366,10 +366,10 @@ test("a summary that keeps the first task and not the one in hand is medium", as
       .step([system("Condense this."), user(messages.map(({ content }) => content).join("\n"))], assistant(summary))
       .step([RULES, user(summary)], assistant("Where were we?"));
   expect(await alarmsIn(summarised(TASK.content.toUpperCase()))).toMatchObject([
-    { cause: "compacted", severity: "medium", evidence: { before: request.content } },
+    { cause: "compacted", severity: "low", evidence: { before: request.content } },
   ]);
   expect(await alarmsIn(summarised(`${TASK.content} ${request.content}`.toUpperCase()))).toMatchObject([
-    { severity: "low" },
+    { detail: expect.stringContaining("The task is still there") },
   ]);
 });
 

@@ -105,7 +105,8 @@ function judgeSummary(facts: StepFacts, parent: Parent, what: string, taskStays:
   if (!request) return { cause: "compacted", severity: "low", detail: `A summary replaced ${what}.${taskStays}` };
   return {
     cause: "compacted",
-    severity: "medium",
+    // A later message is often only the user's answer to a question, which the work has used already.
+    severity: "low",
     detail: `A summary replaced ${what}. It does not keep the user's latest request, which the model was working on.`,
     evidence: { before: request.quote },
   };

@@ -18,6 +18,7 @@ const bindings = <Shape extends z.ZodRawShape>(required: string, shape: Shape) =
 
 const schema = z.looseObject({
   name: z.string(),
+  compatibility_flags: z.array(z.string()).optional(),
   vars: z.record(z.string(), z.unknown()).optional(),
   d1_databases: bindings("DB", { database_name: optionalText, database_id: optionalText, jurisdiction: optionalText }),
   r2_buckets: bindings("CONTENT", { bucket_name: optionalText }),

@@ -2,6 +2,7 @@ import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { setRunningCommand } from "./api/vocabulary.ts";
 import { addAgents } from "./commands/agents.ts";
+import { addAlerts } from "./commands/alerts.ts";
 import { addCache } from "./commands/cache.ts";
 import { addCheck } from "./commands/check.ts";
 import { addKeys, addMembers } from "./commands/credentials.ts";
@@ -34,6 +35,7 @@ const GROUPS = {
   "Find a run:": [addTraces, addTail, addSearch],
   "Look into it:": [addExplain, addShow, addDiff, addTokens, addCache, addQuality, addView],
   "Test it:": [addCheck, addSnapshot, addFeedback],
+  "Hear of the next one:": [addAlerts],
   "Move or erase it:": [addExport, addImport, addDelete],
   "Manage access:": [addProjects, addKeys, addMembers, addUsage],
 };

@@ -5,6 +5,6 @@ import { consumeQueue } from "./jobs/queue.ts";
 
 export default {
   fetch: app.fetch,
-  queue: (batch, env) => consumeQueue(env, batch),
+  queue: (batch, env, context) => consumeQueue(env, batch, context),
   scheduled: (event, env) => runCron(env, event.scheduledTime),
 } satisfies ExportedHandler<Env>;

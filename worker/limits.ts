@@ -30,6 +30,11 @@ export const LIMITS = {
   metadataValueLength: 1000,
   /** Of one key, beside its first. A trace is found by each, and statistics tell them apart. */
   laterMetadataValues: 10,
+  /** Of one project. */
+  alerts: 20,
+  alertRules: 10,
+  /** Of one alert and type of rule. */
+  alertMessagesAnHour: 20,
   resultBytes: 50_000,
   smallestResultBytes: 500,
   /** The largest page that the HTTP routes give. */

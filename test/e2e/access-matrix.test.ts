@@ -1,14 +1,18 @@
 // Every route, tool and resource that the app has, tried by everyone. One that is added is covered with no change here.
 import { createHash } from "node:crypto";
-import { beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { assistant, calls, prose, result, Run, schema, START, system, user } from "../support/chat.ts";
 import { PNG } from "../support/fidelity-agent.ts";
+import { listen } from "../support/loopback.ts";
 import { withRouteList } from "../support/route-list.ts";
 import { OWNER_KEY, useService } from "../support/service.ts";
 import { signIn } from "../support/viewer.ts";
 
 const MARKER = "zqmarkerzq";
 const service = useService(withRouteList);
+const receiver = await listen((_, response) => response.end());
+afterAll(receiver.close);
+const WEBHOOK = `${receiver.url}/webhook-token`;
 
 function markedRun() {
   const text = (place) => `${MARKER} ${place} ${prose(place)}`;
@@ -102,6 +106,7 @@ beforeAll(async () => {
   await service.send("DELETE", `/v1/keys/${revoked.id}`);
   Object.assign(keys, { revoked: revoked.key, none: null, owner: OWNER_KEY });
   target = {
+    alerts: (await service.send("POST", "/v1/alerts", BODIES["/v1/alerts"])).id,
     keys: (await service.newKey("read", "shop")).id,
     members: (await service.send("POST", "/v1/members", { project: "shop", domain: "example.com", role: "read" })).id,
   };
@@ -160,6 +165,7 @@ async function overMcp(key, headers) {
 }
 
 const BODIES = {
+  "/v1/alerts": { url: WEBHOOK, project: "shop" },
   "/v1/keys": { name: "new", project: "shop", role: "admin" },
   "/v1/chunks": { trace_id: "sent", chunks: [] },
   "/v1/members": { project: "shop", email: "new@example.com", role: "read" },
@@ -340,6 +346,16 @@ test.each(["read", "admin", "owner"])("%s does see the marker, so its absence ab
   expect(allowed(http).filter((name) => !name.startsWith("GET "))).toEqual([]);
 });
 
+test("only an admin of its project sees an alert's URL, and nobody its secret", async () => {
+  const seeing = [];
+  for (const [who, key] of Object.entries(keys)) {
+    const text = (await overHttp(key, {}, reads)).map((answer) => answer.text).join();
+    expect(text).not.toContain("whsec_");
+    if (text.includes(WEBHOOK)) seeing.push(who);
+  }
+  expect([seeing, receiver.received]).toEqual([["admin", "owner"], []]);
+});
+
 test("an admin can do all in its project but make and delete projects", async () => {
   const http = await overHttp(keys.admin, {}, ({ method, path }) => method !== "GET" && path.startsWith("/v1/"));
   expect(http.filter(({ status }) => status === 403).map((answer) => answer.name)).toEqual([
@@ -354,4 +370,5 @@ test("an admin can do all in its project but make and delete projects", async ()
       "PATCH /v1/problems/:id",
     ]),
   );
+  expect(allowed(http).filter((name) => name.includes("/alerts"))).toHaveLength(3);
 });

@@ -3,6 +3,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { beforeAll, expect, test } from "vitest";
 import { assistant, calls, prose, result, Run, schema, START, system, user } from "../support/chat.ts";
+import { listen } from "../support/loopback.ts";
 import { withRouteList } from "../support/route-list.ts";
 import { useService } from "../support/service.ts";
 
@@ -135,6 +136,15 @@ test("every operation works as it is described, and its reply has no field that 
   const member = await succeed("add_member", { body: { email: "ada@example.com", role: "read", project } });
   await succeed("add_member", { body: { domain: "example.com", role: "read-redacted", project } });
   for (const id of ["list_projects", "list_keys", "list_members", "get_usage", "get_health"]) await succeed(id);
+  using receiver = await listen((_, response) => response.writeHead(500).end());
+  const spend = { type: "spend", limit_usd: 1e-6, metadata_key: "customer", metadata_value: "c_81" };
+  const rules = [{ type: "new_problem" }, { type: "rate_jump", factor: 2 }, spend];
+  const alert = await succeed("create_alert", { body: { url: receiver.url, rules } });
+  await service.store(new Run("live", Date.now()).step([user("Hi")], undefined, { status: 500 }).batch);
+  await service.cron(60_000);
+  expect((await succeed("list_alerts")).alerts[0].failed_deliveries).toHaveLength(1);
+  expect(await succeed("test_alert", { id: alert.id })).toMatchObject({ delivered: false });
+  await succeed("remove_alert", { id: alert.id });
   await succeed("revoke_key", { id: key.id });
   expect(await succeed("remove_member", { id: member.id })).toHaveProperty("still_admitted_by");
   expect(await succeed("erase_trace", { trace_id, project })).toMatchObject({ project });
@@ -147,6 +157,7 @@ test("errors and rejections are as described, and only the open operations work 
     create_project: { name: "x" },
     create_key: { name: "x", role: "read" },
     add_member: { role: "read" },
+    create_alert: { url: "x" },
     import_file: "x",
     find_chunks: { trace_id: "x", chunks: [] },
     change_problem: { status: "muted" },

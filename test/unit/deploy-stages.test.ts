@@ -74,7 +74,8 @@ describe("the databases of a deploy", () => {
 
 describe("the analysis queue", () => {
   test("is added to a file from 0.1.0 as the package's file has it", () => {
-    expect(withAnalysisQueue(released)).toEqual({ ...released, queues: current.queues });
+    const { queues, compatibility_flags } = current;
+    expect(withAnalysisQueue(released)).toEqual({ ...released, queues, compatibility_flags });
     expect(withAnalysisQueue(current)).toEqual(current);
   });
 

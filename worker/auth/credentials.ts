@@ -67,7 +67,7 @@ export const removedMemberSchema = revokedSchema.extend({
   still_admitted_by: memberSchema.optional().describe("The domain through which the person can still sign in."),
 });
 
-const newId = (kind: string): string => `${kind}_${randomBytes(8).toString("hex")}`;
+export const newId = (kind: string): string => `${kind}_${randomBytes(8).toString("hex")}`;
 
 const describeKey = ({ id, name, project, role, created_at }: KeyRow): Key => ({
   id,

@@ -1,5 +1,5 @@
-// What the cron trigger does: as much erasure as one invocation allows, and then seeing to it that no analysis is
-// forgotten. The next one goes on with the rest.
+// What the cron trigger does: as much erasure as one invocation allows, and then seeing to it that no analysis or
+// alert is forgotten. The next one goes on with the rest.
 import type { Env } from "../env.ts";
 import { toServiceError } from "../errors.ts";
 import { deleteExpiredSessions } from "../store/credentials.ts";
@@ -9,6 +9,7 @@ import { collectOrphans, GRACE_MS } from "../store/orphans.ts";
 import { allProjects, type Project, removeClosedProject } from "../store/projects.ts";
 import { relistIn } from "../store/relisting.ts";
 import type { Database } from "../store/store.ts";
+import { keepUpAlerts } from "./alerts/upkeep.ts";
 import { drainBacklog } from "./analysis-backlog.ts";
 import { clearProject, purgeAll, type Upkeep } from "./erasure.ts";
 import { WorkBudget } from "./work-budget.ts";
@@ -99,4 +100,8 @@ export async function runCron(env: Env, now: number): Promise<void> {
   // The next run is minutes away, so this one does not leave the traces that are still settling to it.
   const aheadMs = Math.max(0, now - Date.now()) + SETTLING_MS;
   await inEach(unnudged, (part) => drainBacklog(part, { aheadMs }));
+
+  // Alerts come last, so that they see that analysis, and no receiver keeps anything else waiting.
+  const watched = new Set(openParts.filter(({ project }) => project.has_alerts).map(({ store }) => store));
+  await keepUpAlerts([...watched], Math.max(now, Date.now()));
 }

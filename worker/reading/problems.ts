@@ -55,7 +55,11 @@ function addUp(parts: ProblemPart[]): Problem[] {
 const SESSIONS_COMPARED = 100;
 
 /** The ids of the problems of a session's own prefix for which no session is seen to have missed another's cache entry. */
-async function unconfirmedAmong(store: Store, problems: Problem[], filter: FactFilter): Promise<Set<string>> {
+export async function unconfirmedAmong(
+  store: Store,
+  problems: Pick<Problem, "id" | "cause">[],
+  filter: FactFilter,
+): Promise<Set<string>> {
   const ids = problems.filter(({ cause }) => cause === "session_prefix").map(({ id }) => id);
   const sessions = await occurrencesOf(store, ids, filter, SESSIONS_COMPARED);
   function isConfirmed(id: string): boolean {

@@ -1,6 +1,7 @@
 // The messages of the analysis queue. The `chores` table is the record of what is to be done, and a message only says where
 // to look. So one that is lost, repeated or late does no harm.
 import * as z from "zod";
+import type { AlertNudge } from "./alert-nudges.ts";
 import type { ProjectDatabase, Store } from "./store.ts";
 
 export const nudgeSchema = z.object({
@@ -19,21 +20,24 @@ const SLACK_MS = 6000;
 /** This is less than the slack, because the clocks of two machines differ. */
 const SERVED_MS = 4000;
 
-/** Returns whether a message was sent. If not, the cron trigger finds the work. */
-export async function nudge(
-  { queue }: Store,
-  { project, index }: ProjectDatabase,
-  { dueInMs = 0, after }: { dueInMs?: number; after?: number } = {},
-): Promise<boolean> {
+/** Returns whether the message was sent. If not, the cron trigger finds the work. */
+export async function enqueue(queue: Queue | undefined, message: Nudge | AlertNudge, delayMs = 0): Promise<boolean> {
   if (!queue) return false;
-  const delaySeconds = dueInMs === 0 ? 0 : Math.ceil((dueInMs + SLACK_MS) / 1000);
   try {
-    await queue.send({ project, database: index, after } satisfies Nudge, { delaySeconds });
+    await queue.send(message, { delaySeconds: Math.ceil(delayMs / 1000) });
     return true;
   } catch (error) {
     console.warn({ service: "Queues", error: String(error).slice(0, 300) });
     return false;
   }
+}
+
+export function nudge(
+  { queue }: Store,
+  { project, index }: ProjectDatabase,
+  { dueInMs = 0, after }: { dueInMs?: number; after?: number } = {},
+): Promise<boolean> {
+  return enqueue(queue, { project, database: index, after }, dueInMs === 0 ? 0 : dueInMs + SLACK_MS);
 }
 
 /** For each project and database: when this isolate last sent a nudge for a post. */

@@ -7,9 +7,9 @@ import type { SqlPart } from "./list-filter.ts";
 import { statement, type Statement } from "./statement.ts";
 import { selectAll, type Store, transact } from "./store.ts";
 
-const WITH_FACTS =
+export const WITH_FACTS =
   "CROSS JOIN facts f ON (f.project, f.hour, f.trace, f.slice) = (p.project, p.hour, p.trace, p.slice)";
-const OF_PROBLEM = "problem_facts p INDEXED BY problem_facts_in_order";
+export const OF_PROBLEM = "problem_facts p INDEXED BY problem_facts_in_order";
 
 /** What one database has of a problem. */
 export interface ProblemPart {
@@ -80,7 +80,7 @@ function rowsOfProblem(project: string, problem: string, filter: FactFilter): Sq
 }
 
 /** Asks each database one thing about each of `problems`. Gives the rows of all databases, by problem. */
-async function askOfEach<Row>(
+export async function askOfEach<Row>(
   store: Store,
   problems: string[],
   ask: (problem: string) => Statement,

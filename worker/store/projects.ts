@@ -15,6 +15,7 @@ export interface Project extends ProjectSettings {
   retention_days: number | null;
   created_at: number;
   deleted_at: number | null;
+  has_alerts: 0 | 1;
 }
 
 export const DEFAULT_PROJECT = "default";
@@ -60,9 +61,11 @@ export async function updateProject(directory: Database, { name, retention_days,
 /** Ends all access to a project at once. */
 export async function closeProject(directory: Database, name: string): Promise<void> {
   await transact(directory, [
-    statement("UPDATE projects SET deleted_at = :now WHERE name = :name", { now: Date.now(), name }),
+    statement("UPDATE projects SET deleted_at = :now, has_alerts = 0 WHERE name = :name", { now: Date.now(), name }),
     statement("DELETE FROM keys WHERE project = :name", { name }),
     statement("DELETE FROM problem_states WHERE project = :name", { name }),
+    statement("DELETE FROM alert_events WHERE alert IN (SELECT id FROM alerts WHERE project = :name)", { name }),
+    statement("DELETE FROM alerts WHERE project = :name", { name }),
     statement("DELETE FROM members WHERE project = :name", { name }),
   ]);
 }

@@ -1,6 +1,8 @@
-// The routes for projects, keys, members, usage, erasure and problems.
+// The routes for projects, keys, members, usage, erasure, problems and alerts.
 import type { Context } from "hono";
 import * as z from "zod";
+import * as alertSchemas from "../../auth/alert-schemas.ts";
+import * as alerts from "../../auth/alerts.ts";
 import * as credentials from "../../auth/credentials.ts";
 import * as projects from "../../auth/projects.ts";
 import { reportUsage, usageSchema } from "../../auth/usage.ts";
@@ -158,5 +160,46 @@ export const MANAGING: Route[] = [
     parameters: byId,
     reply: credentials.removedMemberSchema,
     run: (c) => credentials.removeMember(c.req.raw, c.env, c.var.caller, pathValue(c, "id")),
+  }),
+
+  jsonRoute({
+    method: "get",
+    path: "/alerts",
+    name: "list_alerts",
+    summary: "List alerts, with their failed deliveries",
+    description: ADMIN,
+    reply: alertSchemas.alertListSchema,
+    run: (c) => alerts.listAlerts(c.env, c.var.caller),
+  }),
+  jsonRoute({
+    method: "post",
+    path: "/alerts",
+    name: "create_alert",
+    summary: "Add an alert by webhook",
+    description: ADMIN,
+    body: json(alertSchemas.newAlertSchema),
+    status: 201,
+    reply: alertSchemas.createdAlertSchema,
+    run: async (c) => alerts.createAlert(c.env, c.var.caller, new URL(c.req.url).origin, await smallBody(c)),
+  }),
+  jsonRoute({
+    method: "post",
+    path: "/alerts/:id/test",
+    name: "test_alert",
+    summary: "Send an alert's receiver a test message",
+    description: ADMIN,
+    parameters: byId,
+    reply: alertSchemas.testedAlertSchema,
+    run: (c) => alerts.testAlert(c.env, c.var.caller, pathValue(c, "id")),
+  }),
+  jsonRoute({
+    method: "delete",
+    path: "/alerts/:id",
+    name: "remove_alert",
+    summary: "Remove an alert",
+    description: ADMIN,
+    parameters: byId,
+    reply: alertSchemas.removedAlertSchema,
+    run: (c) => alerts.removeAlert(c.env, c.var.caller, pathValue(c, "id")),
   }),
 ];

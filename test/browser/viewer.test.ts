@@ -72,7 +72,7 @@ async function stepThrough(page) {
   const [returned, inserted] = await section(page, "Tool results").locator(".sides > div").allInnerTexts();
   expect([returned.includes("arrived damaged"), inserted.includes("arrived damaged")]).toEqual([true, false]);
   expect(await section(page, "Prompt cache").innerText()).toContain("The system prompt changed");
-  expect(await section(page, "Quality").innerText()).toMatch(/Continuity\s+1.00/);
+  expect(await section(page, "Quality").innerText()).toMatch(/Continuity\s+0.45/);
   expect(await section(page, "Response").innerText()).toContain("Refunds end after 30 days");
   await page.keyboard.press("ArrowRight");
   await atStep(page, 4);

@@ -86,5 +86,12 @@ export function tracesWithLabel(label: Label, idPrefix: string | undefined): Sql
 export function alsoHasLabel(label: Label, index: number): SqlPart {
   const alias = `other${index}`;
   const { sql, parameters } = isLabel(alias, label);
-  return { sql: `AND EXISTS (SELECT 1 FROM labels ${alias} WHERE ${alias}.trace = t.id AND +${sql})`, parameters };
+  const exists = (condition: string): string =>
+    `EXISTS (SELECT 1 FROM labels ${alias} WHERE ${alias}.trace = t.id AND +${condition})`;
+  if (label.kind !== "metadata") return { sql: `AND ${exists(sql)}`, parameters };
+  // Two exact lookups read fewer rows than one that may match either kind.
+  const hasTerm = `${alias}.term = :${alias}_term`;
+  const asFirst = exists(`${hasTerm} AND ${alias}.kind = 'metadata' AND ${alias}.key = :${alias}_key`);
+  const asLater = exists(`${hasTerm} AND ${alias}.kind = 'value' AND ${alias}.key = :${alias}_later_key`);
+  return { sql: `AND (${asFirst} OR ${asLater})`, parameters };
 }

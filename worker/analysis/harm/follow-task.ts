@@ -1,11 +1,13 @@
 // Follows a conversation's task from each step to the next.
 import type { Account } from "../account/account.ts";
+import { swapsExamples, withoutExamples } from "../account/examples.ts";
 import { isSingleUse } from "../account/single-use.ts";
 import { type Context, isConversation } from "../context/context.ts";
 import { History } from "../lineage/history.ts";
 import type { EarlierStep, Parent } from "../lineage/parent.ts";
 import { isSameConversation } from "../lineage/relation.ts";
 import type { TaskState } from "../summary/step-summary.ts";
+import { statesOtherWish } from "./stated-wish.ts";
 import { taskPresence } from "./task-presence.ts";
 import { describeTask, type Task, taskBlockOf } from "./task.ts";
 
@@ -53,15 +55,24 @@ export async function followTask(step: Followed): Promise<FollowedTask> {
 
   const { statedAt } = before;
   if (context.blocks.some(({ key }) => key === task.key)) return { state: { statedAt } };
+  if (account.lost.some(({ key }) => key === task.key) && swapsExamples(account, context.blocks, history)) {
+    // What was taken for the task was the first example's question.
+    return findAnew({ ...step, context: { ...context, blocks: withoutExamples(context.blocks, history) } });
+  }
   // Reading every block for the task's words is slow, and the answer changes only when something has gone.
   const hasLostContent = account.lost.length > 0 || account.shortened.length > 0;
   if (before.isLost || !hasLostContent) return { state: before };
 
   // The summary that kept the task at an earlier step is still what keeps it.
   const summary = parent.compaction?.summary ?? context.blocks.find(({ key }) => key === before.keptBy);
+  if (before.isInDoubt && summary?.key === before.keptBy) return { state: before };
   if (taskPresence(task, context, summary) !== "lost") return { state: { statedAt, keptBy: summary?.key } };
 
   const summariser = await step.read(parent.compaction?.writtenAt);
   const summariserSawIt = summariser && taskPresence(task, summariser.context, undefined) !== "lost";
+  // Only a call that was shown the task can have put it into other words.
+  if (summary && summariserSawIt !== false && statesOtherWish(summary, task, parent.context)) {
+    return { state: { statedAt, keptBy: summary.key, isInDoubt: true } };
+  }
   return { state: { statedAt, isLost: true }, lost: { ...task, summariserSawIt } };
 }

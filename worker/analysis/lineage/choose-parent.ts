@@ -110,12 +110,8 @@ function forgets(latest: Overlap, { context, at, keepsHistory }: LaterStep, hist
   // Planners and other helpers are often asked with no instructions at all, and then only their history could link them.
   if (hasInstructions(before) !== hasInstructions(context)) return false;
   if (history.makesSeparateCalls(summary.agent)) return false;
-  if (summary.carriesHistory || summary.isForgotten) return true;
-  // Turns that no call of this trace produced stand where the agent's own should be. If the earlier request had such
-  // turns too, they are examples, or the conversations are being judged.
-  const isStranger = (block: ContextBlock): boolean => isAssistant(block) && !history.wasProduced(block);
-  const hasNewStrangers = context.blocks.some((block) => isStranger(block) && !knownKeys.has(block.key));
-  return latest.shared === 0 && hasNewStrangers && !before.blocks.some(isStranger);
+  // Turns that no call of this trace produced prove nothing here: a program may add examples to any of its calls.
+  return summary.carriesHistory === true || summary.isForgotten === true;
 }
 
 /** `candidates` are earlier steps of the same agent. Undefined if none does the same job, or holds the history. */

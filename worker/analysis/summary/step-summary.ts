@@ -47,6 +47,8 @@ export interface TaskState {
   statedAt: number;
   /** The key of the summary that keeps it, once its own message is gone. */
   keptBy?: string;
+  /** Set if that summary has none of its wording, and may or may not say the same. */
+  isInDoubt?: true;
   isLost?: true;
 }
 

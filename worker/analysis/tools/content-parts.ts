@@ -27,6 +27,18 @@ function attachmentOf(part: JsonObject): Attachment[] {
   return content ? [{ isLink, start: content.slice(0, START_LENGTH) }] : [];
 }
 
+/**
+ * What is meant for the model, if `value` also holds an artifact that is meant for the program. A LangChain tool returns
+ * the pair `[content, artifact]`, and its `ToolMessage` has both as fields, under `kwargs` once it is serialised.
+ */
+export function contentBesideArtifact(value: unknown): unknown {
+  const message = object(object(value).kwargs ?? value);
+  if ("artifact" in message) return message.content;
+  if (!Array.isArray(value) || value.length !== 2) return undefined;
+  const [content] = value;
+  return typeof content === "string" || contentPartsOf(content) ? content : undefined;
+}
+
 /** Undefined if `value` is no such list, and has none as its `content`. */
 export function contentPartsOf(value: unknown): ContentParts | undefined {
   const parts = array(object(value).content ?? value).map(object);

@@ -3,7 +3,7 @@ import { BigInteger } from "../../formats/big-integers.ts";
 import { array, asText, isContainer, isObject, object, parseJson } from "../../formats/json.ts";
 import { type Cut, findEndCut, findLooseCut } from "../text/cuts.ts";
 import { wordsOf } from "../text/similarity.ts";
-import { type Attachment, contentPartsOf } from "./content-parts.ts";
+import { type Attachment, contentBesideArtifact, contentPartsOf } from "./content-parts.ts";
 
 const ESCAPE = /\\+(?:u([\da-f]{4})|x([\da-f]{2})|[nrtbf])|&(lt|gt|amp|quot|apos|#39|#x27);/gi;
 const ENTITIES: Record<string, string> = { lt: "<", gt: ">", amp: "&" };
@@ -146,6 +146,12 @@ function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
   return passed >= 0 && rest.length <= Math.min(ENVELOPE_LENGTH, shown.squashed.length);
 }
 
+/** Whether `shown` is the content without its artifact. It must be just that, since a pair that was cut starts with it too. */
+function lacksOnlyArtifact(returned: Comparable, shown: Comparable): boolean {
+  const content = contentBesideArtifact(returned.value);
+  return content !== undefined && new Comparable(content).squashed === shown.squashed;
+}
+
 /** Whether `shown` holds all of `returned`, as text or as JSON. */
 export function isWhole(returned: Comparable, shown: Comparable): boolean {
   if (returned.text === shown.text || returned.squashed === shown.squashed) return true;
@@ -157,7 +163,7 @@ export function isWhole(returned: Comparable, shown: Comparable): boolean {
     if (shown.squashed.length <= SHORT_WRAPPER && phrase(shown.text).includes(phrase(returned.text))) return true;
   }
   if (!isContainer(returned.value)) return hasEveryLine(returned, shown);
-  return holds(shown.text, returned.value) || isUnwrapped(returned, shown);
+  return holds(shown.text, returned.value) || isUnwrapped(returned, shown) || lacksOnlyArtifact(returned, shown);
 }
 
 /** Whether `shown` names a field that is a flag or a zero, and gives it another value. */

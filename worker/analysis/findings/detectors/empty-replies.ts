@@ -1,8 +1,9 @@
 // A call that succeeded, and gave neither text nor a tool call.
 import type { Block, Reply } from "../../../formats/types.ts";
 import type { ContextBlock } from "../../context/context.ts";
-import { assistantTurns, isAssistant, isBlankText, proseOf } from "../../context/turns.ts";
-import { namesAnswer } from "../../text/tool-names.ts";
+import { assistantTurns, isAssistant, isBlankText, newestInput, proseOf } from "../../context/turns.ts";
+import { mentionsFailure } from "../../text/failure.ts";
+import { namesAction, namesAnswer, namesReading } from "../../text/tool-names.ts";
 import type { Detector } from "../step-facts.ts";
 
 /** More output tokens than this were spent on something that no block shows, such as audio. */
@@ -33,6 +34,27 @@ function hasAnswered(blocks: ContextBlock[]): boolean {
   return proseOf(turn).length >= SHORTEST_ANSWER || turn.some(({ name }) => namesAnswer(name));
 }
 
+/** A result that only confirms the call, such as `OK`, `Message sent.` or `{"success": true, "id": 7}`. */
+const CONFIRMATION =
+  /^\W*(\w+\W+){0,3}?(ok|done|success(ful(ly)?)?|sent|delivered|posted|saved|stored|created|updated|deleted|displayed|shown|queued)\b/i;
+const LONGEST_CONFIRMATION = 80;
+
+/** Whether the last calls all did something and succeeded, so that no result waits to be told to the user. */
+function hasActed(blocks: ContextBlock[]): boolean {
+  const results = newestInput(blocks).filter(({ kind }) => kind === "tool_result");
+  const isDone = ({ name, text, isError }: ContextBlock): boolean => {
+    if (isError || mentionsFailure(text)) return false;
+    const isConfirmation = text.length <= LONGEST_CONFIRMATION && CONFIRMATION.test(text);
+    return namesAction(name) || (isConfirmation && !namesReading(name));
+  };
+  return blocks.at(-1)?.role === "tool" && results.every(isDone);
+}
+
+const AFTER_ACTION = {
+  severity: "info",
+  harmlessBecause: "It follows a tool that did something, which may have been all that was asked.",
+} as const;
+
 export const emptyReplies: Detector = ({ summary, context, reply }) => {
   if (!reply || !context || summary.state !== "ok" || !isEmpty(reply)) return [];
   // A limit of 0 or 1 warms a cache, and a request that ends in the assistant's turn may hold the whole answer.
@@ -47,6 +69,7 @@ export const emptyReplies: Detector = ({ summary, context, reply }) => {
       byteDelta: 0,
       evidence: { path: "response", after: summary.stopReason },
       ifRecovered: "info",
+      ...(hasActed(context.blocks) && AFTER_ACTION),
     },
   ];
 };

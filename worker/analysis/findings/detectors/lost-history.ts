@@ -2,6 +2,7 @@
 // how much went.
 import { formatNumber, plural } from "../../../numbers.ts";
 import { unproducedTurns } from "../../account/account.ts";
+import { swapsExamples } from "../../account/examples.ts";
 import { isSingleUse } from "../../account/single-use.ts";
 import { type ContextBlock, isConversation } from "../../context/context.ts";
 import { isAssistant, isTelling, isUserText } from "../../context/turns.ts";
@@ -10,7 +11,7 @@ import { describeTask, type Task } from "../../harm/task.ts";
 import { taskPresence } from "../../harm/task-presence.ts";
 import type { Compaction, Parent } from "../../lineage/parent.ts";
 import { isHandoff } from "../../lineage/relation.ts";
-import { estimatedInput } from "../../summary/step-summary.ts";
+import { estimatedInput, type TaskState } from "../../summary/step-summary.ts";
 import type { Observation } from "../observation.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
 import { AS_SINGLE_USE, describeLoss, snippetOf } from "./describe-loss.ts";
@@ -112,11 +113,18 @@ function judgeSummary(facts: StepFacts, parent: Parent, what: string, taskStays:
   };
 }
 
+function taskSentence(task: TaskState | undefined): string {
+  if (!task || task.isLost) return "";
+  return task.isInDoubt
+    ? " Little of the task's wording is left, but the summary may state it in other words."
+    : " The task is still there.";
+}
+
 function judgeLoss(facts: StepFacts, parent: Parent, lost: ContextBlock[], what: string): Verdict {
   const { lostTask, summary } = facts;
   if (parent.isForgotten || (lostTask && startsWithStrangers(facts, parent))) return forgotten(facts, what);
   if (lostTask) return taskLoss(lostTask, parent, what);
-  const taskStays = summary.task && !summary.task.isLost ? " The task is still there." : "";
+  const taskStays = taskSentence(summary.task);
   if (parent.compaction) return judgeSummary(facts, parent, what, taskStays);
   if (isHandoff(parent)) {
     return {
@@ -127,6 +135,10 @@ function judgeLoss(facts: StepFacts, parent: Parent, lost: ContextBlock[], what:
   }
   const detail = `The context lost ${what}.`;
   if (isSingleUse(lost, parent)) return { cause: "lost_history", detail, ...AS_SINGLE_USE };
+  if (swapsExamples(facts.account, facts.context?.blocks ?? [], facts.history)) {
+    const harmlessBecause = "They look like examples, and others took their place.";
+    return { cause: "lost_history", severity: "info", detail, harmlessBecause };
+  }
   // The window that took the task slides on. That is one fault, and not a new one with each step.
   if (summary.task?.isLost) return { cause: "lost_task", severity: "low", detail };
   if (lostCurrentRequest(facts, parent)) {

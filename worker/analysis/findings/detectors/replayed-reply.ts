@@ -17,7 +17,11 @@ function unsavedText({ parent, replayed, context, account }: Replay): Observatio
   const isJoined = (block: ContextBlock): boolean => isAssistant(block) && block.text.includes(text);
   const isMissing = isBlank && !replayed.quotedIn && replayed.calls.length === 0 && !context.blocks.some(isJoined);
   // A request with no new question asks the same again in other words, and rightly leaves the old answer out.
-  const isAskedOn = context.blocks.some((block, index) => account.origins[index] === "new" && isUserText(block));
+  // A question that the program answers itself is an example.
+  const isAskedOn = context.blocks.some(
+    (block, index) =>
+      account.origins[index] === "new" && isUserText(block) && account.origins[index + 1] !== "unproduced",
+  );
   if (!isMissing || !isAskedOn || byteLength(text) < TELLING_BYTES || parent.compaction) return [];
   const isHabit = parent.summary.observations?.some(({ cause }) => cause === "reply_not_saved");
   return [

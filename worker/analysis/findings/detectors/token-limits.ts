@@ -3,10 +3,11 @@ import { readError } from "../../../formats/provider-error.ts";
 import type { Reply } from "../../../formats/types.ts";
 import { contextSizeOf } from "../../../formats/usage.ts";
 import { clip, excerpt, formatNumber } from "../../../text.ts";
-import { sumTokens } from "../../context/context.ts";
-import { newestInput } from "../../context/turns.ts";
+import { type Context, isInstruction, sumTokens } from "../../context/context.ts";
+import { newestInput, proseOf } from "../../context/turns.ts";
 import type { Ending } from "../../summary/step-state.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";
+import type { Observation } from "../observation.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
 
 /** The provider's words, if it refused the input as too long. A call made without `fetch` has only its error's text. */
@@ -25,6 +26,31 @@ export function finishesReply({ context, account, reply }: Omit<StepFacts, "summ
   return newestInput(context.blocks).every(
     ({ role, text }) => role === "user" && text.length <= LONGEST_ASKING && ASKS_FOR_REST.test(text),
   );
+}
+
+/** Nobody expects a sentence within this many tokens. */
+const LABEL_LIMIT = 10;
+/** A limit up to this is seldom an accident, though 16 is the default of some servers. */
+const TINY_LIMIT = 20;
+/** Up to this, a limit leaves room for a verdict that the prompt asks for, and cuts off the reasons that follow it. */
+const VERDICT_LIMIT = 64;
+const ASKS_FOR_LABEL =
+  /\b(classif(y|ier)|categori[sz]e|verdict|yes\W{1,3}(or\W{1,2})?no|true\W{1,3}(or\W{1,2})?false|(one|single)[ -](word|letter|digit|label|number)|only (with )?(the|a) (label|category|letter|number|score))\b/i;
+
+/** A program that wants only a reply's first words sets a limit that is meant to be reached. */
+function judgeSmallLimit(
+  context: Context,
+  reply: Reply,
+): Pick<Observation, "severity" | "harmlessBecause"> | undefined {
+  const limit = context.maxOutputTokens ?? Infinity;
+  const last = reply.blocks.at(-1);
+  // A reply with no text has no label, and neither a call nor JSON can be read when it breaks off.
+  if (limit > VERDICT_LIMIT || last?.kind !== "text" || /^\s*($|[[{]|```|<think>)/.test(last.text)) return undefined;
+  const prompt = proseOf([...context.blocks.filter(isInstruction), ...newestInput(context.blocks)]);
+  if (limit <= LABEL_LIMIT || ASKS_FOR_LABEL.test(prompt)) {
+    return { severity: "info", harmlessBecause: "So small a limit looks meant, to get only a label or a verdict." };
+  }
+  return limit <= TINY_LIMIT ? { severity: "low" } : undefined;
 }
 
 export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
@@ -53,6 +79,7 @@ export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
   const reachedLimit = reply.stopReason === undefined && limit !== undefined && (used ?? 0) >= limit;
   if (!reply.cutOff && !reachedLimit) return [];
   const last = reply.blocks.at(-1);
+  const ofSmallLimit = context && judgeSmallLimit(context, reply);
   const where =
     last?.kind === "tool_call" ? ", inside a tool call" : last?.kind === "text" ? "" : ", before any answer";
   return [
@@ -60,7 +87,7 @@ export const tokenLimits: Detector = ({ summary, context, reply, ending }) => {
       ...common,
       cause: "output_limit",
       retryKey: summary.lastKey,
-      ifFinished: "low",
+      ...(ofSmallLimit ?? { ifFinished: "low" }),
       detail: `The output was cut at ${limit === undefined ? "the model's token limit" : `its limit of ${formatNumber(limit)} tokens`}${where}.`,
       evidence: {
         path: "response",

@@ -4,3 +4,6 @@ export const projectPath = (project: string): string => `/projects/${encodeURICo
 
 export const tracePath = (project: string, traceId: string, stepId?: string): string =>
   `${projectPath(project)}/traces/${encodeURIComponent(traceId)}${stepId === undefined ? "" : `/steps/${encodeURIComponent(stepId)}`}`;
+
+export const problemPath = (project: string, problemId: string): string =>
+  `${projectPath(project)}/problems/${encodeURIComponent(problemId)}`;

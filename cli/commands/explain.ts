@@ -27,8 +27,10 @@ const STATUS_WORDS = { muted: "It is muted.", resolved: "It is marked as resolve
 /** A service of release 0.1.0 knows no problems. */
 function standing({ problem_id: id, problem_traces: traces, problem_status: status }: Partial<Cause>): Lines {
   if (id === undefined || traces === undefined) return undefined;
-  const reach = traces === 1 ? "Only this trace has it" : `${plural(traces, "trace")} have it`;
-  return hanging("  ", `${reach} (problem ${id}).${status ? ` ${STATUS_WORDS[status]}` : ""}`);
+  return hanging(
+    "  ",
+    `Seen in ${plural(traces, "trace")} (problem ${id}).${status ? ` ${STATUS_WORDS[status]}` : ""}`,
+  );
 }
 
 function renderCause(cause: Cause): Lines {

@@ -26,6 +26,12 @@ const CHANGES = {
   reopen: { status: "open", description: "undo mute or resolve", outcome: "Open again." },
 };
 
+/** A problem's figures are those of the steps asked about, so the command for its detail asks about the same. */
+const scopeFlags = ({ since, until, agent, version, metadata = {} }: Scope): string[] => [
+  ...Object.entries({ since, until, agent, version }).flatMap(([name, value]) => (value ? `--${name}=${value}` : [])),
+  ...Object.entries(metadata).map(([key, value]) => `--metadata=${key}=${value}`),
+];
+
 function nextForOne({ problems: [problem] }: Shown<"list_problems">, options: Options): string[] {
   if (!problem) return [];
   const { problem_id: id, example, status, trend } = problem;
@@ -49,7 +55,9 @@ async function list(options: Options): Promise<void> {
   const args = { ...scopeOf(options), status: options.status };
   const result = await ask(new Api(options), "list_problems", args, ({ problems }) => problems.length >= limit);
   keepFirst(result, result.problems, limit);
-  const next = result.problems.slice(0, 1).map(({ problem_id: id }) => plainCommandLine(["problems", id], options));
+  const next = result.problems
+    .slice(0, 1)
+    .map(({ problem_id: id }) => plainCommandLine(["problems", id, ...scopeFlags(options)], options));
   if (result.problem_count === 0 && !options.json) note("No problem to list.");
   present(options, result, (shown) => renderProblems(shown, next));
   noteIfCut(result);

@@ -1,5 +1,5 @@
 // A project's problems: the list, and one in detail.
-import { money, percent, plural, whole } from "../../worker/numbers.ts";
+import { atLeast, money, percent, plural, whole } from "../../worker/numbers.ts";
 import { inert } from "../terminal.ts";
 import { bar, bold, dim, facts, hanging, indented, type Lines, paint } from "./layout.ts";
 import type { Shown } from "./present.ts";
@@ -41,8 +41,8 @@ function waste({ wasted_tokens: tokens, wasted_cost_usd: cost }: Problem): strin
   return `~${whole(tokens)} tokens wasted${cost === undefined ? "" : ` (${money(cost)})`}`;
 }
 
-const spending = ({ affected_cost_usd: cost }: Problem): string | undefined =>
-  cost === undefined ? undefined : `${money(cost)} spent in them`;
+const spending = ({ affected_cost_usd: cost, steps_without_cost: unpriced }: Problem): string | undefined =>
+  cost === undefined ? undefined : `${atLeast(money(cost), unpriced)} spent in them`;
 
 const span = ({ first_seen: first, first_version: version, last_seen: last }: Problem): string =>
   facts(`first ${time(first)}${version === null ? "" : `, in release ${version}`}`, `last ${time(last)}`);

@@ -2,40 +2,20 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import axe from "axe-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { runSampleAgent } from "../../cli/sample/agent.ts";
-import { screenshot, useBrowser } from "../support/browser.ts";
+import { flawsOf, HTML, LOOKS, screenshot, useViewer } from "../support/browser.ts";
 import { assistant, calls, result, Run, schema, system, user } from "../support/chat.ts";
 import { OWNER_KEY, useService } from "../support/service.ts";
 import { htmlParts } from "../support/viewer.ts";
 
 const service = useService();
-const newPage = useBrowser();
+const { watched, signedIn } = useViewer(service);
 const folder = mkdtempSync(join(tmpdir(), "ctxtrail-viewer-"));
 const SAMPLE = "/projects/default/traces/sample-refund";
-const HTML = `</script></pre></title>"'><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;`;
 
 beforeAll(() => runSampleAgent({ url: service.url, key: OWNER_KEY, id: "sample-refund" }));
 afterAll(() => rmSync(folder, { recursive: true }));
-
-/** A page whose errors, broken policies and requests are kept in `page.faults` and `page.hosts`. */
-async function watched(options) {
-  const page = Object.assign(await newPage(options), { faults: [], hosts: new Set() });
-  page.on("console", (message) => message.type() === "error" && page.faults.push(message.text()));
-  page.on("pageerror", (error) => page.faults.push(error.message));
-  page.on("request", (request) => page.hosts.add(new URL(request.url()).host));
-  return page;
-}
-
-async function signedIn(path, options) {
-  const page = await watched(options);
-  await page.goto(service.url + path);
-  await page.getByLabel("Paste a key that can read").fill(OWNER_KEY);
-  await page.keyboard.press("Enter");
-  await page.getByRole("button", { name: "Sign out" }).waitFor();
-  return page;
-}
 
 async function exported(id) {
   const file = join(folder, `${crypto.randomUUID()}.html`);
@@ -94,6 +74,7 @@ async function stepThrough(page) {
 
 test("a person signs in and steps through the sample, and its export shows the same with no network", async () => {
   const page = await signedIn("/");
+  await page.getByRole("link", { name: "Agents", exact: true }).click();
   await page.getByRole("link", { name: "support", exact: true }).click();
   await page.getByLabel("Trace id or metadata value").fill("c_81");
   await page.keyboard.press("Enter");
@@ -135,7 +116,7 @@ test("HTML in any captured field stays text", async () => {
   const trace = `/projects/default/traces/${encodeURIComponent(HTML)}`;
   const [page, file] = [await signedIn("/"), await exported(HTML)];
   const paths = [
-    "/projects/default",
+    "/projects/default/agents",
     "/projects/default/traces",
     `/projects/default/search?query=${encodeURIComponent(HTML)}`,
     trace,
@@ -155,15 +136,11 @@ test("HTML in any captured field stays text", async () => {
   expect((await download(file, "request")).toString()).toBe(run.steps[1].request);
 });
 
-test.each([
-  ["light", { viewport: { width: 1280, height: 800 } }],
-  ["dark", { viewport: { width: 1280, height: 800 }, colorScheme: "dark" }],
-  ["narrow", { viewport: { width: 360, height: 700 } }],
-])("every page fits its window and passes axe: %s", async (look, options) => {
+test.each(LOOKS)("every page fits its window and passes axe: %s", async (look, options) => {
   const page = await signedIn(SAMPLE, options);
   expect(new URL(page.url()).pathname).toBe(SAMPLE);
   const pages = {
-    agents: "/projects/default",
+    agents: "/projects/default/agents",
     traces: "/projects/default/traces",
     search: "/projects/default/search?query=damaged",
     trace: SAMPLE,
@@ -174,12 +151,7 @@ test.each([
   for (const [name, path] of Object.entries(pages)) {
     await page.goto(service.url + path);
     await screenshot(page, `${name}-${look}`);
-    await page.evaluate(axe.source);
-    const found = await page.evaluate(async () => ({
-      overflow: document.documentElement.scrollWidth > innerWidth,
-      violations: (await window.axe.run()).violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
-    }));
-    expect(found, name).toEqual({ overflow: false, violations: [] });
+    expect(await flawsOf(page), name).toEqual([]);
   }
 });
 

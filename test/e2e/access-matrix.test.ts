@@ -297,7 +297,8 @@ test.each([
 /** Every page and download that the viewer links to, and every route of its own, for one who signed in with `key`. */
 async function inViewer(key) {
   const cookie = await signIn(service, key);
-  const values = { project: "shop", trace_id: "secret", step_id: "s1" };
+  const [{ problem_id }] = (await service.json("/v1/problems", { key: keys.read })).problems;
+  const values = { project: "shop", trace_id: "secret", step_id: "s1", problem_id };
   const own = routes.filter(({ path }) => path.startsWith("/projects/"));
   const paths = new Set(
     own.flatMap(({ path }) =>

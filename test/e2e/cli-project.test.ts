@@ -30,7 +30,7 @@ test("problems lists the worst first, and the commands that it suggests work", a
   const [explained, traces] = await Promise.all(
     [...detail.matchAll(/ctxtrail ((?:explain|traces) .*)/g)].map(([, words]) => cli.ok(...words.split(" "))),
   );
-  expect(explained).toContain(`21 traces have it (problem ${problem}).\n`);
+  expect(explained).toContain(`Seen in 21 traces (problem ${problem}).\n`);
   expect(traces).toMatch(/^chat-48 .* truncation /m);
   expect(await cli.run(["problems", "-n", "1", "--json"])).toMatchObject({
     out: expect.not.stringContaining("send_fax"),

@@ -94,5 +94,5 @@ test("the viewer leaves out the next steps that it has no page for", async () =>
   expect(await page("/traces/chat")).toContain("Not analysed: only part of the call was captured<");
   expect(await page("/traces/chat/steps?index=9")).toContain("There is no step 9. The trace has steps 0 to 2.<");
   expect(await page("/traces/nothing")).toContain("in this project.<");
-  expect(await page("")).not.toMatch(/Costs leave out|steps_without_cost/);
+  expect(await page("/agents")).not.toMatch(/Costs leave out|steps_without_cost/);
 });

@@ -48,6 +48,7 @@ export function pathReadings(traceId, step) {
     `${page}/steps/${step}`,
     `/projects/default/search?query=ba&trace_id=${id}`,
     "/projects/default/traces",
+    "/projects/default/agents",
     "/projects/default",
   ];
 }

@@ -1,7 +1,6 @@
 // The viewer's pages. Each runs queries as the person who signed in, so their role is enforced below this.
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import { ownerHash } from "../auth/identity.ts";
-import type { Env } from "../env.ts";
 import { ServiceError, toServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { projectPath, tracePath } from "../links.ts";
@@ -9,7 +8,6 @@ import { searchContextQuery } from "../queries/search/search-context.ts";
 import { exactBytes } from "../queries/steps/exact-bytes.ts";
 import { readBlockQuery } from "../queries/steps/read-block.ts";
 import { Locator } from "../queries/support/locate.ts";
-import type { QueryContext } from "../queries/support/query-context.ts";
 import { runQuery } from "../queries/support/run-query.ts";
 import { listTracesQuery } from "../queries/traces/list-traces.ts";
 import { viewFleetQuery } from "../queries/views/view-fleet.ts";
@@ -17,9 +15,9 @@ import { viewStepQuery } from "../queries/views/view-step.ts";
 import { viewTraceQuery } from "../queries/views/view-trace.ts";
 import { demand } from "../roles.ts";
 import { quote } from "../text.ts";
-import { messagePage, type Site } from "../viewer/layout.tsx";
+import { messagePage } from "../viewer/layout.tsx";
 import { withQuery } from "../viewer/links.ts";
-import { agentsPage, type Filters, tracesPage } from "../viewer/project-pages.tsx";
+import { agentsPage, tracesPage } from "../viewer/project-pages.tsx";
 import { readTally, searchPage } from "../viewer/search-page.tsx";
 import { stepPage, textPage, tracePage } from "../viewer/trace-pages.tsx";
 import { forErrorPage } from "../viewer/vocabulary.ts";
@@ -27,17 +25,13 @@ import { attachment } from "./attachment.ts";
 import { openContext } from "./context.ts";
 import { limitRate } from "./rate-limit.ts";
 import { currentSession, localPath } from "./session.ts";
-
-interface Viewer {
-  Bindings: Env;
-  Variables: { site: Site; queries: QueryContext };
-}
+import { projectRoutes } from "./viewer-project-routes.ts";
+import { filtersOf, metadataFilter, PAGE_BYTES, type Viewer } from "./viewer-request.ts";
 
 const PROJECT = "/projects/:project";
 const TRACE = `${PROJECT}/traces/:trace_id`;
 const STEP = `${TRACE}/steps/:step_id`;
 const TRACES_IN_PAGE = 50;
-const PAGE_BYTES = 400_000;
 
 const TITLES: Record<number, string> = {
   400: "That cannot be shown",
@@ -45,17 +39,6 @@ const TITLES: Record<number, string> = {
   404: "Not found",
   503: "Not available now",
 };
-
-const filtersOf = (c: Context<Viewer>, ...names: string[]): Filters =>
-  Object.fromEntries(names.map((name) => [name, c.req.query(name)?.trim() || undefined]));
-
-/** A form gives one key and its value. */
-function metadataFilter(text: string | undefined): Record<string, string> | undefined {
-  if (text === undefined) return undefined;
-  const equals = text.indexOf("=");
-  if (equals < 1) throw new ServiceError("invalid_argument", "Give the metadata as in customer=c_81.");
-  return { [text.slice(0, equals).trim()]: text.slice(equals + 1).trim() };
-}
 
 export const viewerRoutes = new Hono<Viewer>();
 
@@ -90,15 +73,20 @@ viewerRoutes.use(`${PROJECT}/*`, async (c, next) => {
   return next();
 });
 
-viewerRoutes.get(PROJECT, async (c) => {
+viewerRoutes.route(PROJECT, projectRoutes);
+
+viewerRoutes.get(`${PROJECT}/agents`, async (c) => {
   const filters = filtersOf(c, "since", "until", "rank_by", "cursor");
   const fleet = await runQuery(viewFleetQuery, c.var.queries, { ...filters, max_bytes: PAGE_BYTES });
   return c.html(agentsPage(c.var.site, filters, fleet));
 });
 
 viewerRoutes.get(`${PROJECT}/traces`, async (c) => {
-  const filters = filtersOf(c, "query", "agent_name", "has_anomalies", "since", "until", "cursor");
-  const args = { ...filters, limit: TRACES_IN_PAGE, max_bytes: PAGE_BYTES };
+  const filters = {
+    ...filtersOf(c, "query", "agent_name", "version", "metadata", "since", "until", "started_before"),
+    ...filtersOf(c, "has_anomalies", "finding_type", "problem_id", "feedback", "cursor"),
+  };
+  const args = { ...filters, metadata: metadataFilter(filters.metadata), limit: TRACES_IN_PAGE, max_bytes: PAGE_BYTES };
   return c.html(tracesPage(c.var.site, filters, await runQuery(listTracesQuery, c.var.queries, args)));
 });
 

@@ -20,6 +20,8 @@ export interface Problem extends ProblemKey {
   wastedTokens: number | null;
   wastedCost: number | null;
   affectedCost: number | null;
+  /** How many steps `affectedCost` leaves out. */
+  stepsWithoutCost?: number;
   /** Set on a problem that no single trace has, and that has no facts of its own to look these up in. */
   ofProject?: { firstAt: number; example: { traceId: string; step: number } };
 }
@@ -33,8 +35,9 @@ export function statusOf(state: ProblemState | undefined, lastAt: number): Probl
 function addUp(parts: ProblemPart[]): Problem[] {
   const { problem: id, cause, subject, agent } = parts[0]!;
   if (!isCause(cause)) return [];
-  const sum = (field: "traces" | "wasted_tokens" | "wasted_cost" | "affected_cost"): number | null =>
-    sumKnown(parts.map((part) => part[field]));
+  const sum = (
+    field: "traces" | "wasted_tokens" | "wasted_cost" | "affected_cost" | "steps_without_cost",
+  ): number | null => sumKnown(parts.map((part) => part[field]));
   return [
     {
       id,
@@ -47,6 +50,7 @@ function addUp(parts: ProblemPart[]): Problem[] {
       wastedTokens: sum("wasted_tokens"),
       wastedCost: sum("wasted_cost"),
       affectedCost: sum("affected_cost"),
+      stepsWithoutCost: sum("steps_without_cost") || undefined,
     },
   ];
 }

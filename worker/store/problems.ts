@@ -24,6 +24,7 @@ export interface ProblemPart {
   wasted_cost: number | null;
   /** Of the steps that share a slice with one that shows it. */
   affected_cost: number | null;
+  steps_without_cost: number;
 }
 
 /** The most problems that one database gives. */
@@ -39,7 +40,7 @@ export function problemParts(store: Store, filter: FactFilter): Promise<ProblemP
       database,
       `SELECT p.problem, p.cause, p.subject, f.agent, min(p.severity) AS severity, count(DISTINCT p.trace) AS traces,
          max(p.last_at) AS last_at, sum(p.wasted_tokens) AS wasted_tokens, sum(p.wasted_cost) AS wasted_cost,
-         sum(f.cost) AS affected_cost
+         sum(f.cost) AS affected_cost, sum(f.steps_without_cost) AS steps_without_cost
        FROM problem_facts p ${WITH_FACTS} WHERE ${period.sql} ${further.sql}
        GROUP BY +p.problem ORDER BY traces DESC, p.problem LIMIT ${MAX_PROBLEMS}`,
       { project: store.project, ...period.parameters, ...further.parameters },

@@ -20,7 +20,7 @@ export const total = (shares: Shares): number => shares.reduce((sum, { tokens })
 const orderOf = (label: string): number => (LABELS.includes(label) ? LABELS.indexOf(label) : LABELS.length);
 const inOrder = (shares: Shares): Shares =>
   shares.toSorted((a, b) => orderOf(a.label) - orderOf(b.label) || a.label.localeCompare(b.label));
-const across = (share: number): string => `${Number((100 * share).toFixed(2))}%`;
+export const across = (share: number): string => `${Number((100 * share).toFixed(2))}%`;
 
 /** Any other label is a tag, or names in brackets what could not be read. */
 export function colourOf(label: string): string {
@@ -28,13 +28,13 @@ export function colourOf(label: string): string {
   return label === "other" || label.startsWith("(") ? "label-other" : "label-tag";
 }
 
-/** A round step that gives at most five marks. */
-function intervalFor(most: number): number {
-  const power = 10 ** Math.floor(Math.log10(Math.max(1, most / 4)));
+/** A round step that gives at most five marks, and is no smaller than `least`. */
+export function intervalFor(most: number, least = 1): number {
+  const power = 10 ** Math.floor(Math.log10(Math.max(least, most / 4)));
   return [1, 2, 5, 10].map((times) => times * power).find((interval) => most / interval <= 5)!;
 }
 
-const marks = (most: number, interval: number): number[] =>
+export const marks = (most: number, interval: number): number[] =>
   Array.from({ length: Math.floor(most / interval) + 1 }, (_, at) => at * interval);
 
 export const Legend = ({ shares, hasTokens }: { shares: Shares; hasTokens?: boolean }): JSX.Element => (

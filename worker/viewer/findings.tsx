@@ -5,7 +5,7 @@ import { sentences } from "../queries/support/results.ts";
 import type { TraceView } from "../queries/views/view-trace.ts";
 import { heading, words } from "./api-names.ts";
 import type { TraceLinks } from "./links.ts";
-import { Badge } from "./parts.tsx";
+import { Badge, StatusBadge } from "./parts.tsx";
 import { forViewer } from "./vocabulary.ts";
 
 type Finding = TraceView["findings"][number];
@@ -42,6 +42,17 @@ interface Shown {
   at?: number;
 }
 
+function ProblemLink({ finding, links }: Shown): JSX.Element | null {
+  const { problem_id: id, problem_traces: traces = 1, problem_status: status } = finding;
+  if (id === undefined || !links.problem) return null;
+  return (
+    <>
+      <a href={links.problem(id)}>Seen in {plural(traces, "trace")}</a>
+      {status && <StatusBadge status={status} />}
+    </>
+  );
+}
+
 export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
   const { type, severity, step_index: first, last_step: last, evidence, consequences = [] } = finding;
   const billed = [finding, ...consequences].filter(({ rebilled_tokens }) => rebilled_tokens);
@@ -75,6 +86,7 @@ export function FindingItem({ finding, links, rank, at }: Shown): JSX.Element {
             </>
           )}
         </span>
+        <ProblemLink finding={finding} links={links} />
       </div>
       {!isRepeat && (
         <>

@@ -60,7 +60,15 @@ export const messagePage = (title: string, message: string, back?: string): JSX.
     </>,
   );
 
-const TABS = { Agents: "", Traces: "/traces", Search: "/search" };
+const TABS = {
+  Problems: "",
+  Releases: "/releases",
+  Prompts: "/prompts",
+  Statistics: "/stats",
+  Agents: "/agents",
+  Traces: "/traces",
+  Search: "/search",
+};
 
 export function projectPage(site: Site, tab: keyof typeof TABS, title: string, content: Child): JSX.Element {
   const { project, projects, role } = site;

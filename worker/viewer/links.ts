@@ -1,11 +1,12 @@
 // Where the pages of one trace link to. The service and an exported file show the same pages.
-import { tracePath } from "../links.ts";
+import { problemPath, tracePath } from "../links.ts";
 
 export interface TraceLinks {
   trace: string;
   step(index: number, id?: string): string;
   /** The service's address for something under a step. A file has none. */
   under?(stepId: string, rest: string): string;
+  problem?(problemId: string): string;
 }
 
 export const servedLinks = (project: string, traceId: string): TraceLinks => ({
@@ -13,6 +14,7 @@ export const servedLinks = (project: string, traceId: string): TraceLinks => ({
   step: (index, id) =>
     id === undefined ? `${tracePath(project, traceId)}/steps?index=${index}` : tracePath(project, traceId, id),
   under: (stepId, rest) => tracePath(project, traceId, stepId) + rest,
+  problem: (problemId) => problemPath(project, problemId),
 });
 
 export const FILE_LINKS: TraceLinks = { trace: "#trace", step: (index) => `#step-${index}` };

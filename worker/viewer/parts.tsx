@@ -13,6 +13,12 @@ export const Badge = ({ tone, children }: { tone?: string; children: Child }): J
   <span class={`badge ${tone ?? ""}`}>{children}</span>
 );
 
+const STATUS_TONES = { regressed: "high", resolved: "good", muted: undefined };
+
+export const StatusBadge = ({ status }: { status: keyof typeof STATUS_TONES }): JSX.Element => (
+  <Badge tone={STATUS_TONES[status]}>{status}</Badge>
+);
+
 export const Facts = ({
   items,
   layout,

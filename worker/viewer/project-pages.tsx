@@ -2,6 +2,7 @@
 // A project's agents, and its traces.
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod";
+import { FINDING_TYPES } from "../analysis/findings/catalogue.ts";
 import { asText } from "../formats/json.ts";
 import { projectPath, tracePath } from "../links.ts";
 import { hasPartialTotal, AT_LEAST_NOTE, atLeast, money, percent, plural, score, whole } from "../numbers.ts";
@@ -10,18 +11,18 @@ import type { listTracesQuery } from "../queries/traces/list-traces.ts";
 import type { FleetView } from "../queries/views/view-fleet.ts";
 import { clip } from "../text.ts";
 import { words } from "./api-names.ts";
+import { Choice, Field, type Filters, isFiltered, Period } from "./forms.tsx";
 import { projectPage, type Site } from "./layout.tsx";
 import { FeedbackBadge } from "./feedback.tsx";
 import { withQuery } from "./links.ts";
 import { Badge, Empty, Notes, Pages, Table, Time } from "./parts.tsx";
 import { forViewer } from "./vocabulary.ts";
 
-export type Filters = Record<string, string | undefined>;
-type Listing = z.output<typeof listTracesQuery.output>;
+export type Listing = z.output<typeof listTracesQuery.output>;
 
-const STILL_ANALYSING = "Some traces are still being analysed. Reload the page to go on.";
+export const STILL_ANALYSING = "Some traces are still being analysed. Reload the page to go on.";
 
-const FirstSteps = ({ origin }: Site): JSX.Element => (
+export const FirstSteps = ({ origin }: Site): JSX.Element => (
   <Empty title="No traces yet">
     <p>
       Set <code>CTXTRAIL_URL</code> to <code>{origin}</code> and <code>CTXTRAIL_KEY</code> to a key that can send, then
@@ -37,53 +38,6 @@ await trace.flush();`}</pre>
       Or load a file with <code>ctxtrail import FILE</code>.
     </p>
   </Empty>
-);
-
-export const Field = ({
-  label,
-  name,
-  filters,
-  type = "search",
-}: {
-  label: string;
-  name: string;
-  filters: Filters;
-  type?: string;
-}): JSX.Element => (
-  <label class={name === "query" ? "grow" : undefined}>
-    {label}
-    <input type={type} name={name} value={filters[name]} />
-  </label>
-);
-
-const Choice = ({
-  label,
-  name,
-  filters,
-  options,
-}: {
-  label: string;
-  name: string;
-  filters: Filters;
-  options: Record<string, string>;
-}): JSX.Element => (
-  <label>
-    {label}
-    <select name={name}>
-      {Object.entries(options).map(([value, text]) => (
-        <option value={value} selected={value === filters[name]}>
-          {text}
-        </option>
-      ))}
-    </select>
-  </label>
-);
-
-export const Period = ({ filters }: { filters: Filters }): JSX.Element => (
-  <>
-    <Field label="From (UTC)" name="since" type="date" filters={filters} />
-    <Field label="To (UTC)" name="until" type="date" filters={filters} />
-  </>
 );
 
 const BADGES = 3;
@@ -108,10 +62,9 @@ function TraceFindings({ trace }: { trace: Listing["traces"][number] }): JSX.Ele
 const NoFindings = ({ isPartlyChecked }: { isPartlyChecked: boolean }): JSX.Element =>
   isPartlyChecked ? <Badge>no findings, partly checked</Badge> : <Badge tone="good">no findings</Badge>;
 
-const isFiltered = (filters: Filters): boolean => Object.values(filters).some(Boolean);
-
 export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.Element {
   const home = projectPath(site.project);
+  const here = `${home}/agents`;
   const { since, until } = filters;
   const rows = fleet.agents.map((agent) => {
     const list = (more: Filters): string =>
@@ -193,12 +146,12 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
             />
           ) : (
             <Empty title="No agent made a call in this period">
-              <a href={home}>Show all time</a>
+              <a href={here}>Show all time</a>
             </Empty>
           )}
           <Pages
             name="Pages"
-            links={[["More agents", fleet.next_cursor && withQuery(home, { ...filters, cursor: fleet.next_cursor })]]}
+            links={[["More agents", fleet.next_cursor && withQuery(here, { ...filters, cursor: fleet.next_cursor })]]}
           />
         </>
       )}
@@ -209,12 +162,7 @@ export function agentsPage(site: Site, filters: Filters, fleet: FleetView): JSX.
   );
 }
 
-export function tracesPage(
-  site: Site,
-  filters: Filters,
-  { traces, in_use, analysis, next_cursor, ...missing }: Listing,
-): JSX.Element {
-  const here = `${projectPath(site.project)}/traces`;
+export function TraceTable({ site, traces }: { site: Site; traces: Listing["traces"] }): JSX.Element {
   const rows = traces.map((trace) => [
     <>
       <a class="strong" href={tracePath(site.project, trace.trace_id)}>
@@ -237,13 +185,33 @@ export function tracesPage(
     atLeast(money(trace.total_cost_usd), trace.steps_without_cost),
     <Time at={trace.last_step_at ?? trace.created_at} />,
   ]);
+  return (
+    <Table
+      name="Traces"
+      columns={["Trace", "~Agent", "Findings", "#Steps", "~#Tokens", "~#Cost", "~Last active"]}
+      rows={rows}
+    />
+  );
+}
+
+const ANY_TYPE = { "": "Any", ...Object.fromEntries(FINDING_TYPES.map((type) => [type, words(type)])) };
+
+/** Other pages link here with these. Each has a field only while it is set, so that it can be seen and cleared. */
+const LINKED_FILTERS = { problem_id: "Problem", metadata: "Metadata (key=value)", started_before: "Began by (UTC)" };
+
+export function tracesPage(
+  site: Site,
+  filters: Filters,
+  { traces, in_use, analysis, next_cursor, ...missing }: Listing,
+): JSX.Element {
+  const here = `${projectPath(site.project)}/traces`;
   return projectPage(
     site,
     "Traces",
     "Traces",
     <>
       <h1>Traces</h1>
-      {rows.length === 0 && !isFiltered(filters) ? (
+      {traces.length === 0 && !isFiltered(filters) ? (
         <FirstSteps {...site} />
       ) : (
         <>
@@ -256,6 +224,17 @@ export function tracesPage(
               filters={filters}
               options={{ "": "Any", true: "With findings", false: "Without" }}
             />
+            <Choice label="Type of finding" name="finding_type" filters={filters} options={ANY_TYPE} />
+            <Choice
+              label="Feedback"
+              name="feedback"
+              filters={filters}
+              options={{ "": "Any or none", negative: "Negative", positive: "Positive", any: "Some" }}
+            />
+            <Field label="Release" name="version" filters={filters} />
+            {Object.entries(LINKED_FILTERS).map(
+              ([name, label]) => filters[name] && <Field label={label} name={name} filters={filters} />,
+            )}
             <Period filters={filters} />
             <button type="submit">Apply</button>
           </form>
@@ -266,12 +245,8 @@ export function tracesPage(
               traces.some(hasPartialTotal) && AT_LEAST_NOTE,
             ]}
           />
-          {rows.length > 0 ? (
-            <Table
-              name="Traces"
-              columns={["Trace", "~Agent", "Findings", "#Steps", "~#Tokens", "~#Cost", "~Last active"]}
-              rows={rows}
-            />
+          {traces.length > 0 ? (
+            <TraceTable site={site} traces={traces} />
           ) : (
             <Empty title={next_cursor ? "No match among these traces" : "No trace matches"}>
               {in_use && in_use.agents.length > 0 && <p>The recent agents are {in_use.agents.join(", ")}.</p>}

@@ -8,7 +8,7 @@ import { searchLimits } from "../analysis/text/search-limits.ts";
 import { projectPage, type Site } from "./layout.tsx";
 import { servedLinks, type TraceLinks, withQuery } from "./links.ts";
 import { Empty, Pages } from "./parts.tsx";
-import { Field, type Filters, Period } from "./project-pages.tsx";
+import { Field, type Filters, Period } from "./forms.tsx";
 
 type Found = z.output<typeof searchContextQuery.output>;
 

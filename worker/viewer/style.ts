@@ -66,7 +66,7 @@ button, .button { display: inline-block; padding: 0.38rem 0.9rem; font: inherit;
 .plain { padding-inline: 0; color: var(--muted); background: none; border: 0; }
 .actions { display: flex; flex-wrap: wrap; gap: 0.6rem; margin: 1rem 0; }
 .filters { display: flex; flex-wrap: wrap; gap: 0.6rem; align-items: end; margin-bottom: 1rem; }
-.filters label { flex: 0 1 10.5rem; margin: 0; font-size: 0.85rem; color: var(--muted); }
+.filters label { flex: 0 1 9.75rem; margin: 0; font-size: 0.85rem; color: var(--muted); }
 .filters .grow { flex: 1 1 16rem; }
 .filters :is(input, select) { font-size: 0.9375rem; }
 .downloads > * { flex: 1; padding-inline: 0.4rem; font-size: 0.85rem; text-align: center; }
@@ -161,6 +161,18 @@ line.limit { stroke: var(--red); stroke-dasharray: 6 4; }
 .shares { padding: 0.9rem 1rem 0.7rem; }
 .share-bar { display: block; width: 100%; height: 0.8rem; margin-bottom: 0.5rem; border-radius: 0.25rem; }
 
+.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 30rem), 1fr)); gap: 0.75rem; margin-bottom: 0.75rem; }
+.chart h2 { margin-bottom: 0.5rem; }
+.chart h2 .muted { margin-left: 0.4rem; font-size: 0.85rem; font-weight: 400; }
+.charts .chart > svg { width: calc(100% - 3.4rem); margin-left: 3rem; }
+.sparkline { display: block; width: 6rem; height: 1.7rem; }
+.bars { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr) auto; gap: 0.3rem 0.7rem; font-size: 0.85rem; }
+.bars li { display: grid; grid-column: 1 / -1; grid-template-columns: subgrid; align-items: center; }
+.bars svg { width: 100%; height: 0.8rem; background: var(--well); border-radius: 0.2rem; }
+.comparison { max-width: 40rem; }
+.prompt .stats { margin-top: 0.4rem; }
+.prompt p:has(+ pre) { margin-bottom: 0; }
+
 .stepper { display: flex; overflow: hidden; background: var(--card); border: 1px solid var(--line); border-radius: 0.4rem; }
 .stepper > * { min-width: 2.3rem; padding: 0.4rem 0.45rem; color: var(--text); text-align: center; text-decoration: none; white-space: nowrap; outline-offset: -2px; }
 .stepper span { color: var(--line); }
@@ -184,12 +196,18 @@ line.limit { stroke: var(--red); stroke-dasharray: 6 4; }
   .split { grid-template-columns: minmax(0, 5fr) minmax(0, 7fr); }
   .columns { grid-template-columns: minmax(0, 1fr) 23rem; }
 }
+@media (max-width: 62rem) {
+  .top form { margin-left: auto; }
+  .tabs { flex-basis: 100%; order: 1; }
+  .top { padding-top: 0.3rem; }
+}
 @media (max-width: 44rem) {
   .wide { display: none; }
   .page { padding: 1rem 0.75rem 2rem; }
   .top { padding: 0.3rem 0.75rem 0; }
-  .top form { margin-left: auto; }
-  .tabs { flex-basis: 100%; order: 1; }
+  .tabs { flex-wrap: wrap; gap: 0 1rem; }
+  .tabs a { padding-block: 0.35rem; }
+  .sparkline { width: 3.5rem; }
   .card { margin: 0.75rem; }
   .filters label { flex: 1 1 9rem; }
   .stats { column-gap: 1.25rem; }

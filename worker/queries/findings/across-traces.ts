@@ -1,4 +1,5 @@
 // What the project's other traces add to one trace's findings.
+import * as z from "zod";
 import { problemIdOf, problemOf } from "../../analysis/facts/problem.ts";
 import { type Finding, toFinding } from "../../analysis/findings/finding.ts";
 import { CACHE_LIFETIME_MS, missesEntryOf, variantOf } from "../../analysis/prompts/session-prefix.ts";
@@ -10,8 +11,8 @@ import { problemStates } from "../../store/problem-states.ts";
 import { asSessionStart, occurrencesOf, tracesWithProblems } from "../../store/problems.ts";
 import type { Store } from "../../store/store.ts";
 import { DAY_MS } from "../../time.ts";
-import type { ProblemItem } from "../project/problem-items.ts";
 import type { QueryContext } from "../support/query-context.ts";
+import { count, serviceText } from "../support/results.ts";
 import { labelsFor } from "../traces/match-traces.ts";
 
 const SESSIONS_COMPARED = 20;
@@ -58,11 +59,12 @@ export async function findingsAcrossTraces(context: QueryContext, summaries: Ste
 }
 
 /** How a finding stands in its project. */
-export interface Standing {
-  problem_id: string;
-  problem_traces: number;
-  problem_status: Exclude<ProblemItem["status"], "open"> | undefined;
-}
+export const standingSchema = z.object({
+  problem_id: serviceText,
+  problem_traces: count.describe("How many traces have this cause."),
+  problem_status: z.enum(["regressed", "muted", "resolved"]).optional(),
+});
+export type Standing = z.output<typeof standingSchema>;
 
 export async function standingsOf(
   store: Store,
@@ -79,10 +81,10 @@ export async function standingsOf(
     [...ids].map(([finding, id]) => {
       const status = statusOf(states.get(id), summaries[finding.steps.at(-1)!]!.at);
       // This trace counts even if its own analysis could not be saved.
-      const count = Math.max(1, traces.get(id) ?? 0);
+      const reach = Math.max(1, traces.get(id) ?? 0);
       return [
         finding,
-        { problem_id: id, problem_traces: count, problem_status: status === "open" ? undefined : status },
+        { problem_id: id, problem_traces: reach, problem_status: status === "open" ? undefined : status },
       ];
     }),
   );

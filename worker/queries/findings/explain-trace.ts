@@ -14,7 +14,7 @@ import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { type QueryContext, viewerUrl } from "../support/query-context.ts";
 import { count, sentences, serviceText, viewerField, wordsSchema } from "../support/results.ts";
-import { findingsAcrossTraces, type Standing, standingsOf } from "./across-traces.ts";
+import { findingsAcrossTraces, type Standing, standingSchema, standingsOf } from "./across-traces.ts";
 import { causeRenderings, causeSchema } from "./finding-items.ts";
 
 /** How many causes a page holds at least, unless the caller sets its size. The next calls follow these up. */
@@ -40,12 +40,6 @@ const callSchema = z.object({
 });
 type Call = z.output<typeof callSchema>;
 
-const standingFields = {
-  problem_id: serviceText,
-  problem_traces: count.describe("How many traces have this cause."),
-  problem_status: z.enum(["regressed", "muted", "resolved"]).optional(),
-};
-
 const output = z.object({
   ...coverageFields,
   ...viewerField,
@@ -53,7 +47,7 @@ const output = z.object({
   step_index: count.optional(),
   summary: serviceText,
   cause_count: count,
-  causes: z.array(causeSchema.extend(standingFields)).describe("The most harmful first, and muted ones last."),
+  causes: z.array(causeSchema.extend(standingSchema.shape)).describe("The most harmful first, and muted ones last."),
   checked: z.array(z.enum(FINDING_TYPES)).optional(),
   not_checked: z.array(wordsSchema).optional(),
   next_calls: z.array(callSchema),

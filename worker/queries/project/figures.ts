@@ -42,6 +42,6 @@ export function figuresOf(group: Group): ShownFigures {
 }
 
 export const PARTIAL_TOTALS =
-  "Some totals leave out steps that have no usage or no known price, and count those steps.";
+  "Some totals are lower bounds: they leave out steps that have no usage or no known price.";
 
 export const hasPartialTotals = (groups: Group[]): boolean => groups.some((group) => group.steps_without_cost > 0);

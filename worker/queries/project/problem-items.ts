@@ -35,6 +35,7 @@ export const problemSchema = z.object({
   wasted_tokens: count.optional(),
   wasted_cost_usd: count.optional(),
   affected_cost_usd: count.optional().describe("What its agent spent in those traces."),
+  steps_without_cost: count.optional(),
   example: exampleSchema.optional(),
   more_examples: z.array(exampleSchema).optional(),
   remedy: wordsSchema.optional(),
@@ -109,6 +110,7 @@ export function problemRenderings(
     wasted_tokens: problem.wastedTokens ?? undefined,
     wasted_cost_usd: dollars(problem.wastedCost) ?? undefined,
     affected_cost_usd: dollars(problem.affectedCost) ?? undefined,
+    steps_without_cost: problem.stepsWithoutCost,
     remedy: isDetailed ? remedy : undefined,
   };
   return [() => item, () => ({ ...item, trend: undefined, more_examples: undefined, remedy: undefined })];

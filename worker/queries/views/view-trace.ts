@@ -7,7 +7,7 @@ import { isHarmful } from "../../analysis/findings/severity.ts";
 import { estimatedInput, type StepSummary } from "../../analysis/summary/step-summary.ts";
 import { attribute } from "../../analysis/tokens/attribution.ts";
 import type { Analysis } from "../../jobs/update-analysis.ts";
-import { findingsAcrossTraces } from "../findings/across-traces.ts";
+import { findingsAcrossTraces, type Standing, standingSchema, standingsOf } from "../findings/across-traces.ts";
 import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
 import { fullest } from "../paging/renderings.ts";
 import { defineView } from "../support/define-query.ts";
@@ -39,7 +39,8 @@ const traceViewSchema = z.object({
   analysed_steps: count,
   cause_count: count,
   finding_count: count,
-  findings: z.array(findingSchema),
+  /** A cause has its standing in the project, except in an exported file. */
+  findings: z.array(findingSchema.extend(standingSchema.partial().shape)),
   not_checked: z.array(wordsSchema),
   /** What must be said if nothing was found. */
   caveat: serviceText.optional(),
@@ -62,9 +63,12 @@ function columnsOf(summaries: StepSummary[], stepsPerColumn: number): TraceView[
   });
 }
 
-export function traceViewOf(analysis: Analysis, acrossTraces: Finding[] = []): TraceView {
+export function traceViewOf(
+  analysis: Analysis,
+  findings = byHarm(findingsOf(analysis)),
+  standings = new Map<Finding, Standing>(),
+): TraceView {
   const { summaries, pending } = analysis;
-  const findings = byHarm([...findingsOf(analysis), ...acrossTraces]);
   const coverage = coverageOf(analysis);
   const stepsPerColumn = Math.ceil(summaries.length / MOST_COLUMNS);
   return {
@@ -72,7 +76,9 @@ export function traceViewOf(analysis: Analysis, acrossTraces: Finding[] = []): T
     analysed_steps: summaries.filter(({ unparsed }) => unparsed === undefined).length,
     cause_count: findings.filter(isHarmful).length,
     finding_count: findings.length,
-    findings: findings.slice(0, LISTED_FINDINGS).map((finding) => fullest(findingRenderings(finding, summaries))),
+    findings: findings
+      .slice(0, LISTED_FINDINGS)
+      .map((finding) => ({ ...fullest(findingRenderings(finding, summaries)), ...standings.get(finding) })),
     not_checked: notChecked(coverage),
     caveat: caveatOf(coverage),
     steps_per_column: stepsPerColumn,
@@ -90,6 +96,9 @@ export const viewTraceQuery = defineView({
     const locate = new Locator(context, args);
     const analysis = await locate.analysis(args.trace_id);
     const outline = await outlinePage(context, locate.pager("get_trace"), analysis, args.from_step);
-    return { outline, view: traceViewOf(analysis, await findingsAcrossTraces(context, analysis.summaries)) };
+    const findings = byHarm([...findingsOf(analysis), ...(await findingsAcrossTraces(context, analysis.summaries))]);
+    const causes = findings.slice(0, LISTED_FINDINGS).filter(isHarmful);
+    const standings = await standingsOf(context.store, causes, analysis.summaries);
+    return { outline, view: traceViewOf(analysis, findings, standings) };
   },
 });

@@ -1,0 +1,115 @@
+/** @jsxRuntime automatic @jsxImportSource hono/jsx */
+// A project's first page: its problems, and its traces and cost by day.
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { problemPath, projectPath } from "../../links.ts";
+import { atLeast, money, percent, plural, UNKNOWN, whole } from "../../numbers.ts";
+import type { ProblemItem } from "../../queries/project/problem-items.ts";
+import type { ResultOf } from "../../queries/registry.ts";
+import { Choice, Field, type Filters, Scope } from "../forms.tsx";
+import { projectPage, type Site } from "../layout.tsx";
+import { withQuery } from "../links.ts";
+import { Badge, Empty, Section, StatusBadge, Table, Time } from "../parts.tsx";
+import { Sparkline } from "./charts.tsx";
+import { DayCharts, type Stats } from "./figures.tsx";
+import { LeftOut, MorePages, NoSteps, scopeOf } from "./scope.tsx";
+
+export type Problems = ResultOf<"list_problems">;
+
+const STATUSES = { "": "Open", regressed: "Regressed", muted: "Muted", resolved: "Resolved", all: "Any" };
+
+export const ProblemBadges = ({ severity, status }: ProblemItem): JSX.Element => (
+  <>
+    <Badge tone={severity}>{severity}</Badge> {status !== "open" && <StatusBadge status={status} />}
+  </>
+);
+
+export const subjectOf = ({ agent_name: agent, tool, tag, place }: ProblemItem): string =>
+  [agent && `agent ${agent}`, tool && `tool ${tool}`, tag && `tag ${tag}`, place].filter(Boolean).join(" · ");
+
+export function wasteOf({ wasted_tokens: tokens, wasted_cost_usd: cost }: ProblemItem): string {
+  if (!tokens) return UNKNOWN;
+  return cost === undefined ? `~${plural(tokens, "token")}` : `~${money(cost)}`;
+}
+
+export const spendingOf = (problem: ProblemItem): string =>
+  atLeast(money(problem.affected_cost_usd), problem.steps_without_cost);
+
+export const ProblemTable = ({
+  site,
+  filters,
+  problems,
+}: {
+  site: Site;
+  filters: Filters;
+  problems: ProblemItem[];
+}): JSX.Element => (
+  <Table
+    name="Problems"
+    columns={["Problem", "Trend", "#Traces", "~#Spent in them", "~#Wasted", "~First release", "~Last seen"]}
+    rows={problems.map((problem) => [
+      <>
+        <a class="strong" href={withQuery(problemPath(site.project, problem.problem_id), scopeOf(filters))}>
+          {problem.title}
+        </a>{" "}
+        <ProblemBadges {...problem} />
+        <div class="muted line">{subjectOf(problem)}</div>
+      </>,
+      problem.trend ? <Sparkline trend={problem.trend} /> : UNKNOWN,
+      <>
+        {whole(problem.traces)}
+        <div class="muted">{percent(problem.share)}</div>
+      </>,
+      spendingOf(problem),
+      wasteOf(problem),
+      problem.first_version ?? UNKNOWN,
+      <Time at={problem.last_seen} />,
+    ])}
+  />
+);
+
+export function problemsPage(site: Site, filters: Filters, found: Problems, days: Stats): JSX.Element {
+  const here = projectPath(site.project);
+  const { problems, problem_count: count, trend_from: from } = found;
+  return projectPage(
+    site,
+    "Problems",
+    "Problems",
+    <>
+      <h1>Problems</h1>
+      <form class="filters">
+        <Choice label="Status" name="status" filters={filters} options={STATUSES} />
+        <Field label="Release" name="version" filters={filters} />
+        <Scope site={site} filters={filters} />
+      </form>
+      <LeftOut answers={[found, days]} />
+      {days.groups.length === 0 ? (
+        <NoSteps site={site} filters={filters} answer={found} here={here} />
+      ) : (
+        <>
+          <DayCharts site={site} filters={filters} groups={days.groups} />
+          {problems.length > 0 ? (
+            <Section
+              title={plural(count, "problem")}
+              aside={`The worst first. A share is of the agent's traces, and a trend has a bar for each day from ${from}.`}
+            >
+              <ProblemTable site={site} filters={filters} problems={problems} />
+            </Section>
+          ) : (
+            <section>
+              <Empty title="No problem to list">
+                <p>
+                  This covers what could be checked. <a href={`${here}/agents`}>The agents</a> show whose traces were
+                  only partly checked.
+                </p>
+              </Empty>
+            </section>
+          )}
+          <MorePages here={here} filters={filters} cursor={found.next_cursor} />
+        </>
+      )}
+      <p class="muted">
+        To ask a model about these traces, give your MCP client <code>{site.origin}/mcp</code>.
+      </p>
+    </>,
+  );
+}

@@ -7,7 +7,7 @@ import { Api } from "../api/client.ts";
 import { referencesIn } from "../api/phrases.ts";
 import { dim, type Lines, table } from "../output/layout.ts";
 import { note, present, type Shown } from "../output/present.ts";
-import { findingsCell } from "../output/trace-row.ts";
+import { feedbackCell, findingsCell } from "../output/trace-row.ts";
 import { pairs, time } from "../output/values.ts";
 import { filled, type Period, positive, queryCommand, type QueryOptions, timeOrAge, withPeriod } from "./options.ts";
 import { type TraceFilters, traceFiltersOf, withTraceFilters } from "./trace-filters.ts";
@@ -66,6 +66,7 @@ const render = ({ traces }: Shown<"list_traces">): Lines =>
     { title: "tokens", cell: (trace) => atLeast(whole(trace.total_tokens), trace.steps_without_usage), right: true },
     { title: "cost", cell: (trace) => atLeast(money(trace.total_cost_usd), trace.steps_without_cost), right: true },
     { title: "findings", cell: (trace) => findingsCell(trace) },
+    { title: "feedback", cell: (trace) => feedbackCell(trace) },
     { title: "metadata", cell: (trace) => dim(pairs(trace.metadata)) },
   ]);
 

@@ -99,6 +99,26 @@ test("a person signs in and steps through the sample, and its export shows the s
   expect(await page.locator("h1").innerText()).toBe("Sign in");
 });
 
+test("a thumbs-down leads from the list to its comment, and on to its step", async () => {
+  const run = new Run("disliked").step([user("Where is my order?")], assistant("I cannot say."));
+  const feedback = [
+    { trace_id: run.id, step_id: "s0", score: -1, comment: `It never looked the order up. ${HTML}` },
+    { trace_id: run.id, score: 0.5 },
+  ];
+  await service.store({ ...run.batch, feedback });
+  const page = await signedIn("/projects/default/traces?query=disliked");
+  await screenshot(page, "feedback-list");
+  await page.getByRole("row").filter({ hasText: "1 negative score" }).getByRole("link", { name: run.id }).click();
+  expect(await section(page, "Feedback").innerText()).toContain(HTML);
+  await screenshot(page, "feedback");
+  await page.setViewportSize({ width: 380, height: 700 });
+  await screenshot(page, "feedback-narrow");
+  await section(page, "Feedback").getByRole("link", { name: "Step 0" }).click();
+  await atStep(page, 0);
+  expect(page.faults).toEqual([]);
+  await service.send("DELETE", `/v1/traces/${run.id}`);
+});
+
 test("HTML in any captured field stays text", async () => {
   const record = {
     agent_name: HTML,

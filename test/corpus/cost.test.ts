@@ -55,6 +55,7 @@ async function replay(service, { modelMs, toolMs, pauseMs = 0, isCold = false })
     const options = {
       id: run.id,
       agent: "agent",
+      version: "1.0",
       metadata: { customer: `c_${totals.steps}` },
       fetch: () => sleep(modelMs).then(() => Response.json(reply)),
       transport: (url, init) => (totals.posts++, clock.fetch(url, init)),
@@ -74,14 +75,34 @@ async function replay(service, { modelMs, toolMs, pauseMs = 0, isCold = false })
   return totals;
 }
 
+/** What is kept for questions about a project: each table, the rows that D1 bills for one write, and which rows count. */
+const FACT_ROWS = [
+  ["facts", 1, "true"],
+  ["problem_facts", 2, "true"],
+  ["labels", 2, "ROW.kind IN ('version', 'value', 'finding', 'problem', 'feedback')"],
+];
+
+/** Has triggers count the writes of facts and their labels. Each firing reads and writes one more row, which is no cost of ours. */
+async function countFactWrites(db) {
+  await db.exec("CREATE TABLE fact_writes AS SELECT 0 AS billed, 0 AS firings");
+  for (const [table, billed, condition] of FACT_ROWS)
+    for (const [change, row] of Object.entries({ INSERT: "new", UPDATE: "new", DELETE: "old" }))
+      await db.exec(
+        `CREATE TRIGGER ${table}_${change} AFTER ${change} ON ${table} WHEN ${String(condition).replace("ROW", row)} BEGIN UPDATE fact_writes SET billed = billed + ${billed}, firings = firings + 1; END`,
+      );
+}
+
 async function measure(title, timing) {
   const service = await new Service().start();
   try {
+    await countFactWrites(service.db);
     const empty = await storedBytes(service);
     const { steps, raw, posts, messages } = await replay(service, timing);
     const counts = await service.counts();
     const stored = await storedBytes(service);
-    const used = { ...counts, messages, d1: stored.d1 - empty.d1, r2: stored.r2 };
+    const { billed, firings } = await service.db.prepare("SELECT * FROM fact_writes").first();
+    const rows = { rowsRead: counts.rowsRead - firings, rowsWritten: counts.rowsWritten - firings };
+    const used = { ...counts, ...rows, messages, d1: stored.d1 - empty.d1, r2: stored.r2 };
     const waiting = await service.db
       .prepare("SELECT count(*) AS n FROM traces WHERE changed_from IS NOT NULL")
       .first("n");
@@ -90,12 +111,14 @@ async function measure(title, timing) {
       share: (100 * (used.d1 + used.r2)) / raw,
       posts: posts / steps,
       rows: used.rowsWritten / steps,
+      factRows: billed / steps,
       dollars: (1e5 / steps) * Object.entries(PRICES).reduce((sum, [name, price]) => sum + used[name] * price, 0),
     };
     report(`${title}: ${steps} steps, ${raw} bytes of requests`, [
       ["Stored, % of the raw requests", figures.share],
       ["posts a step", figures.posts],
       ...Object.keys(PRICES).map((name) => [`${name} a step`, used[name] / steps]),
+      ["Of rowsWritten, for facts and their labels", figures.factRows],
       ["Dollars for 100,000 steps, CPU aside", figures.dollars],
     ]);
     return figures;
@@ -107,12 +130,21 @@ async function measure(title, timing) {
 const REAL_TIMING = { modelMs: 1500, toolMs: 200 };
 
 test.each([
-  ["An instant model", { modelMs: 0, toolMs: 0 }, { posts: 1.3, rows: 8, dollars: 1.08 }],
-  ["A tool loop in a warm process", REAL_TIMING, { posts: 1.3, rows: 8, dollars: 1.08 }],
-  ["A new trace object for every call", { ...REAL_TIMING, isCold: true }, { posts: 2, rows: 8, dollars: 1.2 }],
-  ["Turns five minutes apart", { ...REAL_TIMING, isCold: true, pauseMs: 300_000 }, { posts: 2, rows: 14, dollars: 2 }],
+  ["An instant model", { modelMs: 0, toolMs: 0 }, { posts: 1.3, rows: 8, factRows: 1, dollars: 1.08 }],
+  ["A tool loop in a warm process", REAL_TIMING, { posts: 1.3, rows: 8, factRows: 1, dollars: 1.08 }],
+  [
+    "A new trace object for every call",
+    { ...REAL_TIMING, isCold: true },
+    { posts: 2, rows: 8, factRows: 1, dollars: 1.2 },
+  ],
+  [
+    "Turns five minutes apart",
+    { ...REAL_TIMING, isCold: true, pauseMs: 300_000 },
+    { posts: 2, rows: 14, factRows: 2, dollars: 2 },
+  ],
 ])("%s", async (title, timing, most) => {
   const figures = await measure(title, timing);
   expect(figures.share).toBeLessThanOrEqual(10);
+  expect(figures.factRows).toBeGreaterThan(0);
   for (const [name, limit] of Object.entries(most)) expect(figures[name], name).toBeLessThanOrEqual(limit);
 });

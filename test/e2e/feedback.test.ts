@@ -126,6 +126,7 @@ test("the command gives it, and show and the viewer print it as captured text", 
   await cli.ok("feedback", id, "1", "--score", "-1", "--comment", "<b>Rude</b>\n\u001b[2J");
   await cli.ok("feedback", id, "--score", "0.5", "--key", (await service.newKey("ingest")).key);
   expect(await cli.ok("show", id)).toMatch(/^Feedback on step 1: -1 <b>Rude<\/b> \\\w+\[2J\nFeedback: \+0\.5$/m);
+  expect(await cli.ok("traces", id, "--feedback", "negative")).toMatch(/FEEDBACK.* 1 negative/s);
   for (const flags of [[], ["--score", "2"], ["--score", "up"]])
     expect((await cli.run(["feedback", id, ...flags])).code).toBe(2);
   expect((await cli.run(["feedback", id, "9", "--score", "1"])).err).toMatch(/no step 9/);

@@ -68,11 +68,9 @@ function problemOf(offers: Offer[]): Problem {
 
 /** It finds none unless it has seen every use of a tool, since one call would prove it wrong. */
 export async function unusedTools(store: Store, filter: FactFilter): Promise<Problem[]> {
-  const { uses, isWhole } = await toolsetUses(store, filter);
+  const { uses, usedTools, isWhole } = await toolsetUses(store, filter);
   if (!isWhole || store.unreachable.size > 0) return [];
-  const used = new Set(
-    uses.flatMap((use) => (JSON.parse(use.used) as string[]).map((tool) => `${agentKey(use)}\0${tool}`)),
-  );
+  const used = new Set(usedTools.map((each) => `${agentKey(each)}\0${each.tool}`));
   const toolsets = toolsetsOf(uses)
     .filter(({ traces }) => traces >= FEWEST_TRACES)
     .sort((a, b) => b.traces - a.traces)

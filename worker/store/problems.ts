@@ -7,8 +7,9 @@ import type { SqlPart } from "./list-filter.ts";
 import { statement, type Statement } from "./statement.ts";
 import { selectAll, type Store, transact } from "./store.ts";
 
+/** Without the plus, SQLite drops the upper bound of a range of `p.hour`, and reads on past the end of the period. */
 export const WITH_FACTS =
-  "CROSS JOIN facts f ON (f.project, f.hour, f.trace, f.slice) = (p.project, p.hour, p.trace, p.slice)";
+  "CROSS JOIN facts f ON (f.project, f.hour, f.trace, f.slice) = (+p.project, +p.hour, p.trace, p.slice)";
 export const OF_PROBLEM = "problem_facts p INDEXED BY problem_facts_in_order";
 
 /** What one database has of a problem. */

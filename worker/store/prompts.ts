@@ -7,8 +7,8 @@ import { PROMPT_ID } from "./statistics.ts";
 import { selectAll, type Store, transact } from "./store.ts";
 import { readFrom, TRACE_COLUMNS, type TraceRow, VISIBLE } from "./traces.ts";
 
-/** A family with more prompts than this in one database is folded without a closer look. */
-const LISTED_PROMPTS = 16;
+/** So many of a family's prompts and releases are named by each database, to tell which of them another has too. */
+const NAMED = 32;
 const FEWEST_FOLDED = 3;
 const MAX_FAMILIES = 500;
 
@@ -18,24 +18,32 @@ const MAX_FAMILIES = 500;
  */
 export async function familiesToFold(store: Store, filter: FactFilter): Promise<string[]> {
   const { sql, parameters } = matchingFacts(store.project, filter);
+  // A family can have a prompt for every trace, and a list of them all would pass D1's limit on a value.
+  const some = (column: string): string =>
+    `json_object('count', count(DISTINCT coalesce(${column}, '')),
+       'some', json_group_array(DISTINCT ${column}) FILTER (WHERE place <= ${NAMED}))`;
   const answers = await askReachable(store, (database) =>
-    selectAll<{ family: string; prompts: string | null; versions: string }>(
+    selectAll<{ family: string; prompts: string; versions: string }>(
       database,
-      `SELECT family, json_group_array(DISTINCT version) AS versions,
-         iif(count(DISTINCT prompt) > ${LISTED_PROMPTS}, NULL, json_group_array(DISTINCT prompt)) AS prompts
-       FROM (SELECT DISTINCT f.family, f.prompt, f.version ${sql} AND f.family IS NOT NULL)
+      `SELECT family, ${some("prompt")} AS prompts, ${some("version")} AS versions
+       FROM (SELECT *, row_number() OVER (PARTITION BY family) AS place
+         FROM (SELECT DISTINCT f.family, f.prompt, f.version ${sql} AND f.family IS NOT NULL))
        GROUP BY family ORDER BY count(*) DESC LIMIT ${MAX_FAMILIES}`,
       parameters,
     ),
   );
-  const countIn = (lists: (string | null)[]): number =>
-    new Set(lists.flatMap((list) => JSON.parse(list ?? "[]") as unknown[])).size;
   return [...Map.groupBy(answers.flat(), (row) => row.family)]
     .filter(([, rows]) => {
-      const prompts = rows.some((row) => row.prompts === null) ? Infinity : countIn(rows.map((row) => row.prompts));
-      return prompts >= FEWEST_FOLDED && prompts > countIn(rows.map((row) => row.versions));
+      const prompts = fewestIn(rows.map((row) => row.prompts));
+      return prompts >= FEWEST_FOLDED && prompts > fewestIn(rows.map((row) => row.versions));
     })
     .map(([family]) => family);
+}
+
+/** How many distinct values the databases have at least. Each gives JSON with its count, and some of its values. */
+function fewestIn(answers: string[]): number {
+  const parts = answers.map((json) => JSON.parse(json) as { count: number; some: unknown[] });
+  return Math.max(new Set(parts.flatMap(({ some }) => some)).size, ...parts.map(({ count }) => count));
 }
 
 /** A step that has a prompt or a set of tools. */
@@ -110,26 +118,44 @@ export interface ToolsetUse {
   cost: number | null;
   first_at: number;
   last_at: number;
-  /** The names of the tools that they used, as JSON. */
-  used: string;
+}
+
+/** A tool that an agent called, or had a call of in its history. */
+export interface UsedTool {
+  agent: string | null;
+  tool: string;
 }
 
 const MAX_TOOLSETS = 200;
+const MAX_USED_TOOLS = 2000;
 
-/** A row for each database that has such steps. Steps that may have used any tool are left out. */
-export async function toolsetUses(store: Store, filter: FactFilter): Promise<{ uses: ToolsetUse[]; isWhole: boolean }> {
+/** Rows from each database that has such steps. Steps that may have used any tool are left out. */
+export async function toolsetUses(
+  store: Store,
+  filter: FactFilter,
+): Promise<{ uses: ToolsetUse[]; usedTools: UsedTool[]; isWhole: boolean }> {
   const { sql, parameters } = matchingFacts(store.project, filter);
+  // A metadata filter looks up a label for each row, which is worth doing once. Any other is cheaper to apply twice.
+  const materialized = filter.metadata.length > 0 ? "MATERIALIZED" : "NOT MATERIALIZED";
+  const query = `WITH m AS ${materialized} (
+      SELECT f.trace, f.agent, f.toolset, f.used_tools, f.steps, f.tokens, f.cost, f.first_at, f.last_at
+      ${sql} AND f.used_tools IS NOT NULL)
+    SELECT
+      (SELECT json_group_array(json(use)) FROM (
+        SELECT json_object('agent', agent, 'toolset', toolset, 'traces', count(DISTINCT trace), 'steps', sum(steps),
+          'tokens', sum(tokens), 'cost', sum(cost), 'first_at', min(first_at), 'last_at', max(last_at)) AS use
+        FROM m WHERE toolset IS NOT NULL GROUP BY agent, toolset ORDER BY count(DISTINCT trace) DESC LIMIT ${MAX_TOOLSETS})) AS uses,
+      (SELECT json_group_array(json_object('agent', agent, 'tool', tool)) FROM (
+        SELECT DISTINCT u.agent, name.value AS tool
+        FROM (SELECT DISTINCT agent, used_tools FROM m) u, json_each(u.used_tools) name LIMIT ${MAX_USED_TOOLS})) AS used`;
   const answers = await askReachable(store, (database) =>
-    selectAll<ToolsetUse>(
-      database,
-      `SELECT agent, toolset, traces, steps, tokens, cost, first_at, last_at,
-         (SELECT json_group_array(DISTINCT name.value) FROM json_each(lists) list, json_each(list.value) name) AS used FROM (
-         SELECT f.agent, f.toolset, count(DISTINCT f.trace) AS traces, sum(f.steps) AS steps, sum(f.tokens) AS tokens,
-           sum(f.cost) AS cost, min(f.first_at) AS first_at, max(f.last_at) AS last_at,
-           json_group_array(DISTINCT f.used_tools) AS lists
-         ${sql} AND f.toolset IS NOT NULL AND f.used_tools IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC LIMIT ${MAX_TOOLSETS})`,
-      parameters,
-    ),
+    selectAll<{ uses: string; used: string }>(database, query, parameters),
   );
-  return { uses: answers.flat(), isWhole: answers.every((rows) => rows.length < MAX_TOOLSETS) };
+  const usedByDatabase = answers.flat().map(({ used }) => JSON.parse(used) as UsedTool[]);
+  return {
+    uses: answers.flat().flatMap(({ uses }) => JSON.parse(uses) as ToolsetUse[]),
+    usedTools: usedByDatabase.flat(),
+    // The sets that are left out are the least used, and the tools that their steps called are listed all the same.
+    isWhole: usedByDatabase.every((tools) => tools.length < MAX_USED_TOOLS),
+  };
 }

@@ -29,6 +29,13 @@ const wording = (text: string): string => wordsOf(text.replaceAll(INLINE_THINKIN
 /** Whether a program would parse the text, and keep or render only parts of it. */
 const isStructured = (text: string): boolean => /^\s*([[{<]|```)/.test(text);
 
+/** Whether `now` is the end of `was` from inside its first sentence on, as when a stream's first piece is lost. */
+function startsMidway(was: string, now: string): boolean {
+  const lost = was.slice(0, -now.length);
+  // A word in capitals, such as FINAL, is a signal to the program.
+  return was.endsWith(now) && /^[\p{L}\p{N}][\p{L}\p{N} ,'’]*$/u.test(lost) && !/^[A-Z]{2,} $/.test(lost);
+}
+
 /** Undefined if the text is the same but for form, or is the part of the reply that a program would keep. */
 export function textChangeOf(given: string, replayed: string): TextChange | undefined {
   if (given === replayed) return undefined;
@@ -46,6 +53,7 @@ export function textChangeOf(given: string, replayed: string): TextChange | unde
     return `${was} `.startsWith(`${wording(replayed.replaceAll(MARKER, ""))} `) ? "cut_at_word" : "cut";
   }
   if (!was.includes(now)) return "rewritten";
+  if (startsMidway(spoken.trim(), replayed.trim())) return "cut";
   // Whole lines or sentences were taken out. That is right for a stop marker or a made-up observation.
   return now.length < was.length * SMALLEST_KEPT_SHARE && !HAS_SECTIONS.test(spoken) ? "cut" : undefined;
 }
@@ -81,12 +89,21 @@ function findAlteredValue(was: unknown, now: unknown, text: string): AlteredValu
     .find(Boolean);
 }
 
+/** Some servers stream all the arguments so far in each piece. Joined, those pieces end in what the model gave. */
+function endsInWholeArguments(text: string): boolean {
+  const [opening] = /^\{\s*"\w/.exec(text) ?? [];
+  return opening !== undefined && isObject(parseJson(text.slice(text.lastIndexOf(opening))));
+}
+
 /** `text` is the text of the turn that the call is sent back in, if that is not the reply's own. */
 export function alteredArgumentOf({ was, now }: ReplayedCall, text: string): AlteredValue | undefined {
   if (!now || was.key === now.key) return undefined;
   const given = parseJson(was.text || "{}");
   // Arguments that are not JSON have to be repaired or emptied before any provider takes them back.
-  if (given === undefined) return undefined;
+  if (given === undefined) {
+    const isEmptied = now.text === "" || now.text === "{}";
+    return isEmptied && endsInWholeArguments(was.text) ? { was: was.text, now: now.text } : undefined;
+  }
   return findAlteredValue(given, parseJson(now.text || "{}") ?? now.text, text);
 }
 

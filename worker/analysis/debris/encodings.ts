@@ -86,6 +86,18 @@ export function garbledText(arrival: Arrival): Debris | undefined {
   return { ...common, predicate: "is UTF-8 that was read in another encoding", at: misread.at };
 }
 
+/** A colour or a move of the cursor, as it is or as JSON escapes it. */
+// oxlint-disable-next-line no-control-regex -- the escape character is what it looks for
+const TERMINAL_CODE = /(?:\u001b|\\u001b)\[[\d;?]*[A-Za-z]/g;
+
+export function terminalCodes({ block }: Arrival): Debris | undefined {
+  const { count, share, at } = tally(block.text, TERMINAL_CODE);
+  if (count < FEWEST_CHARACTERS || share < LEAST_CHARACTER_SHARE) return undefined;
+  const predicate = "is full of a terminal's codes for colours and the cursor";
+  const tokens = Math.round(estimateTokens(block.text) * share);
+  return { cause: "terminal_codes", severity: "low", predicate, at, tokens };
+}
+
 /** How PNG, JPEG, GIF, WebP or WAV, PDF, MP3, Ogg and ZIP files start in base64. JSON may escape a slash. */
 const BASE64_FILE =
   /(?<![A-Za-z\d+/])(?:iVBORw0KGgo|\\?\/9j\\?\/|R0lGOD|UklGR|JVBERi0|SUQz|T2dnUw|UEsDB)[A-Za-z\d+/\\\r\n_-]*/g;

@@ -172,8 +172,17 @@ function printedMessage(arrival: Arrival): Debris | undefined {
   return { cause: "stringified_value", severity: "medium", predicate, at: 0 };
 }
 
+/** An MCP result, or its list of parts, as Python prints it. */
+const PRINTED_RESULT = /^(?:CallToolResult\(|meta=None )?(?:content=)?\[?TextContent\(type='text', text=/;
+
+function printedResult({ block }: Arrival): Debris | undefined {
+  if (!PRINTED_RESULT.test(block.text)) return undefined;
+  const predicate = "is an MCP result printed as a Python object, where only its text should be";
+  return { cause: "stringified_value", severity: "low", predicate, at: 0 };
+}
+
 export function stringifiedValue(arrival: Arrival): Debris | undefined {
-  const whole = wholeValue(arrival) ?? printedMessage(arrival);
+  const whole = wholeValue(arrival) ?? printedMessage(arrival) ?? printedResult(arrival);
   if (whole || isAssistant(arrival.block)) return whole;
   const spot = isOutput(arrival) ? spotInOutput(arrival) : spotInMessage(arrival);
   if (!spot) return undefined;

@@ -9,7 +9,7 @@ const VARIABLE =
   /\{\{ ?\$[^{}\n]{1,100}\}\}|\{%-? (?:for|if) [^%\n]{1,100}%\}|\{\{ ?[#$.]?[A-Za-z_][\w.#-]{0,60}(?: ?\| ?\w{1,20})? ?\}\}|[$#]?\{[A-Za-z_][\w.]{1,60}\}|%\(\w{1,60}\)s|<%= ?[\w.@]{1,60} ?%>/g;
 /** Names of what a program gives to a model, as opposed to what it asks the model to fill in. */
 const INPUT_NAME =
-  /context|question|query|input|history|scratchpad|documents?|docs|memor(y|ies)|instructions|today|(?<![a-z])(date|now|tools)|current|user|customer|company|persona|language|locale|timezone/i;
+  /context|question|query|input|history|scratchpad|documents?|docs|memor(y|ies)|instructions|today|(?<![a-z])(date|now|tools)|current|user|customer|company|persona|language|locale|timezone|(assistant|agent|bot)_?name/i;
 
 const TALK_OF_TEMPLATES =
   /templat|placeholder|variable|merge (field|tag)|handlebars|mustache|jinja|liquid|syntax|interpolat|substitut|braces|brackets|verbatim|(filled|fills?) (them |it |these )?in|replace[ds]?\b|\b(tokens?|macros?)\b|unchanged|intact|platzhalter|vorlage|plantilla|variáve|modèle|шаблон|переменн|变量|模板|占位|変数|テンプレート/i;

@@ -130,6 +130,18 @@ const CATALOGUE = {
         title: "A handoff leaves turns out",
         remedy: "If the next agent needs these turns, let the handoff's filter pass them.",
       },
+      stale_instructions: {
+        title: "A handoff keeps the old system prompt",
+        remedy:
+          "Build the system prompt from the agent that is active, and keep it out of the history that is handed over.",
+        losesContent: undefined,
+      },
+      answer_not_returned: {
+        title: "A sub-agent's answer never reaches its caller",
+        remedy: "Wait for the sub-agent to end, and return the text of its last reply as the result of the call.",
+        losesContent: undefined,
+        concernsTool: true,
+      },
       history_reset: {
         title: "A conversation starts empty",
         remedy:
@@ -354,6 +366,13 @@ const CATALOGUE = {
         wastes: "call",
         remedy: "Have the tool wait until the job ends or a time has passed, and limit the tries.",
       },
+      run_twice: {
+        title: "One call is run twice",
+        remedy:
+          "Run a call in one place only: the framework may run it too, and so may a resumed step. Skip a call id that has a result.",
+        separateBy: "tool",
+        persists: false,
+      },
       agents_loop: {
         title: "Agents pass the work back and forth",
         wastes: "call",
@@ -513,6 +532,24 @@ const CATALOGUE = {
       unrendered_variable: {
         title: "A template's variable is not filled in",
         remedy: "Render the template before it is sent, check the variable's name, and make a missing one an error.",
+      },
+      empty_context: {
+        title: "The place for retrieved text is empty",
+        remedy:
+          "Check that the search finds something, and that the prompt is built from its result. If it finds nothing, say so in the prompt.",
+      },
+      error_as_reply: {
+        title: "An error is stored as the model's reply",
+        remedy: "Show a failed call's error to the user, and keep it out of the history.",
+      },
+      leaked_tokens: {
+        title: "A reply has the chat template's tokens",
+        remedy: "Serve the model with its own chat template, stop tokens and parser.",
+      },
+      terminal_codes: {
+        title: "A terminal's codes are sent as text",
+        remedy: "Strip escape codes from a command's output, or run it with NO_COLOR=1 and no terminal.",
+        wastes: "evidence",
       },
       over_escaped: {
         title: "Text is escaped several times",

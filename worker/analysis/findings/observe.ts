@@ -3,7 +3,9 @@ import { attachCauses } from "./consequences.ts";
 import { alteredReply } from "./detectors/altered-reply.ts";
 import { announcedCuts } from "./detectors/announced-cuts.ts";
 import { cacheBreaks } from "./detectors/cache.ts";
+import { lostAnswer, staleInstructions } from "./detectors/delegation.ts";
 import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
+import { doubleRuns } from "./detectors/double-runs.ts";
 import { doubledContent } from "./detectors/doubles.ts";
 import { emptiedSchemas } from "./detectors/emptied-schemas.ts";
 import { emptyReplies } from "./detectors/empty-replies.ts";
@@ -12,6 +14,7 @@ import { taggedEvictions } from "./detectors/evictions.ts";
 import { invalidRequest } from "./detectors/invalid-request.ts";
 import { stillForced } from "./detectors/forced-calls.ts";
 import { laterCuts } from "./detectors/later-cuts.ts";
+import { leakedTokens } from "./detectors/leaked-tokens.ts";
 import { repeatedCalls } from "./detectors/loops.ts";
 import { clearedByProvider, lostHistory, truncatedByProvider } from "./detectors/lost-history.ts";
 import { lostInstructions } from "./detectors/lost-instructions.ts";
@@ -35,12 +38,15 @@ const DETECTORS: Detector[] = [
   unsentResults,
   unsentRetrieval,
   lostParts,
+  lostAnswer,
+  doubleRuns,
   // In the blocks that are new.
   announcedCuts,
   malformedContent,
   emptiedSchemas,
   // Between the parent step and the request.
   lostInstructions,
+  staleInstructions,
   lostHistory,
   laterCuts,
   overwrittenResults,
@@ -61,6 +67,7 @@ const DETECTORS: Detector[] = [
   uncountedInput,
   modelErrors,
   emptyReplies,
+  leakedTokens,
   flaggedResults,
   stillForced,
   repeatedCalls,

@@ -3,7 +3,7 @@
 // Certain links decide first: the id of a response that the provider holds, and the id of a call that only one reply made.
 // Likeness of content is for when those are missing or reused.
 import { type Context, type ContextBlock, heldHistoryOf } from "../context/context.ts";
-import { isAssistant, isUserText, toolSetOf } from "../context/turns.ts";
+import { isAssistant, isTelling, isUserText, toolSetOf } from "../context/turns.ts";
 import { related } from "../text/similarity.ts";
 import { findCompaction, type RecentReply } from "./compaction.ts";
 import { History } from "./history.ts";
@@ -102,6 +102,11 @@ function forgets(latest: Overlap, { context, at, keepsHistory }: LaterStep, hist
   const hasOwnTurn = context.blocks.some((block) => history.wasReply(block) || block.isCompaction);
   const hadEnded = summary.state === "ok" && (summary.endedAt ?? summary.at) <= at;
   if (!isNewQuestion || hasOwnTurn || !hadEnded || context.held.length > 0) return false;
+  // Its own question stays, with an answer that the program put together from several replies, or had rewritten.
+  const isOwnQuestion = (block: ContextBlock | undefined): boolean =>
+    block !== undefined && isUserText(block) && isTelling(block) && knownKeys.has(block.key);
+  const isNewAnswer = (block: ContextBlock): boolean => isAssistant(block) && !knownKeys.has(block.key);
+  if (context.blocks.some((block, at) => isNewAnswer(block) && isOwnQuestion(context.blocks[at - 1]))) return false;
   if (keepsHistory) return true;
   if (editsOpeningOf(latest, question) || quotesAnswerOf(latest, context)) return false;
 

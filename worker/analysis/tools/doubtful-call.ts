@@ -60,7 +60,10 @@ export function doubtfulCallOf(
   if (calls.length > 0) return unofferedCall(sent, calls);
   // A model whose tools were left out in the middle of its work still knows them, and can call them only in text.
   const { blocks } = sent.blocks.some(isSchema) ? sent : (before ?? sent);
-  return writtenCall(sent, blocks.filter(isSchema), proseOf(replyBlocks));
+  // A server looks for calls only after the reasoning, so one that the model wrote inside it leaves the reply empty.
+  const reasoning = replyBlocks.findLast(({ kind }) => kind === "reasoning")?.text ?? "";
+  const prose = proseOf(replyBlocks);
+  return writtenCall(sent, blocks.filter(isSchema), prose.trim() === "" ? reasoning : prose);
 }
 
 /** Whether the blocks that follow the call's reply bring what it returned. */

@@ -19,6 +19,7 @@ export interface ToolCallRow {
 export interface ToolCallContent {
   tool_call_id?: string;
   agent_name?: string;
+  ended_at?: number;
   args_raw?: unknown;
   result_as_returned?: unknown;
   /** Set if the result was too large to send. */
@@ -104,6 +105,8 @@ export class RecordedCalls<Row extends ToolCallRow = ToolCallRow> {
       name: row.name ?? "",
       callId: content?.tool_call_id,
       agent: content?.agent_name,
+      startedAt: row.started_at ?? undefined,
+      endedAt: content?.ended_at,
       args: content?.args_raw,
       result: hasResult ? new Comparable(content.result_as_returned) : undefined,
       error: content?.error,

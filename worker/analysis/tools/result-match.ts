@@ -132,11 +132,15 @@ function hasShape(shownValue: unknown, wanted: object, depth = 4): boolean {
   return depth > 0 && Object.values(shown).some((each) => hasShape(each, wanted, depth - 1));
 }
 
-/** Whether a flag was turned over, or an empty list was given items. */
-const contradicts = (returned: Comparable, shown: Comparable): boolean =>
-  returned.squashed === "[]"
-    ? array(shown.value).length > 0
-    : ["true false", "false true"].includes(`${returned.squashed} ${shown.squashed.slice(0, 6).toLowerCase()}`);
+/** What is left where a program takes `false` for no result at all. */
+const NO_RESULT = /^(|\{\}|null|completed|success|done|ok)$/i;
+
+/** Whether a flag was turned over or lost, or an empty list was given items. */
+function contradicts(returned: Comparable, shown: Comparable): boolean {
+  if (returned.squashed === "[]") return array(shown.value).length > 0;
+  if (returned.squashed === "false" && NO_RESULT.test(shown.squashed)) return true;
+  return ["true false", "false true"].includes(`${returned.squashed} ${shown.squashed.slice(0, 6).toLowerCase()}`);
+}
 
 function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
   if (!isObject(returned.value)) return false;

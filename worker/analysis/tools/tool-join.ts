@@ -14,6 +14,8 @@ export interface ToolRecord {
   callId: string | undefined;
   agent: string | undefined;
   args: unknown;
+  startedAt: number | undefined;
+  endedAt: number | undefined;
   /** Undefined if the tool threw, or its result was not recorded. */
   result: Comparable | undefined;
   error: string | undefined;

@@ -89,6 +89,7 @@ export function checkRequest(request: ParsedRequest): BrokenRule[] {
   const messages = locate(body.messages, "messages");
   const isInThread = held.length > 0;
   const last = blocks.at(-1);
+  const call = blocks.find(({ kind }) => kind === "tool_call");
   // A paused turn is sent back as it is, and ends in a block of the provider's own tools.
   const isPrefilled = last?.role === "assistant" && last.kind === "text" && !body.compaction && !body.resumption;
   return [
@@ -100,6 +101,7 @@ export function checkRequest(request: ParsedRequest): BrokenRule[] {
     ...checkCallers(blocks),
     ...checkToolPairs(request, true),
     ...checkCallIds(blocks, /^[\w-]+$/),
+    ...(call ? brokenIf(!isInThread && array(body.tools).length === 0, "tools_not_declared", call.path) : []),
     ...locate(body.tools, "tools").flatMap(checkTool),
     ...checkDistinctNames(blocks),
     ...(isInThread ? [] : checkChosenTool(object(body.tool_choice).name, blocks, "tool_choice")),

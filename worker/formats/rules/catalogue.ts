@@ -159,7 +159,7 @@ export const RULES = {
   tools_not_declared: {
     subject: "tool",
     fault: "The history has tool calls, and the request declares no tools.",
-    wording: /toolConfig/i,
+    wording: /toolConfig|must define `?tools|without `?tools=/i,
   },
   chosen_tool_missing: {
     subject: "tool",

@@ -91,6 +91,27 @@ function alteredText(replay: Replay): Observation[] {
   ];
 }
 
+const FEWEST_PIECES = 4;
+
+/** A streamed reply of which each piece was stored as a message. A chat app that sends several splits at sentences. */
+function splitText({ parent, replayed, context }: Replay): Observation[] {
+  const texts = replayed.turn.flatMap((index) => context.blocks[index] ?? []).filter(({ kind }) => kind === "text");
+  const given = proseOf(replayed.given);
+  const pieces = texts.filter(({ text }) => given.includes(text) && !given.includes(`${text}\n`));
+  const broken = pieces.filter(({ text }) => /[\p{L}\p{N}] ?$/u.test(text));
+  if (new Set(broken.map(({ message }) => message)).size < FEWEST_PIECES) return [];
+  return [
+    {
+      cause: "altered_reply",
+      subject: "pieces",
+      severity: "medium",
+      detail: `The reply of step ${parent.index} is sent back in ${texts.length} pieces, as messages that break off in mid-sentence.`,
+      byteDelta: 0,
+      evidence: { path: texts[0]?.path, compared_with_step: parent.index, ...contrast(given, proseOf(texts)) },
+    },
+  ];
+}
+
 function alteredCalls({ parent, replayed, context }: Replay): Observation[] {
   const text = proseOf(replayed.turn.flatMap((index) => context.blocks[index] ?? []));
   const addedText = text === proseOf(replayed.given) ? "" : text;
@@ -128,5 +149,5 @@ export const alteredReply: Detector = (facts) => {
   if (!replay || replay.parent.compaction) return [];
   // A redaction hook can treat a reply and its copy in a request differently.
   if (replay.summary.redacted ?? replay.parent.summary.redacted) return [];
-  return [...alteredRole(replay), ...alteredText(replay), ...alteredCalls(replay)];
+  return [...alteredRole(replay), ...alteredText(replay), ...splitText(replay), ...alteredCalls(replay)];
 };

@@ -2,6 +2,7 @@
 import { plural } from "../../../numbers.ts";
 import { byteLength, clip } from "../../../text.ts";
 import type { Account } from "../../account/account.ts";
+import { type Arrival, isOutput } from "../../account/arrivals.ts";
 import { type Context, type ContextBlock, heldHistoryOf, isInstruction, sumBytes } from "../../context/context.ts";
 import { commandBefore } from "../../context/program-text.ts";
 import { assistantTurns, inputTurns, isAssistant, isTelling, isUserText } from "../../context/turns.ts";
@@ -20,6 +21,12 @@ const SHORTEST_INSTRUCTION = 40;
 const SHORTEST_MESSAGE = 8;
 /** A shorter block that comes with every message is a reminder, and costs little. */
 const SHORTEST_ATTACHMENT = 200;
+
+/** A block that says it is a memory is meant to be there once, however short. */
+const MEMORY_TAG = /^\s*<[\w-]{0,30}(memor(y|ies)|user[_-](context|profile)|preferences)[\w-]{0,30}>/i;
+
+const isAttachment = (text: string): boolean =>
+  byteLength(text) >= (MEMORY_TAG.test(text) ? 2 * SHORTEST_INSTRUCTION : SHORTEST_ATTACHMENT);
 
 /** Text that is there twice: the copies past the first, and what they take up. */
 interface Copies {
@@ -96,7 +103,7 @@ const LEADING_SECTION = /^\s*<([\w-]+)[^>]*>[^]*?<\/\1>(?=\s*[^\s<])/;
 
 /** What a program attaches to each user message, such as a memory, and then keeps in the history with it. */
 function accumulatedAttachments({ blocks }: Context): Copies | undefined {
-  const isLarge = (block: ContextBlock): boolean => block.bytes >= SHORTEST_ATTACHMENT;
+  const isLarge = (block: ContextBlock): boolean => isAttachment(block.text);
   const turns = inputTurns(blocks).map((turn) => turn.filter(isUserText));
   // A message that stands alone is the user's, or a tool's output, and either may well repeat.
   const attached = turns.filter((turn) => turn.length > 1).flat();
@@ -112,7 +119,7 @@ function accumulatedAttachments({ blocks }: Context): Copies | undefined {
 /** A tagged section with which the first message and later ones begin. */
 function sharedSection([opening, ...later]: ContextBlock[]): Copies | undefined {
   const section = opening && LEADING_SECTION.exec(opening.text)?.[0];
-  if (section === undefined || section.length < SHORTEST_ATTACHMENT) return undefined;
+  if (section === undefined || !isAttachment(section)) return undefined;
   const copies = later.filter((block) => block.text.startsWith(section));
   return (
     copies[0] && { first: copies[0], text: section, count: copies.length, bytes: copies.length * byteLength(section) }
@@ -178,10 +185,22 @@ function observe(cause: Cause, severity: Severity, copies: Copies | undefined, w
 /** No fault repeats a text so often at once. People do, to reach the least that a provider caches. */
 const isPadding = (copies: Copies | undefined): boolean => (copies?.count ?? 0) >= 20;
 
+/** A fault adds one copy at a time, and is seen at the first. Many at once are a test's filler. */
+const MOST_WRAPPERS = 3;
+
+/** A template that was put around a user message again. A program joins the copies with a line break. */
+function repeatedWrapper(arrival: Arrival): Copies | undefined {
+  if (!isUserText(arrival.block) || isOutput(arrival)) return undefined;
+  const copies = repeatedStart(arrival.block);
+  return copies && copies.count <= MOST_WRAPPERS && arrival.block.text.startsWith(`${copies.text}\n`)
+    ? copies
+    : undefined;
+}
+
 const timesOf = (copies: Copies | undefined): string =>
   copies?.count === 1 ? "twice" : `${(copies?.count ?? 0) + 1} times`;
 
-export const doubledContent: Detector = ({ context, parent, account, summary, history }) => {
+export const doubledContent: Detector = ({ context, parent, account, summary, history, arrivals }) => {
   // Redaction can make different texts alike.
   if (!context || summary.redacted) return [];
   const copied = context.blocks.filter((_block, index) => account.origins[index] === "copy");
@@ -201,6 +220,7 @@ export const doubledContent: Detector = ({ context, parent, account, summary, hi
   const prompt = doubledPrompt(context);
   const newInstructions = account.entering.map((index) => context.blocks[index]!).filter(isInstruction);
   const lines = newInstructions.map((block) => repeatedLines(block) ?? repeatedStart(block)).find(Boolean);
+  const start = arrivals.map(repeatedWrapper).find(Boolean);
   const attachments = accumulatedAttachments(context);
   const task = repeatedTask(context, history.taskOf(summary));
   const transcript = extendsRequest(parent) ? transcribedExchange(context, account) : undefined;
@@ -213,6 +233,7 @@ export const doubledContent: Detector = ({ context, parent, account, summary, hi
       `The system prompt holds the same text ${timesOf(lines)}`,
     ),
     ...observe("doubled_turn", "medium", doubledMessages(context), "A message is in the request twice in one turn"),
+    ...observe("doubled_turn", "low", start, `A user message starts with the same text ${timesOf(start)}`),
     ...observe("doubled_turn", "medium", task, `The user's task is in the request ${timesOf(task)}`),
     ...observe("doubled_turn", "medium", transcript, "The last exchange is in the request as turns and again as text"),
     ...observe(

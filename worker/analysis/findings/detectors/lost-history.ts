@@ -139,6 +139,10 @@ function judgeLoss(facts: StepFacts, parent: Parent, lost: ContextBlock[], what:
     const harmlessBecause = "They look like examples, and others took their place.";
     return { cause: "lost_history", severity: "info", detail, harmlessBecause };
   }
+  // The model answered a question that another call had reworded, and the history keeps the user's own words.
+  const wasReworded = (block: ContextBlock): boolean =>
+    block === parent.context.blocks.at(-1) && facts.history.wasReplyInOtherRole(block);
+  if (lost.every(wasReworded)) return { cause: "lost_history", detail, ...AS_SINGLE_USE };
   // The window that took the task slides on. That is one fault, and not a new one with each step.
   if (summary.task?.isLost) return { cause: "lost_task", severity: "low", detail };
   if (lostCurrentRequest(facts, parent)) {

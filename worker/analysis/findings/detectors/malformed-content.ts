@@ -3,11 +3,14 @@ import { clip } from "../../../text.ts";
 import { type Arrival, toolOf } from "../../account/arrivals.ts";
 import { isAssistant } from "../../context/turns.ts";
 import type { Debris } from "../../debris/debris.ts";
-import { escapedText, fileAsText, garbledText } from "../../debris/encodings.ts";
+import { emptyContext } from "../../debris/empty-context.ts";
+import { escapedText, fileAsText, garbledText, terminalCodes } from "../../debris/encodings.ts";
 import { lostPicture } from "../../debris/lost-picture.ts";
 import { maskedError } from "../../debris/masked-error.ts";
+import { savedError } from "../../debris/saved-error.ts";
 import { stringifiedValue } from "../../debris/stringified.ts";
 import { unrenderedVariable } from "../../debris/templates.ts";
+import { namesRetrieval } from "../../text/tool-names.ts";
 import { quoteAt, SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";
 import type { Detector } from "../step-facts.ts";
@@ -39,9 +42,20 @@ function toObservation(arrival: Arrival, { cause, severity, predicate, at, token
   };
 }
 
-export const malformedContent: Detector = ({ arrivals, history }) => {
+export const malformedContent: Detector = ({ arrivals, history, records }) => {
   const bringsMedia = arrivals.some(({ block }) => block.kind === "media");
-  const finders = [stringifiedValue, unrenderedVariable, fileAsText, escapedText, garbledText, maskedError];
+  const finders = [
+    stringifiedValue,
+    unrenderedVariable,
+    fileAsText,
+    escapedText,
+    garbledText,
+    terminalCodes,
+    maskedError,
+    savedError,
+  ];
+  // A recorded search tells more: it found nothing, or what it found is reported as not sent.
+  if (!records.some(({ name }) => namesRetrieval(name))) finders.push(emptyContext);
   if (!bringsMedia) finders.push(lostPicture);
   return arrivals.flatMap((arrival) => {
     const { block } = arrival;

@@ -39,6 +39,30 @@ function unsavedText({ parent, replayed, context, account }: Replay): Observatio
   ];
 }
 
+/** Longer words beside a call are a plan or part of the answer, and not "Let me check". */
+const LONGEST_ASIDE = 200;
+
+/** Many programs keep a call without its words. That matters if they were many, or if the model now says them again. */
+function unsavedWordsOfCall({ parent, replayed, context, replyBlocks }: Replay): Observation[] {
+  const text = proseOf(replayed.given).trim();
+  const call = replayed.calls.find(({ now }) => now)?.now;
+  const kept = proseOf(replayed.turn.flatMap((index) => context.blocks[index] ?? []));
+  if (!call || kept.trim() !== "" || byteLength(text) < TELLING_BYTES) return [];
+  if (parent.compaction || isHandoff(parent) || text.includes("</think")) return [];
+  const isSaidAgain = proseOf(replyBlocks).includes(text);
+  if (!isSaidAgain && text.length <= LONGEST_ASIDE) return [];
+  return [
+    {
+      cause: "reply_not_saved",
+      subject: "words_of_call",
+      severity: isSaidAgain ? "medium" : "low",
+      detail: `The call of step ${parent.index} is sent back without the text that came with it.${isSaidAgain ? " The model writes that text again." : ""}`,
+      byteDelta: -byteLength(text),
+      evidence: { path: call.path, compared_with_step: parent.index, before: clip(text, SNIPPET_LENGTH) },
+    },
+  ];
+}
+
 const ABOUT_REASONING = /reasoning|thinking|thought|signature/i;
 
 /** Providers want reasoning back while the calls that it led to are being answered. After that it may go. */
@@ -98,5 +122,7 @@ function droppedCalls({ parent, replayed, context, account, records, joins }: Re
 
 export const replayedReply: Detector = (facts) => {
   const replay = replayOf(facts);
-  return replay ? [...unsavedText(replay), ...lostReasoning(replay), ...droppedCalls(replay)] : [];
+  return replay
+    ? [...unsavedText(replay), ...unsavedWordsOfCall(replay), ...lostReasoning(replay), ...droppedCalls(replay)]
+    : [];
 };

@@ -17,6 +17,8 @@ import type { Detector, StepFacts } from "../step-facts.ts";
 
 /** A shorter result is a verdict, an id or a receipt, which the program uses by itself. */
 const FEWEST_PASSAGE_BYTES = 120;
+/** What a tool that is named as a search returns is for the model, even if it is one sentence. */
+const FEWEST_SEARCH_BYTES = 60;
 const FEWEST_QUERY_TERMS = 2;
 /** A program may pass on only the best few passages, so any one of these many pieces will do. */
 const PIECES = 40;
@@ -72,7 +74,10 @@ function retrievalsFor({ context, records, history }: Facts): Retrieval[] {
         timing === "due" && !delivered && !redacted && !history.hasCalled(name),
     )
     .map((record) => ({ record, passages: record.result ? passagesOf(record.result, question) : [] }))
-    .filter(({ passages }) => byteLength(passages.join("\n")) >= FEWEST_PASSAGE_BYTES);
+    .filter(
+      ({ record, passages }) =>
+        byteLength(passages.join("\n")) >= (namesRetrieval(record.name) ? FEWEST_SEARCH_BYTES : FEWEST_PASSAGE_BYTES),
+    );
 }
 
 /** The ids of the retrievals that the request holds, wherever its template puts them. */

@@ -1,10 +1,11 @@
 // Faults between a tool's return and the model's context.
 import { byteLength, clip, formatNumber } from "../../../text.ts";
-import { isTelling } from "../../context/turns.ts";
+import { isAssistant, isTelling, proseOf } from "../../context/turns.ts";
 import { isRetry, resendsConversation } from "../../lineage/relation.ts";
 import type { CutStrategy } from "../../text/cuts.ts";
 import { commonPrefix, commonSuffix, related } from "../../text/similarity.ts";
 import { estimateTokens } from "../../tokens/estimate.ts";
+import { Comparable, isWhole } from "../../tools/result-match.ts";
 import { contrast, SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";
 import { severityOfLoss } from "../severity.ts";
@@ -95,11 +96,14 @@ export const unsentResults: Detector = ({ context, parent, afterGap, summary, ac
     fresh.filter((block) => block.kind === "tool_call" && block.name === name).length;
   const results = fresh.filter((block) => block.kind === "tool_result").length;
   if (results >= (parent.summary.called?.length ?? Infinity)) return [];
+  const answer = new Comparable(proseOf(fresh.filter(isAssistant)));
   return records.flatMap((record): Observation[] => {
     const { result, name, id } = record;
     const isOwn = record.timing === "due" && !record.delivered && (record.agent ?? summary.agent) === summary.agent;
     if (!isOwn || !result || result.saysNothing || joins.some((join) => join.record === record)) return [];
     if (!isLeftOut(name) && (hasMessage || !history.isUsuallyInMessage(name))) return [];
+    // A tool whose result ends the run has it kept as the assistant's answer.
+    if (isWhole(result, answer)) return [];
     // A regenerated answer discards a turn on purpose. An agent that appends nothing asks again, and never gets on.
     if (isRetry(parent) && !summary.called?.includes(name)) return [];
     const bytes = byteLength(result.text);

@@ -1,4 +1,4 @@
-// A request that has cache markers, but none in its history, so that every call pays for the whole conversation again.
+// A request that has cache markers, but none that moves with its history, so that every call pays for that again.
 import { formatNumber } from "../../../text.ts";
 import { cacheRulesOf } from "../../cache/rules.ts";
 import { isConversation, sumTokens } from "../../context/context.ts";
@@ -14,7 +14,10 @@ export const unmarkedHistory: Detector = ({ context, parent, summary: { usage, s
   const { blocks } = context;
   const { markers, minimum } = cacheRulesOf(context, true);
   const lastMarker = markers?.at(-1);
-  if (lastMarker === undefined || lastMarker >= blocks.findIndex(isAssistant)) return [];
+  if (lastMarker === undefined) return [];
+  const isInHistory = lastMarker >= blocks.findIndex(isAssistant);
+  // A marker that moves along is doing its work, even if it stays a few turns behind.
+  if (isInHistory && cacheRulesOf(parent.context, true).markers?.at(-1) !== lastMarker) return [];
   // A history that changes could not be read from the cache in any case.
   const { kept, removed, changed } = parent.alignment;
   const altered = [...removed, ...changed.map(([was]) => was)];
@@ -31,7 +34,7 @@ export const unmarkedHistory: Detector = ({ context, parent, summary: { usage, s
     {
       cause: "history_unmarked",
       severity: tokens >= total / 2 ? "medium" : "low",
-      detail: `The last cache marker comes before the history, so about ${formatNumber(tokens)} tokens that step ${parent.index} had sent are billed in full again.`,
+      detail: `The last cache marker ${isInHistory ? "stays at one place while the history grows" : "comes before the history"}, so about ${formatNumber(tokens)} tokens that step ${parent.index} had sent are billed in full again.`,
       beganAt: parent.index,
       byteDelta: 0,
       evidence: { path: blocks[lastMarker]?.path, compared_with_step: parent.index, tokens },

@@ -133,7 +133,7 @@ test("the command gives it, and show and the viewer print it as captured text", 
 
   const headers = { cookie: await signIn(service, (await service.newKey("read")).key) };
   const page = async (path) => (await service.fetch(`/projects/default/${path}`, { key: null, headers })).text();
-  expect(await page(`traces/${id}`)).toMatch(/&lt;b&gt;Rude.*steps\/s1">Step 1/s);
+  expect(await page(`traces/${id}`)).toMatch(/&lt;b&gt;Rude.*steps\/s1">Step\s1/s);
   expect(await page(`traces?query=${id}`)).toContain("1 negative score");
 });
 

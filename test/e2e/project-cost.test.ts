@@ -40,10 +40,10 @@ test("a question reads no more rows when there are ten times as many traces befo
 });
 
 test("a project where every trace has its own prompt and its own list of used tools is still answered", async () => {
-  // Joined into one value, either kind would pass D1's limit of 2 MB. These are long, so that few traces are enough.
+  // Joined into one value, either kind would pass D1's limit on its size. These are long, so that few traces are enough.
   const [ownPrompt, ownSpace] = [
-    "trace || printf('%.4000c', 'x')",
-    "printf('%.*c', 4000 + trace / 1000 * 40 + trace % 1000, ' ')",
+    "trace || printf('%.20000c', 'x')",
+    "printf('%.*c', 20000 + trace / 1000 * 40 + trace % 1000, ' ')",
   ];
   await service.db.exec(
     `UPDATE facts SET family = 'one', prompt = ${ownPrompt}, used_tools = used_tools || ${ownSpace}`,

@@ -15,24 +15,24 @@ function Score({ score }: { score: number }): JSX.Element {
 
 function Subject({ verdict, links }: { verdict: Verdict; links: TraceLinks }): JSX.Element {
   const { step_id, step_index } = verdict;
-  if (step_id === undefined) return <>The whole trace</>;
+  if (step_id === undefined) return <>Trace</>;
   return step_index === undefined ? (
     <>A step that is not stored</>
   ) : (
-    <a href={links.step(step_index, step_id)}>Step {step_index}</a>
+    <a href={links.step(step_index, step_id)}>Step&nbsp;{step_index}</a>
   );
 }
 
 export function FeedbackSection({ feedback, links }: { feedback: Verdict[]; links: TraceLinks }): JSX.Element {
   const rows = feedback.map((verdict) => [
-    verdict.score === undefined ? "" : <Score score={verdict.score} />,
     verdict.damaged ? "Its stored content fails its checks." : (verdict.comment ?? ""),
+    verdict.score === undefined ? "" : <Score score={verdict.score} />,
     <Subject verdict={verdict} links={links} />,
     <Time at={verdict.started_at} />,
   ]);
   return (
     <Section title="Feedback" id="feedback">
-      <Table name="Feedback" columns={["Score", "Comment", "About", "~Given"]} rows={rows} />
+      <Table name="Feedback" columns={["Comment", "#Score", "#About", "~Given"]} rows={rows} />
     </Section>
   );
 }

@@ -177,8 +177,7 @@ export function TraceTable({ site, traces }: { site: Site; traces: Listing["trac
     </>,
     trace.agents?.join(", ") ?? trace.agent_name ?? "–",
     <>
-      <TraceFindings trace={trace} />
-      {trace.feedback && <FeedbackBadge {...trace.feedback} />}
+      <TraceFindings trace={trace} /> {trace.feedback && <FeedbackBadge {...trace.feedback} />}
     </>,
     whole(trace.step_count),
     atLeast(whole(trace.total_tokens), trace.steps_without_usage),

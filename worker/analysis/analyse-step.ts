@@ -30,7 +30,7 @@ import type { Share, StepSummary } from "./summary/step-summary.ts";
 import { missCost, type ModelOverrides, priceOf, type Tariff } from "./tokens/pricing.ts";
 import { sharesOf } from "./tokens/shares.ts";
 import { bringsResultOf, doubtfulCallOf } from "./tools/doubtful-call.ts";
-import { despiteRedaction, type Join, joinTools } from "./tools/tool-join.ts";
+import { despiteRedaction, despiteRunning, type Join, joinTools } from "./tools/tool-join.ts";
 
 /** The most results and successes that a summary lists. */
 const MAX_LISTED = 256;
@@ -47,10 +47,12 @@ export interface Surroundings extends Pick<
   overrides: ModelOverrides;
 }
 
-function joinResults({ agent, redacted }: StepInput, { context, account, records, history }: Surroundings): Join[] {
+function joinResults({ agent, redacted, at }: StepInput, { context, account, records, history }: Surroundings): Join[] {
   const blocks = context?.blocks ?? [];
   const joins = joinTools(blocks, account.entering, records, agent, history.isUsuallyInMessage);
-  return joins.map((join) => (redacted || join.record.redacted ? despiteRedaction(join, blocks[join.block]!) : join));
+  return joins
+    .map((join) => despiteRunning(join, blocks[join.block]!, at))
+    .map((join) => (redacted || join.record.redacted ? despiteRedaction(join, blocks[join.block]!) : join));
 }
 
 function judgeCacheOf(

@@ -48,11 +48,12 @@ function recordedTwice(lasting) {
   return run.step([RULES, TASK, CALL, SHIPPED], ANSWER);
 }
 
-const returningFalse = (sent) =>
-  new Run()
-    .step([RULES, TASK], CALL)
-    .tool("get_order", { id: "7731" }, false)
-    .step([RULES, TASK, CALL, result("c1", sent)], ANSWER);
+function returning(value, sent, lasting = 100) {
+  const run = new Run().step([RULES, TASK], CALL);
+  const ended_at = Date.parse(run.steps[0].started_at) + 1000 + lasting;
+  run.tool("get_order", { id: "7731" }, value, { tool_call_id: "c1", ended_at });
+  return run.step([RULES, TASK, CALL, result("c1", sent)], ANSWER);
+}
 
 function marking(placeOf) {
   const run = new Run();
@@ -80,7 +81,57 @@ const remembering = (kept) =>
 const ASIDE = { ...CALL, content: "Let me look that order up for you." };
 const output = (text) => loop(CALL, CALL, result("c1", text));
 
+const LONG = prose(1, 1200);
+const asMcp = (structuredContent) => JSON.stringify({ content: [{ type: "text", text: LONG }], structuredContent });
+const offering = (...names) =>
+  new Run().step([RULES, TASK], ANSWER, { params: { tools: names.map((name) => schema(name)) } });
+const thirdTurn = (second) =>
+  chat(ANSWER).step([RULES, TASK, ANSWER, NEXT, second, user("And the price?")], assistant("48."));
+const ORDER = JSON.stringify({ order: "7731", status: "shipped", depot: "Leeds" });
+const reloading = (stored) => output(ORDER).step([RULES, TASK, CALL, result("c1", stored), ANSWER, NEXT], YES, TOOLS);
+
 test.each([
+  ["a finished tool is said to run", "altered@1", returning(TEXT, "IN_PROGRESS"), returning(TEXT, "IN_PROGRESS", 9000)],
+  [
+    "stderr is left out",
+    "cut_on_entry@1",
+    returning({ output: TEXT, stderr: "fatal: no such depot" }, TEXT),
+    returning({ output: TEXT, title: PASSAGE, metadata: { preview: TEXT } }, TEXT),
+  ],
+  [
+    "a document is left out",
+    "cut_on_entry@1",
+    returning(
+      [TEXT, LONG].map((pageContent) => ({ pageContent, metadata: { source: "a.md" } })),
+      LONG,
+    ),
+    returning(
+      [TEXT, LONG].map((pageContent) => ({ pageContent, metadata: { source: "a.md" } })),
+      `${TEXT}\n${LONG}`,
+    ),
+  ],
+  ["an older reply is stored for the last", "altered_reply@2", thirdTurn(ANSWER), thirdTurn(YES)],
+  [
+    "a stored result gains escapes",
+    "over_escaped@2",
+    reloading(JSON.stringify(JSON.stringify(ORDER))),
+    reloading(ORDER),
+  ],
+  ["a result is sent in both forms", "doubled_result@1", output(asMcp({ result: LONG })), output(asMcp({ count: 1 }))],
+  [
+    "a result is also a message",
+    "doubled_result@0",
+    new Run().step([RULES, TASK, CALL, result("c1", TEXT), user(TEXT)], YES),
+    new Run().step([RULES, TASK, CALL, result("c1", TEXT), NEXT], YES),
+  ],
+  ["a tool is listed twice", "doubled_tool@0", offering("find", "find"), offering("find", "book")],
+  ["a result is a stand-in", "placeholder_result@1", output("No result provided"), output("No results found.")],
+  [
+    "the second message is blank",
+    "message_not_sent@1",
+    new Run().step([RULES, TASK], ANSWER).step([RULES, TASK, ANSWER, user(" ")], YES),
+    chat(ANSWER),
+  ],
   ["a stream's first piece is lost", "altered_reply@1", chat(assistant(TEXT.slice(6))), chat(ANSWER)],
   ["each piece is a message", "altered_reply@1", chat(...TEXT.match(/.{1,12}/g).map(assistant)), chat(ANSWER)],
   [
@@ -98,7 +149,7 @@ test.each([
   ["a sub-agent's answer is lost", "answer_not_returned@2", delegation("(no output)"), delegation(TEXT)],
   ["a handoff keeps the prompt", "stale_instructions@1", handoff(RULES), handoff(system("You explain invoices."))],
   ["one call runs twice", "run_twice@1", recordedTwice(200), recordedTwice(1500)],
-  ["false is taken for no result", "altered@1", returningFalse("{}"), returningFalse("No such order.")],
+  ["false is taken for no result", "altered@1", returning(false, "{}"), returning(false, "No such order.")],
   [
     "a cache marker stays behind",
     "history_unmarked@2",
@@ -172,5 +223,14 @@ test("a question that another call reworded is not missed when the user's own wo
     .step([user(`Make this question stand alone: ${NEXT.content}`)], assistant(reworded))
     .step([RULES, TASK, ANSWER, user(reworded)], YES)
     .step([RULES, TASK, ANSWER, NEXT, YES, user("What does a second planter cost?")], assistant("48 pounds."));
+  expect(await causesIn(run)).toEqual([]);
+});
+
+test("a supervisor's choice of a worker is no reply that it should keep", async () => {
+  const supervisor = system("Choose the next worker, or FINISH.");
+  const run = new Run()
+    .step([supervisor, TASK], assistant('{"next":"researcher"}'))
+    .step([RULES, TASK], ANSWER)
+    .step([supervisor, TASK, user(TEXT)], assistant('{"next":"FINISH"}'));
   expect(await causesIn(run)).toEqual([]);
 });

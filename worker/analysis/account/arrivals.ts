@@ -33,7 +33,15 @@ export function arrivalsOf(
   const laterIndexes = (pairs: [number, number][] = []): number[] => pairs.map(([, now]) => now).filter(isSetup);
   // The account has every block of a sibling as entering, though its instructions and tools were there before.
   const unchanged = new Set(laterIndexes(parent?.alignment.kept));
-  const indexes = new Set([...laterIndexes(parent?.alignment.changed), ...account.entering]).difference(unchanged);
+  // A result that is stored and loaded can come back with another layer of escapes.
+  const grownResults = (parent?.alignment.changed ?? []).flatMap(([was, now]) =>
+    blocks[now]!.kind === "tool_result" && blocks[now]!.bytes > parent!.context.blocks[was]!.bytes ? now : [],
+  );
+  const indexes = new Set([
+    ...laterIndexes(parent?.alignment.changed),
+    ...grownResults,
+    ...account.entering,
+  ]).difference(unchanged);
   const lastTurn = blocks.findLastIndex(isAssistant);
   const joinsByBlock = new Map(joins.map((join) => [join.block, join]));
   return [...indexes].flatMap((index) => {

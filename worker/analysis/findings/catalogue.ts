@@ -446,6 +446,16 @@ const CATALOGUE = {
         wastes: "evidence",
         remedy: "Build the system prompt anew for each request, and keep it out of the stored history.",
       },
+      doubled_tool: {
+        title: "A tool is listed twice",
+        remedy: "Build the list of tools anew for each request, and do not append to one that is shared.",
+        wastes: "evidence",
+      },
+      doubled_result: {
+        title: "A tool's result is sent twice",
+        remedy: "Send each result once, in one form.",
+        wastes: "evidence",
+      },
       accumulated_block: {
         title: "A block piles up in the history",
         wastes: "evidence",
@@ -550,6 +560,10 @@ const CATALOGUE = {
         title: "A terminal's codes are sent as text",
         remedy: "Strip escape codes from a command's output, or run it with NO_COLOR=1 and no terminal.",
         wastes: "evidence",
+      },
+      placeholder_result: {
+        title: "A stand-in is sent in place of a tool's result",
+        remedy: "Wait for the tool before the next call, and store its result under the id of its call.",
       },
       over_escaped: {
         title: "Text is escaped several times",

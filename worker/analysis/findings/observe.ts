@@ -6,6 +6,7 @@ import { cacheBreaks } from "./detectors/cache.ts";
 import { lostAnswer, staleInstructions } from "./detectors/delegation.ts";
 import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
 import { doubleRuns } from "./detectors/double-runs.ts";
+import { doubledTools } from "./detectors/doubled-tools.ts";
 import { doubledContent } from "./detectors/doubles.ts";
 import { emptiedSchemas } from "./detectors/emptied-schemas.ts";
 import { emptyReplies } from "./detectors/empty-replies.ts";
@@ -57,6 +58,7 @@ const DETECTORS: Detector[] = [
   outOfOrder,
   overwrittenTurn,
   doubledContent,
+  doubledTools,
   orphanedCalls,
   taggedEvictions,
   // In the call and its reply.

@@ -142,12 +142,30 @@ function contradicts(returned: Comparable, shown: Comparable): boolean {
   return ["true false", "false true"].includes(`${returned.squashed} ${shown.squashed.slice(0, 6).toLowerCase()}`);
 }
 
+/** The fields in which frameworks wrap a tool's output or a document, and those that they keep for themselves. */
+const PAYLOAD_FIELD = /^(content|output|page_?content)$/i;
+const BOOKKEEPING_FIELD = /^(\w*metadata|additional_kwargs|id|tool_call_id|type|name|title)$/;
+const ERROR_FIELD = /^(stderr|error)$/;
+
+/** Whether `shown` is one field of an envelope whose others say little. */
 function isUnwrapped(returned: Comparable, shown: Comparable): boolean {
   if (!isObject(returned.value)) return false;
-  const fields = Object.values(returned.value);
-  const passed = fields.findIndex((field) => !isBlank(field) && squash(asText(field)) === shown.squashed);
-  const rest = leavesOf(fields.toSpliced(passed, 1)).filter(Boolean).join("");
-  return passed >= 0 && rest.length <= Math.min(ENVELOPE_LENGTH, shown.squashed.length);
+  const fields = Object.entries(returned.value).filter(([, value]) => !isBlank(value));
+  const passed = fields.find(([, value]) => squash(asText(value)) === shown.squashed);
+  if (!passed) return false;
+  const isPayload = PAYLOAD_FIELD.test(passed[0]);
+  const others = fields.filter((field) => field !== passed && !(isPayload && BOOKKEEPING_FIELD.test(field[0])));
+  if (others.some(([name]) => ERROR_FIELD.test(name))) return false;
+  const rest = leavesOf(others.map(([, value]) => value))
+    .filter(Boolean)
+    .join("");
+  return rest.length <= Math.min(ENVELOPE_LENGTH, shown.squashed.length);
+}
+
+/** Whether `shown` has the text of each document of a list, as a retriever's tool joins them without their metadata. */
+function hasEveryDocument({ value }: Comparable, shown: Comparable): boolean {
+  const texts = array(value).map((each) => object(each).page_content ?? object(each).pageContent);
+  return texts.length > 0 && texts.every((text) => typeof text === "string" && shown.squashed.includes(squash(text)));
 }
 
 /** Whether `shown` is the content without its artifact. It must be just that, since a pair that was cut starts with it too. */
@@ -167,7 +185,12 @@ export function isWhole(returned: Comparable, shown: Comparable): boolean {
     if (shown.squashed.length <= SHORT_WRAPPER && phrase(shown.text).includes(phrase(returned.text))) return true;
   }
   if (!isContainer(returned.value)) return hasEveryLine(returned, shown);
-  return holds(shown.text, returned.value) || isUnwrapped(returned, shown) || lacksOnlyArtifact(returned, shown);
+  return (
+    holds(shown.text, returned.value) ||
+    isUnwrapped(returned, shown) ||
+    hasEveryDocument(returned, shown) ||
+    lacksOnlyArtifact(returned, shown)
+  );
 }
 
 /** Whether `shown` names a field that is a flag or a zero, and gives it another value. */

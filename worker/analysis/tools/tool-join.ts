@@ -252,3 +252,12 @@ export function despiteRedaction(join: Join, block: ContextBlock): Join {
   const isMasked = (!record.redacted && /redact/i.test(block.text)) || ENDS_IN_MASK.test(block.text.slice(-40));
   return lost > REDACTED_LENGTH && !isMasked ? join : { ...join, verdict: { kind: "not_compared" }, swapped: false };
 }
+
+const SAYS_RUNNING = /\b(in.progress|running|pending|started|queued|background)\b/i;
+
+/** A tool that had not ended when the step began has no result yet, and the model is rightly told that it runs. */
+export function despiteRunning(join: Join, block: ContextBlock, at: number): Join {
+  const isRunning = (join.record.endedAt ?? at) > at && SAYS_RUNNING.test(block.text);
+  const isFault = join.verdict?.kind === "different" || (join.verdict?.kind === "cut" && !join.verdict.sure);
+  return isRunning && isFault ? { ...join, verdict: { kind: "not_compared" }, swapped: false } : join;
+}

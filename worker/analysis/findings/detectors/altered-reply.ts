@@ -2,7 +2,7 @@
 import { byteLength } from "../../../text.ts";
 import { alteredArgumentOf, type TextChange, textChangeOf } from "../../account/replay.ts";
 import type { ReplayedCall } from "../../account/reply.ts";
-import { isInstruction } from "../../context/context.ts";
+import { type ContextBlock, isInstruction } from "../../context/context.ts";
 import { isAssistant, isTelling, proseOf } from "../../context/turns.ts";
 import { shortName } from "../../text/short-name.ts";
 import { contrast } from "../evidence.ts";
@@ -70,7 +70,11 @@ function alteredText(replay: Replay): Observation[] {
   const texts = [...new Map(blocks.filter(({ kind }) => kind === "text").map((block) => [block.key, block])).values()];
   const [first] = texts;
   // The turn may be one of several choices, or the reply of a later call that answered in this one's place.
-  const isModelsOwn = texts.every((block) => history.wasReply(block));
+  // An older reply that the request still has in its own place is neither.
+  const isOlderReply = ({ key }: ContextBlock): boolean => parent.context.blocks.some((was) => was.key === key);
+  const isModelsOwn = texts.every(
+    (block) => history.wasReply(block) && !(isOlderReply(block) && history.timesSaid(block) === 1),
+  );
   const wasPrefilled = isAssistant(parent.context.blocks.at(-1));
   const given = proseOf(replayed.given);
   const now = proseOf(texts);

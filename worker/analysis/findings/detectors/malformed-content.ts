@@ -1,12 +1,13 @@
 // Text that no author meant to send. analysis/debris recognises each kind.
 import { clip } from "../../../text.ts";
 import { type Arrival, toolOf } from "../../account/arrivals.ts";
-import { isAssistant } from "../../context/turns.ts";
+import { isAssistant, isUserText } from "../../context/turns.ts";
 import type { Debris } from "../../debris/debris.ts";
 import { emptyContext } from "../../debris/empty-context.ts";
 import { escapedText, fileAsText, garbledText, terminalCodes } from "../../debris/encodings.ts";
 import { lostPicture } from "../../debris/lost-picture.ts";
 import { maskedError } from "../../debris/masked-error.ts";
+import { placeholderResult } from "../../debris/placeholder-result.ts";
 import { savedError } from "../../debris/saved-error.ts";
 import { stringifiedValue } from "../../debris/stringified.ts";
 import { unrenderedVariable } from "../../debris/templates.ts";
@@ -56,6 +57,8 @@ export const malformedContent: Detector = ({ arrivals, history, records }) => {
   ];
   // A recorded search tells more: it found nothing, or what it found is reported as not sent.
   if (!records.some(({ name }) => namesRetrieval(name))) finders.push(emptyContext);
+  // After a call that the user interrupted with a new message, a stand-in is right.
+  if (!arrivals.some(({ block, isNewest }) => isNewest && isUserText(block))) finders.push(placeholderResult);
   if (!bringsMedia) finders.push(lostPicture);
   return arrivals.flatMap((arrival) => {
     const { block } = arrival;

@@ -1,4 +1,5 @@
 // What the next request lacks of the parent's reply: its text, its reasoning, or its calls.
+import { isObject, parseJson } from "../../../formats/json.ts";
 import { byteLength, clip } from "../../../text.ts";
 import { usesArguments } from "../../account/replay.ts";
 import { type ContextBlock, sumBytes, sumTokens } from "../../context/context.ts";
@@ -10,7 +11,7 @@ import type { Observation } from "../observation.ts";
 import { type Detector, type Replay, replayOf } from "../step-facts.ts";
 import { snippetOf } from "./describe-loss.ts";
 
-function unsavedText({ parent, replayed, context, account }: Replay): Observation[] {
+function unsavedText({ parent, replayed, context, account, history }: Replay): Observation[] {
   const text = proseOf(replayed.given).trim();
   const isBlank = replayed.turn.every((index) => isBlankText(context.blocks[index]));
   // A reply that went on from a prefilled start is stored joined to that start.
@@ -23,6 +24,9 @@ function unsavedText({ parent, replayed, context, account }: Replay): Observatio
       account.origins[index] === "new" && isUserText(block) && account.origins[index + 1] !== "unproduced",
   );
   if (!isMissing || !isAskedOn || byteLength(text) < TELLING_BYTES || parent.compaction) return [];
+  // A supervisor's choice of the next agent is for the program, which brings back that agent's answer in its place.
+  const isRouting = isObject(parseJson(text)) && history.wasReplyInOtherRole(context.blocks.at(-1)!);
+  if (isRouting) return [];
   const isHabit = parent.summary.observations?.some(({ cause }) => cause === "reply_not_saved");
   return [
     {

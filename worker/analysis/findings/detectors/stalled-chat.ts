@@ -45,7 +45,8 @@ export const unaskedCall: Detector = (facts) => {
   }
   // An agent that works alone may be called again with no input. A refusal names its own rule.
   // A question that arrives only together with its answer shows a chat whose requests are one message behind.
-  if (!(before.carriesHistory ?? question) || refusal) return [];
+  const hasBlankMessage = newestInput(blocks).length > 0;
+  if (!(before.carriesHistory || question || hasBlankMessage) || refusal) return [];
   return [
     {
       cause: "message_not_sent",

@@ -80,6 +80,8 @@ export interface ReplyFormat {
   readUsage?(usage: JsonObject, body: JsonObject): UsageCounts;
   /** Set if a stream can be one JSON array of events. */
   streamsAsArray?: true;
+  /** Set if a stream is one JSON event on each line. */
+  streamsAsLines?: true;
   /** What to tell a user whose stream has no usage, if the request has to ask for it. */
   streamUsageRemedy?: string;
 }

@@ -18,7 +18,7 @@ import {
 } from "./json.ts";
 import { readError } from "./provider-error.ts";
 import { FORMATS, REPLY_FORMATS } from "./registry.ts";
-import { arrayEvents, serverSentEvents } from "./text-streams.ts";
+import { arrayEvents, lineEvents, serverSentEvents } from "./text-streams.ts";
 import type { ParsedRequest, Reply } from "./types.ts";
 import { readUsage } from "./usage.ts";
 
@@ -59,10 +59,17 @@ export function parseRequest(bytes: Uint8Array, url: string | undefined): Parsed
 const isArrayStream = (items: JsonObject[]): boolean =>
   REPLY_FORMATS.some((format) => format.streamsAsArray && items.some((item) => format.ownsReply(item)));
 
+function isLineStream(text: string): boolean {
+  const [firstLine = ""] = text.split("\n", 1);
+  const first = object(firstLine.startsWith("{") ? parseJson(firstLine) : undefined);
+  return REPLY_FORMATS.some((format) => format.streamsAsLines && format.ownsReply(first));
+}
+
 /** The events of a streamed response, or none. `json` is the response's value, if all of it is JSON. */
 function eventsOf(bytes: Uint8Array, text: string, json: unknown): JsonObject[] {
   if (json !== undefined) return isArrayStream(objects(json)) ? objects(json) : [];
   if (isEventStream(bytes)) return awsEvents(bytes);
+  if (isLineStream(text)) return lineEvents(text);
   return /^\s*\[/.test(text) ? arrayEvents(text) : serverSentEvents(text);
 }
 

@@ -4,6 +4,7 @@ import { anthropicMessages } from "./anthropic-messages/index.ts";
 import { bedrockConverse } from "./bedrock-converse/index.ts";
 import type { FieldNames, Format, ReplyFormat } from "./format.ts";
 import { gemini } from "./gemini/index.ts";
+import { ollamaChat } from "./ollama-chat/index.ts";
 import { openaiChat } from "./openai-chat/index.ts";
 import { openaiResponses } from "./openai-responses/index.ts";
 import type { FormatName } from "./types.ts";
@@ -16,7 +17,7 @@ export const FORMAT_NAMES: FormatName[] = LISTED.map(({ name }) => name);
 
 /** In the order in which they are tried: any body with `messages` that no other format claims is taken for Chat. */
 export const FORMATS: Format[] = LISTED.toReversed();
-export const REPLY_FORMATS: ReplyFormat[] = [...FORMATS, workersAi];
+export const REPLY_FORMATS: ReplyFormat[] = [...FORMATS, ollamaChat, workersAi];
 
 /** The format that a request was read in. */
 export function formatOf(request: { format: FormatName }): Format {

@@ -18,6 +18,13 @@ export function serverSentEvents(text: string): JsonObject[] {
   return events.length > 0 && tail.error ? [...events, tail] : events;
 }
 
+/** The events of newline-delimited JSON. A last line that is cut short is left out. */
+export const lineEvents = (text: string): JsonObject[] =>
+  text
+    .split("\n")
+    .map((line) => parseJson(line))
+    .filter(isObject);
+
 /** The whole objects in a JSON array that may be cut short. */
 export function arrayEvents(text: string): JsonObject[] {
   const events: JsonObject[] = [];

@@ -1,4 +1,4 @@
-// Content in an encoding that a model reads badly or not at all: layers of escapes, \uXXXX, a wrong character set, and files as text.
+// Content in an encoding that a model reads badly or not at all: layers of escapes, \uXXXX, HTML entities, a wrong character set, and files as text.
 import { argumentsOf, type Arrival, isOutput, isRelayed } from "../account/arrivals.ts";
 import { isAssistant } from "../context/turns.ts";
 import { estimateTokens } from "../tokens/estimate.ts";
@@ -65,6 +65,25 @@ export function escapedText(arrival: Arrival): Debris | undefined {
   const breaks = tally(text, ESCAPED_LINE_BREAK);
   if (breaks.count < FEWEST_ESCAPES) return undefined;
   return { cause: "over_escaped", severity: "low", predicate: "has \\n in place of every line break", at: breaks.at };
+}
+
+/** An apostrophe inside a word, or a pair of quotation marks, as Handlebars, Mustache and Jinja escape them. */
+const ESCAPED_QUOTE = /(?<=\p{L})&(?:#0?39|#x27|apos);(?=\p{L})|&(quot|#34);[^\n]{1,200}?&\1;/u;
+/** In markup, in code and in talk of escaping, entities are meant. */
+const MEANS_ENTITIES =
+  /<\/\w+>|<\w[^<>\n]{0,200}(?:="|\/>)|`|\b(?:html|xml|entit(?:y|ies)|(?:un)?escap\w+|(?:en|de)cod\w+)\b/i;
+
+export function htmlEscapedText(arrival: Arrival): Debris | undefined {
+  const { block } = arrival;
+  // Tools pass on pages and feeds, which have entities of their own.
+  if (isOutput(arrival) || isAssistant(block) || !block.text.includes("&")) return undefined;
+  const found = ESCAPED_QUOTE.exec(block.text);
+  if (!found || MEANS_ENTITIES.test(block.text)) return undefined;
+  // Somebody who reports such text puts it in quotation marks, which an escaper would not have left on its line.
+  const lineStart = block.text.lastIndexOf("\n", found.index) + 1;
+  if (/["“]/.test(block.text.slice(lineStart, found.index))) return undefined;
+  const predicate = "has HTML entities in place of its quotation marks or apostrophes";
+  return { cause: "html_escaped", severity: "low", predicate, at: found.index };
 }
 
 /** A character of UTF-8 whose two to four bytes were each read as Latin-1 or as Windows-1252. */

@@ -160,7 +160,14 @@ const CATALOGUE = {
       history_frozen: {
         title: "The history stops growing",
         remedy:
-          "Check that each exchange is saved, and that a limit on the history keeps the newest turns and not the oldest.",
+          "Check that each exchange, or the id of each response, is saved, and that a limit on the history keeps the newest turns and not the oldest.",
+        comparesWithParent: undefined,
+        losesContent: undefined,
+      },
+      history_lags: {
+        title: "The history is one exchange behind",
+        remedy:
+          "Wait until an exchange is saved before the next request is built, and read the history anew each time.",
         comparesWithParent: undefined,
         losesContent: undefined,
       },
@@ -479,6 +486,11 @@ const CATALOGUE = {
         title: "The history is out of order",
         remedy: "Read the history oldest first, by a sequence number. If you fetch the newest few, reverse them.",
       },
+      inserted_turns: {
+        title: "Turns from elsewhere are put into the history",
+        remedy:
+          "Check the key that messages are stored under, and any list that conversations share. Put examples before the history.",
+      },
       foreign_history: {
         title: "Another conversation's history is sent",
         remedy:
@@ -574,6 +586,10 @@ const CATALOGUE = {
         title: "Text is sent as escape codes",
         wastes: "evidence",
         remedy: "Serialise without escaping: in Python, give json.dumps ensure_ascii=False.",
+      },
+      html_escaped: {
+        title: "Text is escaped for HTML",
+        remedy: "Turn off the template's escaping: {{{name}}} in Handlebars and Mustache, autoescape=False in Jinja.",
       },
       wrong_encoding: {
         title: "Text is read in the wrong encoding",

@@ -13,6 +13,7 @@ const REWRITES_HISTORY: Cause[] = [
   "summary_lost_task",
   "lost_task",
   "out_of_order",
+  "inserted_turns",
   "lost_history",
   "compacted",
   "cut_later",
@@ -49,7 +50,7 @@ function causeOf(effect: Observation, all: Observation[], facts: StepFacts): Obs
 
   switch (effect.cause) {
     case "history_changed":
-      return atSamePlace("cut_later") ?? first(REWRITES_HISTORY);
+      return atSamePlace("cut_later") ?? atSamePlace("altered_reply") ?? first(REWRITES_HISTORY);
     case "loop":
       return first(["still_forced", "emptied_schema"]);
     case "system_stamped":

@@ -4,16 +4,18 @@ import { alteredReply } from "./detectors/altered-reply.ts";
 import { announcedCuts } from "./detectors/announced-cuts.ts";
 import { cacheBreaks } from "./detectors/cache.ts";
 import { lostAnswer, staleInstructions } from "./detectors/delegation.ts";
-import { outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
+import { insertedTurns, outOfOrder, overwrittenTurn } from "./detectors/disorder.ts";
 import { doubleRuns } from "./detectors/double-runs.ts";
 import { doubledTools } from "./detectors/doubled-tools.ts";
 import { doubledContent } from "./detectors/doubles.ts";
+import { editedHistory } from "./detectors/edited-history.ts";
 import { emptiedSchemas } from "./detectors/emptied-schemas.ts";
 import { emptyReplies } from "./detectors/empty-replies.ts";
 import { flaggedResults, modelErrors } from "./detectors/errors.ts";
 import { taggedEvictions } from "./detectors/evictions.ts";
 import { invalidRequest } from "./detectors/invalid-request.ts";
 import { stillForced } from "./detectors/forced-calls.ts";
+import { laggingHistory } from "./detectors/lagging-history.ts";
 import { laterCuts } from "./detectors/later-cuts.ts";
 import { leakedTokens } from "./detectors/leaked-tokens.ts";
 import { repeatedCalls } from "./detectors/loops.ts";
@@ -53,9 +55,12 @@ const DETECTORS: Detector[] = [
   overwrittenResults,
   replayedReply,
   alteredReply,
+  editedHistory,
   unaskedCall,
   frozenHistory,
+  laggingHistory,
   outOfOrder,
+  insertedTurns,
   overwrittenTurn,
   doubledContent,
   doubledTools,

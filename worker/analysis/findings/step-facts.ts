@@ -25,6 +25,8 @@ export interface StepFacts {
   replyBlocks: ContextBlock[];
   /** Set if the provider refused the request as invalid. */
   refusal: Refusal | undefined;
+  /** The sender says that this agent's calls are one conversation. */
+  keepsHistory: boolean;
   parent: Parent | undefined;
   account: Account;
   /** The blocks that this step is the first to hold. */

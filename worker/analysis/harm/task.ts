@@ -43,6 +43,9 @@ function isPreamble({ text }: ContextBlock): boolean {
   return tag !== undefined && (!TASK_TAG.test(tag) || CONTEXT_TAG.test(tag));
 }
 
+export const isAcknowledgement = ({ bytes, text }: ContextBlock): boolean =>
+  bytes <= ACKNOWLEDGEMENT_LENGTH && ACKNOWLEDGEMENT.test(text);
+
 function isAcknowledged(
   block: ContextBlock,
   blocks: ContextBlock[],
@@ -50,7 +53,7 @@ function isAcknowledged(
 ): boolean {
   const next = blocks[blocks.indexOf(block) + 1];
   if (!next || !isAssistant(next) || next.kind !== "text" || wasReply(next)) return false;
-  return next.bytes <= ACKNOWLEDGEMENT_LENGTH && ACKNOWLEDGEMENT.test(next.text);
+  return isAcknowledgement(next);
 }
 
 /** Whether the model itself answers the block, as opposed to a turn that the program wrote. */

@@ -134,6 +134,8 @@ export interface StepSummary extends Price {
   isForgotten?: true;
   /** Set once its conversation has carried an answer across to the user's next message. */
   carriesHistory?: true;
+  /** The step whose reply is the last turn of the assistant's in its request. */
+  lastSpeaker?: number;
   /** How many turns of the assistant's it adds that no stored step produced. Their calls were probably not captured. */
   uncapturedTurns?: number;
   task?: TaskState;

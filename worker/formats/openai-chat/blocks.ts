@@ -29,10 +29,11 @@ export function messageBlocks(message: unknown, path: string, index?: number): B
   if (!isObject(message)) return [otherBlock(place, message)];
   const content = inside(place, ".content");
   if (place.role === "tool") {
-    const call = { callId: string(message.tool_call_id), name: string(message.name) };
+    const call = { callId: string(message.tool_call_id), name: string(message.name ?? message.tool_name) };
     return marked(resultBlocks(message.content, content, content.path, call), message);
   }
-  const reasoningKey = ["reasoning_content", "reasoning"].find((key) => string(message[key]));
+  // `thinking` is Ollama's name for it, as `tool_name` is above.
+  const reasoningKey = ["reasoning_content", "reasoning", "thinking"].find((key) => string(message[key]));
   const blocks = [
     ...(reasoningKey ? [reasoningBlock(inside(place, `.${reasoningKey}`), string(message[reasoningKey]))] : []),
     ...contentBlocks(message.content, content, thinkingPart),

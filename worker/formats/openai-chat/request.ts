@@ -48,7 +48,8 @@ export function readRequest(body: JsonObject): RequestContent {
       ...toolSchemaBlocks(body.functions, "functions"),
       ...withCompaction(messages, body),
     ],
-    maxOutputTokens: count(body.max_completion_tokens ?? body.max_tokens),
+    // The last is where Ollama's own API has it.
+    maxOutputTokens: count(body.max_completion_tokens ?? body.max_tokens ?? object(body.options).num_predict),
     held: heldContext(body),
   };
 }

@@ -1,5 +1,8 @@
-// History that is out of order, or that lost a turn to a race.
-import { isAssistant } from "../../context/turns.ts";
+// History that is out of order, that has turns from elsewhere inside it, or that lost a turn to a race.
+import { unproducedTurns } from "../../account/account.ts";
+import { isConversation } from "../../context/context.ts";
+import { isAssistant, isTelling, isUserText } from "../../context/turns.ts";
+import { isAcknowledgement } from "../../harm/task.ts";
 import { extendsRequest } from "../../lineage/relation.ts";
 import type { StepSummary } from "../../summary/step-summary.ts";
 import type { Observation } from "../observation.ts";
@@ -22,6 +25,38 @@ export const outOfOrder: Detector = ({ parent, account: { inversion } }) => {
         before: snippetOf(late),
         after: snippetOf(early),
       },
+    },
+  ];
+};
+
+/**
+ * A question and an answer that no stored step produced, between turns that the parent had side by side. Calls that were
+ * not captured would have added theirs at the end, and examples go before the history or after it.
+ */
+export const insertedTurns: Detector = ({ context, parent, account, history }) => {
+  if (!context || !parent || !account.reply || !extendsRequest(parent) || account.lost.some(isConversation)) return [];
+  const { blocks } = context;
+  const isCarried = (index: number): boolean => account.origins[index] === "carried";
+  const firstAnswer = blocks.findIndex((block, index) => isCarried(index) && history.wasReply(block));
+  const lastAnswer = account.reply.turn[0] ?? -1;
+  if (firstAnswer < 0) return [];
+
+  const isInserted = (index: number): boolean => {
+    const answer = blocks[index];
+    const isAsked = account.origins[index - 1] === "new" && isUserText(blocks[index - 1]);
+    const isAnswer = answer?.kind === "text" && isTelling(answer) && !isAcknowledgement(answer);
+    return index > firstAnswer && index < lastAnswer && isAsked && isAnswer;
+  };
+  const starts = unproducedTurns(account, blocks).map(([start = -1]) => start);
+  const stranger = blocks[starts.find(isInserted) ?? -1];
+  if (!stranger) return [];
+  return [
+    {
+      cause: "inserted_turns",
+      severity: "medium",
+      detail: `An exchange that no call of this trace produced stands in the middle of the history of step ${parent.index}.`,
+      byteDelta: stranger.bytes,
+      evidence: { path: stranger.path, compared_with_step: parent.index, after: snippetOf(stranger) },
     },
   ];
 };

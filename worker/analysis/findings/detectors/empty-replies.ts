@@ -10,8 +10,8 @@ import type { Detector } from "../step-facts.ts";
 const MAX_EMPTY_TOKENS = 16;
 /** Text as long as this beside a call is an answer, and not "Let me check". */
 const SHORTEST_ANSWER = 200;
-/** The reply is yet to come, or the caller's own setting ended it. */
-const EXPECTED_STOPS = ["queued", "cancelled", "stop_sequence", "pause_turn"];
+/** The reply is yet to come, or the caller's own setting ended it. Ollama answers a call that only loads a model too. */
+const EXPECTED_STOPS = ["queued", "cancelled", "stop_sequence", "pause_turn", "load", "unload"];
 
 /** Servers with no parser for reasoning leave it in the text. */
 const ONLY_THINKING = /^\s*<think>[^]*<\/think>\s*$/;

@@ -4,7 +4,7 @@ import { type Arrival, toolOf } from "../../account/arrivals.ts";
 import { isAssistant, isUserText } from "../../context/turns.ts";
 import type { Debris } from "../../debris/debris.ts";
 import { emptyContext } from "../../debris/empty-context.ts";
-import { escapedText, fileAsText, garbledText, terminalCodes } from "../../debris/encodings.ts";
+import { escapedText, fileAsText, garbledText, htmlEscapedText, terminalCodes } from "../../debris/encodings.ts";
 import { lostPicture } from "../../debris/lost-picture.ts";
 import { maskedError } from "../../debris/masked-error.ts";
 import { placeholderResult } from "../../debris/placeholder-result.ts";
@@ -50,6 +50,7 @@ export const malformedContent: Detector = ({ arrivals, history, records }) => {
     unrenderedVariable,
     fileAsText,
     escapedText,
+    htmlEscapedText,
     garbledText,
     terminalCodes,
     maskedError,

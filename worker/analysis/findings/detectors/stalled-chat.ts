@@ -64,9 +64,11 @@ const MAX_LATER_STEPS = 32;
 const FEWEST_LEFT_BEHIND = 2;
 
 /** One new question after another is sent with the same old history, and none of those exchanges joins it. */
-export const frozenHistory: Detector = ({ parent, summary, history, afterGap }) => {
+export const frozenHistory: Detector = ({ parent, summary, history, afterGap, keepsHistory }) => {
   const { userText } = summary;
-  if (!parent?.summary.carriesHistory || afterGap || !advancesConversation(parent) || userText === undefined) return [];
+  if (!parent || afterGap || !advancesConversation(parent) || userText === undefined) return [];
+  // Separate questions may well be put to one first exchange, such as the reading of a document.
+  if (!parent.summary.carriesHistory && !keepsHistory) return [];
   if (history.summaries.length - parent.index > MAX_LATER_STEPS || speaksOfChat(userText)) return [];
 
   const isLeftBehind = (step: StepSummary, index: number): boolean => {

@@ -77,6 +77,9 @@ ALTER TABLE traces ADD COLUMN feedback TEXT;
 ALTER TABLE events ADD COLUMN step_id TEXT;
 ALTER TABLE events ADD COLUMN score REAL;
 
+-- Most traces have no row for a trace summary, so only this tells a row that is lost from one that never was.
+ALTER TABLE traces ADD COLUMN has_trace_summary INTEGER NOT NULL DEFAULT 0;
+
 -- Used only in the binding DB. The status is muted or resolved, and a problem with no row is open.
 CREATE TABLE problem_states (
   project TEXT NOT NULL,

@@ -38,17 +38,21 @@ async function page(path) {
   return (await service.fetch(`/projects/default${path}`, { key: null, headers })).text();
 }
 
-test.each(["explain_trace", "find_context_anomalies", "get_trace", "get_token_accounting", "analyze_prompt_cache"])(
-  "%s says that calls are missing, as data and in words",
-  async (name) => {
-    const answer = await service.call(name, { trace_id: holed.id });
-    expect(answer.coverage).toEqual({
-      complete: false,
-      blind_spots: [{ reason: "calls_not_captured", steps: [[2, 2]], step_count: 1 }],
-    });
-    expect((answer.not_checked ?? answer.notes).join()).toContain("Model calls are missing");
-  },
-);
+test.each([
+  "explain_trace",
+  "find_context_anomalies",
+  "get_trace",
+  "get_token_accounting",
+  "analyze_prompt_cache",
+  "assess_context",
+])("%s says that calls are missing, as data and in words", async (name) => {
+  const answer = await service.call(name, { trace_id: holed.id });
+  expect(answer.coverage).toEqual({
+    complete: false,
+    blind_spots: [{ reason: "calls_not_captured", steps: [[2, 2]], step_count: 1 }],
+  });
+  expect((answer.not_checked ?? answer.notes).join()).toContain("Model calls are missing");
+});
 
 test("nothing found is never bare when calls are missing: on a small page, at a terminal or in the viewer", async () => {
   const said = "Nothing found in 4 steps. Calls are missing from this trace.";

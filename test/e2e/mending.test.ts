@@ -95,6 +95,7 @@ describe("damaged analysis", () => {
   test.each([
     ["a page is garbled", "UPDATE analysis SET data = x'00' WHERE id = ?", 1],
     ["the trace's summary is garbled", "UPDATE analysis SET data = x'00' WHERE id = ?", ID_SPAN - 1],
+    ["the trace's summary is missing", "DELETE FROM analysis WHERE id = ?", ID_SPAN - 1],
     ["the first page is missing", "DELETE FROM analysis WHERE id = ?", 0],
     ["the last page is missing", "DELETE FROM analysis WHERE id = ?", 2],
   ])("is made again, once, when %s", async (_, damage, row) => {
@@ -125,6 +126,8 @@ describe("a step that is posted again", () => {
     const deltas = run.steps.map(deltaEncoder());
     await service.store({ steps: deltas.with(1, { ...withWrongOps(deltas[1]), metadata: { customer: "c_5" } }) });
     await service.checkParsed(run.id, 2);
+    const { not_checked } = await service.call("explain_trace", { trace_id: run.id });
+    expect(not_checked.join()).not.toContain("No response is stored");
     expect((await service.post({ steps: [deltas[1]] })).rejected).toMatchObject([
       { code: "missing_base", message: expect.stringContaining("Send the whole request") },
     ]);

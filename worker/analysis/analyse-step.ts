@@ -20,7 +20,7 @@ import type { FollowedTask } from "./harm/follow-task.ts";
 import { newBlocksOf } from "./late/new-blocks.ts";
 import { mayJoinsShift } from "./late/untimed-calls.ts";
 import type { Parent } from "./lineage/parent.ts";
-import { extendsHeldHistory, extendsRequest, isSameConversation } from "./lineage/relation.ts";
+import { advancesConversation, extendsHeldHistory, extendsRequest, isSameConversation } from "./lineage/relation.ts";
 import { promptKeysOf } from "./prompts/prompt.ts";
 import { sessionPrefixOf } from "./prompts/session-prefix.ts";
 import { lossesOf } from "./quality/losses.ts";
@@ -30,10 +30,13 @@ import type { Share, StepSummary } from "./summary/step-summary.ts";
 import { missCost, type ModelOverrides, priceOf, type Tariff } from "./tokens/pricing.ts";
 import { sharesOf } from "./tokens/shares.ts";
 import { bringsResultOf, doubtfulCallOf } from "./tools/doubtful-call.ts";
+import { hasUnjoinedResultMessage } from "./tools/result-messages.ts";
 import { despiteRedaction, despiteRunning, type Join, joinTools } from "./tools/tool-join.ts";
 
 /** The most results and successes that a summary lists. */
 const MAX_LISTED = 256;
+/** The most characters in which a program says that a tool returned nothing. */
+const LONGEST_EMPTY_NOTICE = 120;
 
 export interface Surroundings extends Pick<
   StepFacts,
@@ -122,18 +125,22 @@ function promptOf(
 }
 
 /** A tool that threw has no result to compare, and that leaves nothing unchecked. */
-function isUnchecked({ record, verdict }: Join, step: StepInput): boolean {
+function isUnchecked({ record, block, verdict }: Join, blocks: ContextBlock[], step: StepInput): boolean {
   if (record.error !== undefined) return false;
-  const isRedacted = record.redacted || step.redacted === true;
-  return record.result === undefined || (isRedacted && verdict?.kind === "not_compared");
+  if (record.result === undefined) return true;
+  if (verdict?.kind !== "not_compared") return false;
+  // A record of null or nothing accounts for a stock phrase such as "OK". Anything longer came from somewhere else.
+  const isUnaccounted = record.result.saysNothing && blocks[block]!.text.length > LONGEST_EMPTY_NOTICE;
+  return isUnaccounted || record.redacted || step.redacted === true;
 }
 
 /** What a step's summary keeps of the tool results that entered it. */
 function resultsOf(
   facts: Omit<StepFacts, "summary">,
   step: StepInput,
-): Pick<StepSummary, "results" | "resultPreviews" | "links"> {
-  const { context, account, joins, newResults } = facts;
+): Pick<StepSummary, "results" | "resultPreviews" | "links" | "hasResultMessage"> {
+  const { context, parent, account, arrivals, joins, newResults } = facts;
+  const followsCalls = advancesConversation(parent) && parent?.summary.called !== undefined;
   const blocks = context?.blocks ?? [];
   const results = account.entering.filter((index) => blocks[index]!.kind === "tool_result").slice(-MAX_LISTED);
   return {
@@ -145,8 +152,9 @@ function resultsOf(
       block: sentIndexOf(blocks, block),
       verdict: verdict?.kind ?? "not_compared",
       inMessage: blocks[block]?.kind === "text" || undefined,
-      isUnchecked: isUnchecked({ record, block, verdict }, step) || undefined,
+      isUnchecked: isUnchecked({ record, block, verdict }, blocks, step) || undefined,
     })),
+    hasResultMessage: hasUnjoinedResultMessage(arrivals, followsCalls) || undefined,
   };
 }
 

@@ -1,3 +1,4 @@
+import { DAMAGED } from "../analysis/summary/step-state.ts";
 import { LRUCache } from "lru-cache";
 import type { Reservation } from "../admission.ts";
 import { type Context, type ContextBlock, ContextReader, sumBytes } from "../analysis/context/context.ts";
@@ -143,7 +144,7 @@ export class StepReader implements ContextSource {
   /** As `input`, but a damaged step is given as one that cannot be parsed, so that it does not hide the rest. */
   async inputDespiteDamage(step: StepRow): Promise<StepInput> {
     const input = await this.input(step).catch(skipDamage);
-    return input ?? { ...rowFields(step), unparsed: "its stored content fails its checks", replyBlocks: [] };
+    return input ?? { ...rowFields(step), unparsed: DAMAGED, replyBlocks: [] };
   }
 
   /** Parsing takes twice the memory of the context that it leaves, so older contexts go before it and not after. */

@@ -97,7 +97,8 @@ export async function loadAnalysis(
   if (!trace) return undefined;
   const summaries = summariesIn(pages, trace, range);
   const traceSummary = wholeTrace ? (decode(wholeTrace.data) as TraceSummary | undefined) : {};
-  if (summaries && traceSummary) return { trace, summaries, traceSummary };
+  const isSummaryLost = trace.has_trace_summary === 1 && !wholeTrace;
+  if (summaries && traceSummary && !isSummaryLost) return { trace, summaries, traceSummary };
   return { trace: { ...trace, analysis_version: null }, summaries: [], traceSummary: {} };
 }
 
@@ -111,6 +112,9 @@ export interface AnalysisResult extends TraceAnalysis {
   finished: boolean;
 }
 
+/** Most traces have nothing to say of their whole, and then cost no row. */
+const needsRow = (summary: TraceSummary): boolean => Object.values(summary).some((value) => value !== undefined);
+
 /** The rows that a result changes, each as its id and its data. */
 function rowsOf(trace: TraceRow, { summaries, traceSummary, unchangedSteps }: AnalysisResult): [number, string][] {
   const firstRow = trace.id * ID_SPAN;
@@ -118,9 +122,7 @@ function rowsOf(trace: TraceRow, { summaries, traceSummary, unchangedSteps }: An
   for (let page = pageOf(unchangedSteps); page * PAGE_STEPS < summaries.length; page++) {
     rows.push([firstRow + page, encode(summaries.slice(page * PAGE_STEPS, (page + 1) * PAGE_STEPS))]);
   }
-  // Most traces have nothing to say here, and then cost no row.
-  const isEmpty = Object.values(traceSummary).every((value) => value === undefined);
-  if (!isEmpty) rows.push([firstRow + TRACE_SUMMARY_ROW, encode(traceSummary)]);
+  if (needsRow(traceSummary)) rows.push([firstRow + TRACE_SUMMARY_ROW, encode(traceSummary)]);
   return rows;
 }
 
@@ -168,7 +170,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
     statement(
       `UPDATE traces AS t SET changed_from = iif(revision = :revision, :changedFrom, unsaved_from),
          saves = saves + 1, unsaved_from = NULL, listed = ${LISTED_LABELS},
-         analysis_version = :version, has_anomalies = :hasAnomalies,
+         analysis_version = :version, has_anomalies = :hasAnomalies, has_trace_summary = :hasTraceSummary,
          total_tokens = :totalTokens, total_cost_usd = :totalCost, health = :health, fact_hours = :factHours,
          feedback = :feedback
        WHERE ${unsaved} RETURNING id`,
@@ -177,6 +179,7 @@ export async function saveAnalysis(store: Store, trace: TraceRow, result: Analys
         changedFrom: finished ? null : AFTER_LAST_STEP,
         version: result.version,
         hasAnomalies: Number(totals.hasAnomalies),
+        hasTraceSummary: Number(needsRow(result.traceSummary)),
         totalTokens: totals.totalTokens,
         totalCost: totals.totalCost,
         health: JSON.stringify(result.health),

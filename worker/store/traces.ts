@@ -32,6 +32,8 @@ export interface TraceRow {
   listed: string | null;
   fact_hours: string | null;
   feedback: string | null;
+  /** Whether its analysis has a row for the trace summary. */
+  has_trace_summary: 0 | 1;
 }
 
 /** The type makes sure that no field of a TraceRow is forgotten. */

@@ -4,7 +4,7 @@ import { checkRules } from "../../../worker/analysis/checks/check-rules.ts";
 import { caveatOf, checkedTypes, coverageOf } from "../../../worker/analysis/coverage/coverage.ts";
 import { FINDING_TYPES } from "../../../worker/analysis/findings/catalogue.ts";
 import { analyse } from "../../support/analyse.ts";
-import { assistant, prose, Run, system, user } from "../../support/chat.ts";
+import { assistant, calls, prose, Run, system, user } from "../../support/chat.ts";
 import { loop, rules, tag, task } from "../../support/loop.ts";
 
 const verdicts = (analysis, given, agent) =>
@@ -22,6 +22,23 @@ const policy = prose("policy");
 const restarted = new Run()
   .step([rules, user(policy)], assistant("Noted."))
   .step([rules, user("And now?")], assistant("Hm."));
+
+const command = assistant('Action: lookup\nAction Input: {"id": 77}');
+
+/** The model's reply `ask` is followed by an ordinary message. `between` may record a tool's run. */
+function answered(ask, message, between = (run) => run) {
+  const replayed = ask.tool_calls ? assistant("Looking it up.") : ask;
+  return between(new Run().step([rules, task], ask)).step([rules, task, replayed, user(message)], assistant("Done."));
+}
+
+/** Four turns of a chat, and a fifth question that comes after only the first `kept` of them. */
+function chatGoingOnFrom(kept) {
+  const run = new Run();
+  const turns = [0, 1, 2, 3].map((turn) => [user(prose(`q${turn}`)), assistant(prose(`a${turn}`))]);
+  for (const [turn, [question, answer]] of turns.entries())
+    run.step([rules, ...turns.slice(0, turn).flat(), question], answer);
+  return run.step([rules, ...turns.slice(0, kept).flat(), user(prose("last"))], assistant("Hm."));
+}
 
 test("a run that was recorded whole has no blind spot", async () => {
   const analysis = await analyse(loop().batch);
@@ -45,6 +62,18 @@ test.each([
     [2],
     "tool_result_mismatch",
   ],
+  [
+    "a record has null for a long result",
+    changed((run) => (run.tool_calls[1].result_as_returned = null)),
+    "results_not_stored",
+    [2],
+    "truncation",
+  ],
+  ...[
+    ["an observation has no record", answered(command, `Observation: ${policy}`)],
+    ["a tagged result has no record", answered(assistant("One moment."), `<tool_response>${policy}</tool_response>`)],
+    ["a call is answered in a message", answered(calls(["c1", "lookup", {}]), `Result: ${policy}`)],
+  ].map(([name, run]) => [name, run.batch, "results_in_messages", [1], "truncation"]),
   ["two calls were not captured", changed((run) => run.steps.splice(2, 2)), "calls_not_captured", [2], "model_error"],
   ["the history starts empty", restarted.batch, "history_restarted", [1], "dropped_message"],
   [
@@ -66,6 +95,37 @@ test.each([
   expect(spots(analysis)).toEqual([[reason, steps]]);
   expect(checkedTypes(coverageOf(analysis))).not.toContain(type);
   expect(verdicts(analysis, { no_findings: [type] })).toEqual({ no_findings: "unmeasured" });
+});
+
+test.each([
+  ["a recorded observation", answered(command, `Observation: ${policy}`, (run) => run.tool("lookup", {}, policy))],
+  ["a person's answer to a code sample", answered(assistant("Try:\n```sh\nls\n```"), "Thanks, that worked.")],
+  ["a question about tools", answered(assistant("Hello."), "Tool results confuse me. What are they?")],
+  ["a chat that keeps its history", chatGoingOnFrom(4)],
+])("%s hides nothing", async (_name, run) => {
+  expect(coverageOf(await analyse(run.batch)).flatMap(({ types }) => types)).toEqual([]);
+});
+
+test("a record without its result leaves an observation unchecked", async () => {
+  const run = answered(command, `Observation: ${policy}`, (each) => each.tool("lookup", { id: 77 }));
+  expect(verdicts(await analyse(run.batch), { no_findings: ["truncation"] })).toEqual({ no_findings: "unmeasured" });
+});
+
+test("a result that never reached the model is not a bare nothing found", async () => {
+  const run = answered(assistant("One moment."), "Well?", (each) => each.tool("lookup", {}, policy));
+  expect(caveatOf(coverageOf(await analyse(run.batch)))).toBe("A recorded tool result is in no request.");
+});
+
+test.each([3, 1])("a history that stops after turn %i of 4 is not a bare nothing found", async (kept) => {
+  const analysis = await analyse(chatGoingOnFrom(kept).batch);
+  expect(caveatOf(coverageOf(analysis))).toBe("The conversation went on without one of its exchanges.");
+});
+
+test("a rule on truncation says when it had no result to compare", async () => {
+  const summaryOf = async (run) =>
+    checkRules(await analyse(run.batch), { no_findings: ["truncation"] }).assertions[0].summary;
+  expect(await summaryOf(chatGoingOnFrom(4))).toMatch(/No request is known to hold a tool result/);
+  expect(await summaryOf(loop())).toBe("No truncation was found.");
 });
 
 test("without tool records, the rules that need none still pass", async () => {

@@ -2,6 +2,7 @@
 import { plural } from "../../text.ts";
 import { describeChange } from "../cache/wording.ts";
 import { becauseOf, type Coverage, hiding, isComplete } from "../coverage/coverage.ts";
+import { NEED_RECORDS } from "../coverage/reasons.ts";
 import { type FindingType, traitsOf } from "../findings/catalogue.ts";
 import { detailOf, type Finding, firstStepOf } from "../findings/finding.ts";
 import { isAtLeast, isHarmful, type Severity } from "../findings/severity.ts";
@@ -64,7 +65,11 @@ export function noTaggedEviction(trace: CheckedTrace): RuleOutcome {
 export function noFindings(trace: CheckedTrace, types: FindingType[]): RuleOutcome {
   // Advice is always `info`, so a rule that names it could otherwise never fail.
   const counts = (finding: Finding): boolean => isHarmful(finding) || traitsOf(finding.cause).isAdvice === true;
-  return forbidTypes(trace, types, `No ${types.join(", ")} was found.`, counts);
+  // Results that a program pastes into its prompt leave no sign, so the rule says that it saw none.
+  const comparesResults = types.some((type) => NEED_RECORDS.includes(type));
+  const hasResults = trace.steps.some(({ links }) => links?.length);
+  const scope = comparesResults && !hasResults ? " No request is known to hold a tool result." : "";
+  return forbidTypes(trace, types, `No ${types.join(", ")} was found.${scope}`, counts);
 }
 
 /** Few traces can be checked for every type, so this rule passes on those that were, and says so. */

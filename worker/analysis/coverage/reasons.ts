@@ -3,6 +3,7 @@ import { phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 import { plural } from "../../text.ts";
 import { FINDING_TYPES, type FindingType, typesComparedWithParent } from "../findings/catalogue.ts";
 import { extendsHeldHistory, startsOwnConversation } from "../lineage/relation.ts";
+import { DAMAGED } from "../summary/step-state.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceFacts } from "./trace-facts.ts";
 
@@ -19,7 +20,7 @@ export interface Reason {
 }
 
 /** What is found by comparing a result with the record of its tool's run. */
-const NEED_RECORDS: FindingType[] = ["truncation", "tool_result_mismatch"];
+export const NEED_RECORDS: FindingType[] = ["truncation", "tool_result_mismatch"];
 
 /** What is found in a reply, in the count of tokens that comes with it, or by looking for it in the next request. */
 const NEED_REPLIES: FindingType[] = [
@@ -96,7 +97,7 @@ export const REASONS = {
     say: (times) => `Not checked for lost content: ${steps(times)} after records that are missing.`,
   },
   no_response: {
-    inStep: ({ state }) => state === "no_response",
+    inStep: ({ state, unparsed }) => state === "no_response" && unparsed !== DAMAGED,
     hides: NEED_REPLIES,
     say: (times) => `No response is stored for ${steps(times)}.`,
   },
@@ -109,6 +110,12 @@ export const REASONS = {
     inStep: (step, trace) => !trace.answersUnrecordedTool(step) && unlinkedResults(step),
     hides: [...NEED_RECORDS, "tool_error"],
     say: (times) => `Not compared with what the tool returned: ${results(times)} that no recorded run was matched to.`,
+  },
+  results_in_messages: {
+    inStep: ({ hasResultMessage }) => hasResultMessage === true,
+    hides: [...NEED_RECORDS, "tool_error"],
+    say: (times) =>
+      `Not compared with what a tool returned: ${plural(times, "message")} in the form of a tool result, which no recorded run was matched to.`,
   },
   results_not_stored: {
     inStep: ({ links = [] }) => links.filter((link) => link.isUnchecked).length,

@@ -6,6 +6,9 @@ import type { Reply } from "../../formats/types.ts";
 export const STEP_STATES = ["ok", "error", "aborted", "failed", "no_response"] as const;
 export type StepState = (typeof STEP_STATES)[number];
 
+/** Why a damaged step is not analysed. Its response is not read either, so its state says nothing. */
+export const DAMAGED = "its stored content fails its checks";
+
 /** What the sender saw of the call's end, apart from the response's body. */
 export interface Ending {
   status?: number;

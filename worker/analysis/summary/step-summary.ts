@@ -146,6 +146,8 @@ export interface StepSummary extends Price {
   /** The tool result blocks that the parent did not have. */
   results?: number[];
   links?: Link[];
+  /** Set if a new message seems to hold the result of a tool, and no recorded run was joined to it. */
+  hasResultMessage?: true;
   /** The ids of the recorded calls that no reply asked for, and whose text is somewhere in the request. */
   retrieved?: string[];
   /** Set if it has system text that its parent lacked. */

@@ -4,17 +4,10 @@ import { assessStep, type StepPattern } from "../../analysis/quality/assess-step
 import type { OpenedLens } from "../../analysis/quality/open-lens.ts";
 import { clip } from "../../text.ts";
 import type { Renderings } from "../paging/renderings.ts";
+import { briefHead, coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
-import {
-  capturedText,
-  count,
-  resultFields,
-  resultHead,
-  type ResultHead,
-  rounded,
-  serviceText,
-} from "../support/results.ts";
+import { capturedText, count, type ResultHead, rounded, serviceText } from "../support/results.ts";
 import { lensArguments, lensFields, locateLens, placeFields, withoutTask } from "./locate-lens.ts";
 import { roundedScores, scoresSchema } from "./scores.ts";
 
@@ -59,7 +52,7 @@ export const assessContextQuery = defineQuery({
   pagedLists: ["patterns", "weakest"],
   input: z.object(lensArguments),
   output: z.object({
-    ...resultFields,
+    ...coverageFields,
     ...lensFields,
     task: capturedText.optional(),
     scores: scoresSchema.describe("From 0 to 1. Higher is better."),
@@ -74,7 +67,7 @@ export const assessContextQuery = defineQuery({
   async run(context, args) {
     const locate = new Locator(context, args);
     const located = await locateLens(context, locate, args);
-    const { fields, notes, task, places, placeOf } = located;
+    const { fields, notes, coverage, task, places, placeOf } = located;
     const report = assessStep(located);
     const pager = locate.pager("assess_context", args.capacity, args.task);
     const brief = {
@@ -85,8 +78,8 @@ export const assessContextQuery = defineQuery({
       weakest: [],
     };
     const fixed = pager.reserve<typeof brief & ResultHead & { task?: string }>(
-      { ...resultHead(undefined, notes), ...brief, task: task && clip(task, 120) },
-      { ...resultHead(undefined), ...brief },
+      { ...coverageHead(coverage, notes), ...brief, task: task && clip(task, 120) },
+      { ...briefHead(coverage), ...brief },
     );
     const weakest = report.segments
       .filter(({ composite, segmentId }) => composite < WEAK_SCORE && places.has(segmentId))

@@ -1,6 +1,8 @@
 // What assess_context and plan_eviction share.
 import * as z from "zod";
+import { type Coverage, coverageOf, hiding } from "../../analysis/coverage/coverage.ts";
 import { findingsOf } from "../../analysis/findings/fold.ts";
+import { lineOf, sharesHistory } from "../../analysis/lineage/relation.ts";
 import { unjudgedNote, unjudgedScores } from "../../analysis/quality/assess-step.ts";
 import { stepToAssess } from "../../analysis/quality/health.ts";
 import { WORD_SCORES } from "../../analysis/quality/scope.ts";
@@ -45,6 +47,8 @@ export const placeFields = { path: serviceText, role: z.enum(ROLES), preview: ca
 export interface LocatedLens extends OpenedLens {
   fields: z.output<z.ZodObject<typeof lensFields>>;
   notes: Note[];
+  /** Where the step, or one that it goes on from, may have lost content that continuity does not count. */
+  coverage: Coverage;
   placeOf(this: void, segmentId: string): z.output<z.ZodObject<typeof placeFields>>;
 }
 
@@ -95,8 +99,11 @@ export async function locateLens(
     );
   const { lens, capacity, places } = opened;
   const { totalActiveTokens: tokens, utilization } = lens.getCapacity();
+  const line = new Set(lineOf(summaries, step.index, sharesHistory));
+  const coverage = coverageOf(analysis, (_summary, index) => line.has(index));
   return {
     ...opened,
+    coverage: hiding(coverage, ["dropped_message", "truncation"]),
     fields: {
       trace_id: trace.trace_id,
       step_index: step.index,

@@ -116,8 +116,12 @@ test("a result that never reached the model is not a bare nothing found", async 
   expect(caveatOf(coverageOf(await analyse(run.batch)))).toBe("A recorded tool result is in no request.");
 });
 
-test.each([3, 1])("a history that stops after turn %i of 4 is not a bare nothing found", async (kept) => {
+test.each([
+  [3, [3]],
+  [1, [1, 2, 3]],
+])("a history that stops after turn %i of 4 is not a bare nothing found", async (kept, steps) => {
   const analysis = await analyse(chatGoingOnFrom(kept).batch);
+  expect(spots(analysis)).toEqual([["left_behind", steps]]);
   expect(caveatOf(coverageOf(analysis))).toBe("The conversation went on without one of its exchanges.");
 });
 

@@ -5,7 +5,7 @@ import { FINDING_TYPES, type FindingType } from "../findings/catalogue.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
 import type { TraceAnalysis } from "../summary/trace-summary.ts";
 import { type Reason, type ReasonName, REASONS } from "./reasons.ts";
-import { TraceFacts } from "./trace-facts.ts";
+import { WholeTrace } from "./whole-trace.ts";
 
 export interface BlindSpot {
   reason: ReasonName;
@@ -21,7 +21,7 @@ export type Coverage = BlindSpot[];
 
 type StepFilter = (step: StepSummary, index: number) => boolean;
 
-function blindSpotOf(name: ReasonName, trace: TraceFacts, isInScope: StepFilter): BlindSpot | undefined {
+function blindSpotOf(name: ReasonName, trace: WholeTrace, isInScope: StepFilter): BlindSpot | undefined {
   const { inStep, inTrace, hides, mayLoseTags, say }: Reason = REASONS[name];
   const steps: number[] = [];
   const types = new Set(hides);
@@ -41,7 +41,7 @@ export function coverageOf(
   analysis: TraceAnalysis & { pending?: boolean },
   isInScope: StepFilter = () => true,
 ): Coverage {
-  const trace = new TraceFacts(analysis, analysis.pending === true);
+  const trace = new WholeTrace(analysis, analysis.pending === true);
   return (Object.keys(REASONS) as ReasonName[]).flatMap((name) => blindSpotOf(name, trace, isInScope) ?? []);
 }
 

@@ -5,17 +5,17 @@ import { FINDING_TYPES, type FindingType, typesComparedWithParent } from "../fin
 import { extendsHeldHistory, startsOwnConversation } from "../lineage/relation.ts";
 import { DAMAGED } from "../summary/step-state.ts";
 import type { StepSummary } from "../summary/step-summary.ts";
-import type { TraceFacts } from "./trace-facts.ts";
+import type { WholeTrace } from "./whole-trace.ts";
 
 export interface Reason {
   /** How often it applies to a step. */
-  inStep?: (step: StepSummary, trace: TraceFacts) => number | boolean;
+  inStep?: (step: StepSummary, trace: WholeTrace) => number | boolean;
   /** How often it applies to the trace, at no step in particular. */
-  inTrace?: (trace: TraceFacts) => number | boolean;
+  inTrace?: (trace: WholeTrace) => number | boolean;
   /** The types that could not be checked. None if it is only worth knowing, because healthy programs do it too. */
   hides: readonly FindingType[];
   /** Whether tagged content may have left the context unnoticed at the step, which then hides `tagged_eviction` too. */
-  mayLoseTags?: (step: StepSummary, trace: TraceFacts) => boolean;
+  mayLoseTags?: (step: StepSummary, trace: WholeTrace) => boolean;
   say: (times: number) => Words;
 }
 
@@ -40,7 +40,7 @@ const results = (times: number): string => plural(times, "tool result");
 const unlinkedResults = ({ results: blocks = [], links = [] }: StepSummary): number =>
   blocks.filter((block) => !links.some((link) => link.block === block)).length;
 
-const lacksParentsTags = (step: StepSummary, trace: TraceFacts): boolean =>
+const lacksParentsTags = (step: StepSummary, trace: WholeTrace): boolean =>
   (trace.parentOf(step)?.tags ?? []).some((tag) => !step.tags?.includes(tag));
 
 const hasUnseenContext = (step: StepSummary): boolean => step.hasHeldContext === true && !extendsHeldHistory(step);

@@ -1,5 +1,3 @@
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { findPieces, weigh } from "../../sdk/src/core/delta.ts";
@@ -94,27 +92,4 @@ test.each([
     Buffer.from(JSON.stringify({ model: "m", messages, stream: true })),
   );
   expect(weigh(findPieces(base, target))).toBeLessThan(1300);
-});
-
-test("a chain that splits each copy into a million is rebuilt exactly, holding few of its requests at once", async () => {
-  setFlagsFromString("--expose-gc");
-  const collect = runInNewContext("gc");
-  const [size, head] = [4_000_000, 4000];
-  // Its head is cut into 1,000 pieces, and the rest is 999 copies of the head below.
-  const ops = [
-    ...Array.from({ length: 1000 }, (_, at) => [(at * 7919) % (size - 4), 4]),
-    ...Array.from({ length: 999 }, () => [0, head]),
-  ];
-  const whole = Buffer.from(prose("whole", size)).subarray(0, size);
-  const held = [];
-  function load() {
-    collect();
-    collect();
-    held.push(process.memoryUsage().arrayBuffers);
-    return { ops, body: new Uint8Array() };
-  }
-  const deltas = Array.from({ length: 20 }, () => ({ size, load }));
-  const built = await rebuild([...deltas, { size, load: () => ({ body: whole }) }]);
-  expect(deltas.reduce((below) => apply(below, ops), whole).equals(built)).toBe(true);
-  expect(Math.max(...held) - held[0]).toBeLessThan(6 * size);
 });

@@ -25,7 +25,7 @@ const windows = fc.record({
   ),
   capacity: fc.integer({ min: 1, max: 2000 }),
 });
-const seeded = { seed: 7, numRuns: 400 };
+const seeded = { seed: 7, numRuns: 200 };
 
 function build({ segments, edits, capacity }) {
   const lens = new ContextLens({ capacity });

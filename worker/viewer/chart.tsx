@@ -20,6 +20,13 @@ export const total = (shares: Shares): number => shares.reduce((sum, { tokens })
 const orderOf = (label: string): number => (LABELS.includes(label) ? LABELS.indexOf(label) : LABELS.length);
 const inOrder = (shares: Shares): Shares =>
   shares.toSorted((a, b) => orderOf(a.label) - orderOf(b.label) || a.label.localeCompare(b.label));
+
+/** The shares in order, each with the tokens of those before it. */
+function stacked(shares: Shares): (Shares[number] & { before: number })[] {
+  const ordered = inOrder(shares);
+  return ordered.map((share, index) => ({ ...share, before: total(ordered.slice(0, index)) }));
+}
+
 export const across = (share: number): string => `${Number((100 * share).toFixed(2))}%`;
 
 /** Any other label is a tag, or names in brackets what could not be read. */
@@ -51,13 +58,12 @@ export const Legend = ({ shares, hasTokens }: { shares: Shares; hasTokens?: bool
 
 /** One step's context as a bar. */
 export function ShareBar({ shares }: { shares: Shares }): JSX.Element {
-  let before = 0;
   return (
     <svg class="share-bar" aria-hidden="true">
-      {inOrder(shares).map(({ label, tokens }) => (
+      {stacked(shares).map(({ label, tokens, before }) => (
         <rect
           class={colourOf(label)}
-          x={across(((before += tokens) - tokens) / total(shares))}
+          x={across(before / total(shares))}
           width={across(tokens / total(shares))}
           height="100%"
         />
@@ -117,35 +123,26 @@ export function Chart({
         {marked.map(([, { step_index, severity }]) => (
           <line class={`pin ${severity}`} x1={middle(step_index)} x2={middle(step_index)} y1={20} y2={BOTTOM} />
         ))}
-        {columns.map(({ step_index, step_id, shares }, at) => {
-          let below = 0;
-          return (
-            <g class="column" data-href={links.step(step_index, step_id)}>
-              <title>
-                {[
-                  `Step ${step_index}: ${whole(total(shares))} tokens`,
-                  ...shares.map(({ label, tokens }) => `${words(label)}: ${whole(tokens)}`),
-                ].join("\n")}
-              </title>
+        {columns.map(({ step_index, step_id, shares }, at) => (
+          <g class="column" data-href={links.step(step_index, step_id)}>
+            <title>
+              {[
+                `Step ${step_index}: ${whole(total(shares))} tokens`,
+                ...shares.map(({ label, tokens }) => `${words(label)}: ${whole(tokens)}`),
+              ].join("\n")}
+            </title>
+            <rect class="slot" x={across(at / slots)} width={across(1 / slots)} y={TOP - 6} height={BOTTOM - TOP + 6} />
+            {stacked(shares).map(({ label, tokens, before }) => (
               <rect
-                class="slot"
-                x={across(at / slots)}
-                width={across(1 / slots)}
-                y={TOP - 6}
-                height={BOTTOM - TOP + 6}
+                class={colourOf(label)}
+                x={across((at + (1 - fill) / 2) / slots)}
+                width={across(fill / slots)}
+                y={y(before + tokens)}
+                height={Number((y(before) - y(before + tokens)).toFixed(1))}
               />
-              {inOrder(shares).map(({ label, tokens }) => (
-                <rect
-                  class={colourOf(label)}
-                  x={across((at + (1 - fill) / 2) / slots)}
-                  width={across(fill / slots)}
-                  y={y((below += tokens))}
-                  height={Number((y(below - tokens) - y(below)).toFixed(1))}
-                />
-              ))}
-            </g>
-          );
-        })}
+            ))}
+          </g>
+        ))}
         {windows.map((window) => (
           <>
             <line class="limit" x2="100%" y1={y(window)} y2={y(window)} />

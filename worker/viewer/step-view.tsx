@@ -1,5 +1,6 @@
 /** @jsxRuntime automatic @jsxImportSource hono/jsx */
 // One step: how to move from it, what it holds, and what is known of the call.
+import { extendsRequest } from "../analysis/lineage/relation.ts";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { duration, money, percent, plural, score, whole } from "../numbers.ts";
 import { BLOCKS_IN_PAGE, type StepView } from "../queries/views/step-viewer.ts";
@@ -205,7 +206,7 @@ export function StepBody({ step, links, mayDownload }: Shown & { mayDownload: bo
                   Changes from <a href={links.step(parent)}>step {parent}</a>
                 </>
               }
-              aside={`${details.relation === "continuation" ? "" : `A ${details.relation}. `}${plural(changes.unchanged, "message")} unchanged`}
+              aside={`${extendsRequest(details) ? "" : `A ${details.relation}. `}${plural(changes.unchanged, "message")} unchanged`}
             >
               <Changes changes={changes} read={read} />
             </Section>

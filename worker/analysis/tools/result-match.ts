@@ -84,11 +84,13 @@ export class Comparable {
   }
 
   get squashed(): string {
-    return (this.#squashed ??= squash(this.text));
+    this.#squashed ??= squash(this.text);
+    return this.#squashed;
   }
 
   get value(): unknown {
-    return (this.#value ??= decodeJsonText(this.text));
+    this.#value ??= decodeJsonText(this.text);
+    return this.#value;
   }
 
   /** Nothing, or a bare flag: agents put such a result into words of their own. */

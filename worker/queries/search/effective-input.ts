@@ -34,7 +34,7 @@ interface SearchedStep {
   replyBlocks: ContextBlock[];
 }
 
-export interface Sighting {
+export interface Presence {
   /** The blocks with the text that the model saw. An item has the path of the reference to it. */
   holders: ContextBlock[];
   /** Whether the model saw the text in what the provider holds of an earlier step. */
@@ -72,7 +72,7 @@ export class EffectiveInput {
   }
 
   /** Steps are given in order. */
-  async add(index: number, { context, reply, replyBlocks }: SearchedStep): Promise<Sighting> {
+  async add(index: number, { context, reply, replyBlocks }: SearchedStep): Promise<Presence> {
     const summary = this.#summaries[index]!;
     const earlier = (extendsHeldHistory(summary) && this.#holdings.get(summary.parent)) || NOTHING;
     const inheritedSetup = earlier.inSetup.filter((part) => inheritsSetup(context, part));

@@ -108,12 +108,12 @@ class TraceSearch {
     const { context, ending, reply, replyBlocks, unparsed } = await this.#reader.input(step);
     const plainText = context ? undefined : await this.#plainText(step);
     const inReply = this.#inBlocks(replyBlocks);
-    const sighting = context && (await this.#input.add(index, { context, reply, replyBlocks }));
-    const inRequest = sighting ? this.#inBlocks(sighting.holders) : this.#needle.find(plainText ?? "");
+    const presence = context && (await this.#input.add(index, { context, reply, replyBlocks }));
+    const inRequest = presence ? this.#inBlocks(presence.holders) : this.#needle.find(plainText ?? "");
     const summary = this.#summaries[index]!;
 
     const place = { step_index: index, step_id: step.step_id };
-    if (inRequest || sighting?.isInherited) this.#seen.set(index, { ...place, ...inRequest });
+    if (inRequest || presence?.isInherited) this.#seen.set(index, { ...place, ...inRequest });
     if (inReply && !this.#firstReply) this.#firstReply = { ...place, ...inReply };
     const inError = this.#needle.find(errorTextOf({ ending, reply }));
     if (inError && !this.#firstError) this.#firstError = { ...place, ...inError };
@@ -123,7 +123,7 @@ class TraceSearch {
       : summary.hasHeldContext === true;
     const isWhole = context ? unparsed === undefined && !hasUnseenHistory : plainText !== undefined;
     if (!isWhole && !this.#seen.has(index)) this.unsearched.add(index);
-    if (inRequest) this.#followResults(summary, context?.blocks ?? [], sighting?.holders ?? [], plainText);
+    if (inRequest) this.#followResults(summary, context?.blocks ?? [], presence?.holders ?? [], plainText);
     this.#settleResults(summary);
   }
 

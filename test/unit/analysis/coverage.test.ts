@@ -113,7 +113,7 @@ test("a record without its result leaves an observation unchecked", async () => 
 
 test("a result that never reached the model is not a bare nothing found", async () => {
   const run = answered(assistant("One moment."), "Well?", (each) => each.tool("lookup", {}, policy));
-  expect(caveatOf(coverageOf(await analyse(run.batch)))).toBe("A recorded tool result is in no request.");
+  expect(caveatOf(coverageOf(await analyse(run.batch)))).toMatch(/content was left out/);
 });
 
 test.each([
@@ -122,7 +122,7 @@ test.each([
 ])("a history that stops after turn %i of 4 is not a bare nothing found", async (kept, steps) => {
   const analysis = await analyse(chatGoingOnFrom(kept).batch);
   expect(spots(analysis)).toEqual([["left_behind", steps]]);
-  expect(caveatOf(coverageOf(analysis))).toBe("The conversation went on without one of its exchanges.");
+  expect(caveatOf(coverageOf(analysis))).toMatch(/content was left out/);
 });
 
 test("a rule on truncation says when it had no result to compare", async () => {

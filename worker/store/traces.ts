@@ -61,6 +61,7 @@ const COLUMNS: Record<Exclude<keyof TraceRow, "database">, true> = {
   listed: true,
   fact_hours: true,
   feedback: true,
+  has_trace_summary: true,
 };
 
 /** SQL for the TraceRow of a row `t`. Use it in place of `t.*`, which would also fetch the large `chunk_index`. */

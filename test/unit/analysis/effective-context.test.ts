@@ -31,7 +31,12 @@ describe("a thread", () => {
     const analysis = await analyse({ ...run.batch, ...tagOf(run, rules.slice(0, 80)) });
     expect(analysis.findings).toEqual([]);
     const [first, , last] = analysis.summaries;
-    expect(last).toMatchObject({ parent: 1, relation: "held", tags: { length: 1 }, cache: { rebilled: 0, stable: 2580 } });
+    expect(last).toMatchObject({
+      parent: 1,
+      relation: "held",
+      tags: { length: 1 },
+      cache: { rebilled: 0, stable: 2580 },
+    });
     expect(labelsOf(first).difference(labelsOf(last))).toEqual(new Set());
   });
 

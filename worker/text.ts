@@ -20,5 +20,3 @@ export const excerpt = (text: string, from: number, length: number): string =>
 
 /** A caller's value, made fit for an error message. */
 export const quote = (value: string): string => JSON.stringify(clip(value, 60));
-
-export { formatNumber, plural } from "./numbers.ts";

@@ -19,7 +19,8 @@ import {
   updateProject,
 } from "../store/projects.ts";
 import { usageOf } from "../store/usage.ts";
-import { plural, quote } from "../text.ts";
+import { plural } from "../numbers.ts";
+import { quote } from "../text.ts";
 import { isoTime } from "../time.ts";
 import { validate } from "../validation.ts";
 import { projectFor } from "./authenticate.ts";

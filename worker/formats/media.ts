@@ -1,5 +1,6 @@
 import { imageMeta } from "image-meta";
-import { clip, formatNumber, sha256 } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
+import { clip, sha256 } from "../text.ts";
 import { isObject, type JsonObject, object, string } from "./json.ts";
 import type { Media } from "./types.ts";
 

@@ -1,6 +1,6 @@
 // Picks the format of a body and reads it. Nothing here throws on bad input.
 import { LIMITS } from "../limits.ts";
-import { formatNumber } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
 import { awsEvents, isEventStream } from "./aws-event-stream.ts";
 import { parseExactly } from "./big-integers.ts";
 import { readCacheOptions } from "./cache-options.ts";

@@ -4,7 +4,8 @@ import { ServiceError } from "../errors.ts";
 import { parseExactly } from "../formats/big-integers.ts";
 import { isTooIntricate } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
-import { formatNumber, quote } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
+import { quote } from "../text.ts";
 
 const tooLarge = (limit: number): ServiceError =>
   new ServiceError(

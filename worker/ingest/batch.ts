@@ -4,7 +4,7 @@ import { ServiceError } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 import { checkSchemaVersion } from "../schema-version.ts";
 import type { Store } from "../store/store.ts";
-import { formatNumber } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
 import { validate } from "../validation.ts";
 import {
   incomingFeedback,

@@ -16,7 +16,8 @@ import type {
   ToolCallHeader,
 } from "../store/entries.ts";
 import type { EventKind } from "../store/events.ts";
-import { formatNumber, sha256 } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
+import { sha256 } from "../text.ts";
 import { cleanName, type Feedback, type Gap, type Step, type Tag, type ToolCall } from "./records.ts";
 
 export interface WholeRequest {

@@ -11,7 +11,8 @@ import type {
 } from "../../sdk/src/core/wire.ts";
 import { asText, isContainer, isObject } from "../formats/json.ts";
 import { LIMITS } from "../limits.ts";
-import { clip, formatNumber } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
+import { clip } from "../text.ts";
 import { readTime } from "../time.ts";
 import { arrayOf, idSchema } from "../validation.ts";
 

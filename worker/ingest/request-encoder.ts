@@ -6,7 +6,7 @@ import type { TraceState } from "../store/trace-state.ts";
 import { flatten, type EncodedRequest, type ChainLink, rebuild, encodeDelta } from "../store/delta-chain.ts";
 import type { StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
-import { formatNumber } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
 import type { ChunkIndex } from "./chunk-index.ts";
 import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingRequest } from "./incoming.ts";

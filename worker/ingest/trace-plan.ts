@@ -10,7 +10,8 @@ import { EVERY_TRACE, type Label, namedLabel, termOf } from "../store/labels.ts"
 import { PackWriter } from "../store/pack-writer.ts";
 import { isEarlier, type StepOrder, type StepRow } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
-import { formatNumber, quote } from "../text.ts";
+import { formatNumber } from "../numbers.ts";
+import { quote } from "../text.ts";
 import { ChunkIndex } from "./chunk-index.ts";
 import type { RebuildLimit } from "./rebuild-limit.ts";
 import type { IncomingEvent, IncomingRecord, IncomingStep, WholeRequest } from "./incoming.ts";

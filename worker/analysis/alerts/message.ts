@@ -1,7 +1,8 @@
 // The body of an alert's webhook: `text` for a person, as Slack shows it, and `data` for a program. It has our own words,
 // figures, and the names that the role read-redacted may see. It never has captured text, such as a tool's name.
 import { projectPath } from "../../links.ts";
-import { clip, plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
+import { clip } from "../../text.ts";
 import { isoTime } from "../../time.ts";
 import { type Cause, traitsOf } from "../findings/catalogue.ts";
 import type { Severity } from "../findings/severity.ts";

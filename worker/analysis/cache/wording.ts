@@ -1,5 +1,5 @@
 // A cache verdict in words.
-import { formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
 import { LOOK_BACK, MINUTE_MS } from "./rules.ts";
 import type { CacheVerdict, ChangeKind, Miss, PrefixChange } from "./types.ts";
 

@@ -1,5 +1,5 @@
 // Rules on what analysis found.
-import { plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
 import { describeChange } from "../cache/wording.ts";
 import { becauseOf, type Coverage, hiding, isComplete } from "../coverage/coverage.ts";
 import { NEED_RECORDS } from "../coverage/reasons.ts";

@@ -1,6 +1,6 @@
 // A rule that a trace must meet. What cannot be measured does not pass, and a pass with nothing to check says so.
 import { phrase, type Words } from "../../phrase.ts";
-import { formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
 import type { BlindSpot, Coverage } from "../coverage/coverage.ts";
 import type { Finding } from "../findings/finding.ts";
 import { nameSteps, runsOf } from "../summary/step-ranges.ts";

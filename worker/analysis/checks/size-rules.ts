@@ -1,7 +1,7 @@
 // Rules on the size of a context, its growth, and the cost of a run.
 import { contextSizeOf } from "../../formats/usage.ts";
 import { argument, phrase, withNextStep, type Words } from "../../phrase.ts";
-import { formatNumber, plural } from "../../text.ts";
+import { formatNumber, plural } from "../../numbers.ts";
 import { becauseOf } from "../coverage/coverage.ts";
 import { MISSING_CALLS } from "../coverage/reasons.ts";
 import { advancesConversation } from "../lineage/relation.ts";

@@ -1,6 +1,6 @@
 // Every reason why analysis can miss a fault: where it applies, which types of finding it hides, and how to say it.
 import { phrase, tool, withNextStep, type Words } from "../../phrase.ts";
-import { plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
 import { FINDING_TYPES, type FindingType, typesComparedWithParent } from "../findings/catalogue.ts";
 import { extendsHeldHistory, startsOwnConversation } from "../lineage/relation.ts";
 import { DAMAGED } from "../summary/step-state.ts";

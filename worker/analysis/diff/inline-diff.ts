@@ -1,6 +1,7 @@
 // The difference between two texts, word by word.
 import { diffWordsWithSpace } from "diff";
-import { characterStart, clip, excerpt, formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
+import { characterStart, clip, excerpt } from "../../text.ts";
 import { commonPrefix, commonSuffix } from "../text/similarity.ts";
 
 /** How many unchanged characters are shown on each side of a change. */

@@ -1,5 +1,5 @@
 // Sets of steps, written as runs so that they stay short.
-import { formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
 
 /** The first and the last index of a run of steps, both included. */
 export type StepRun = [first: number, last: number];

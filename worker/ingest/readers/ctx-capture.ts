@@ -14,7 +14,8 @@ import {
   parseJson,
   string,
 } from "../../formats/json.ts";
-import { plural, quote } from "../../text.ts";
+import { plural } from "../../numbers.ts";
+import { quote } from "../../text.ts";
 import { isoTime, readTime } from "../../time.ts";
 import { arrayOf, idSchema, validate } from "../../validation.ts";
 import type { Document, Reading } from "./types.ts";

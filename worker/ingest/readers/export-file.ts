@@ -4,7 +4,7 @@ import { ServiceError } from "../../errors.ts";
 import { EXPORT_FORMAT, LINE_TYPES } from "../../formats/export-lines.ts";
 import { type JsonObject, object, omit } from "../../formats/json.ts";
 import { checkSchemaVersion } from "../../schema-version.ts";
-import { plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
 import type { Document, Item, Reading } from "./types.ts";
 
 const LISTS = new Map<unknown, RecordList>(

@@ -7,7 +7,7 @@ import { sideCallsOf } from "../../analysis/lineage/side-calls.ts";
 import type { StepSummary } from "../../analysis/summary/step-summary.ts";
 import { sumKnown } from "../../analysis/tokens/sums.ts";
 import type { Words } from "../../phrase.ts";
-import { formatNumber, plural } from "../../text.ts";
+import { formatNumber, plural } from "../../numbers.ts";
 import { pageArguments, traceId } from "../support/arguments.ts";
 import { briefHead, coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";

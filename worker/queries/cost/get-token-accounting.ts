@@ -13,7 +13,7 @@ import {
 import { sumKnown } from "../../analysis/tokens/sums.ts";
 import { deadTools } from "../../analysis/tools/dead-tools.ts";
 import { streamUsageRemedyOf } from "../../formats/registry.ts";
-import { plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
 import { choice, pageArguments, traceId } from "../support/arguments.ts";
 import { coverageFields, coverageHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";

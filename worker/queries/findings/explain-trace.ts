@@ -6,7 +6,7 @@ import { findingsOf } from "../../analysis/findings/fold.ts";
 import { isHarmful } from "../../analysis/findings/severity.ts";
 import { lineOf, sharesHistory } from "../../analysis/lineage/relation.ts";
 import { type Analysis, currentAnalysis } from "../../jobs/update-analysis.ts";
-import { plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
 import { mapRenderings } from "../paging/renderings.ts";
 import { pageArguments, stepArguments } from "../support/arguments.ts";
 import { briefHead, coverageFields, structuredHead } from "../support/coverage-head.ts";

@@ -1,7 +1,8 @@
 // The one mechanism that keeps a result under the size cap.
 import { ServiceError } from "../../errors.ts";
 import { argument, phrase } from "../../phrase.ts";
-import { byteLength, characterStart, formatNumber, sha256 } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
+import { byteLength, characterStart, sha256 } from "../../text.ts";
 import { belongsTo, type Cursor, invalidCursor, type Resolved, writeCursor } from "./cursor.ts";
 import type { Renderings } from "./renderings.ts";
 

@@ -5,7 +5,7 @@ import { isReachable } from "../../store/each-database.ts";
 import type { ListedTrace } from "../../store/list-filter.ts";
 import { listTraces } from "../../store/listing.ts";
 import { relist } from "../../store/relisting.ts";
-import { formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
 import { isoTime } from "../../time.ts";
 import { choice, pageArguments, time } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";

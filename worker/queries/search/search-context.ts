@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ServiceError } from "../../errors.ts";
 import { argument, field, phrase, withNextStep } from "../../phrase.ts";
-import { plural } from "../../text.ts";
+import { plural } from "../../numbers.ts";
 import { jsonObject, pageArguments, text, time, traceId } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";

@@ -3,7 +3,7 @@ import { ServiceError } from "../../errors.ts";
 import { demand } from "../../roles.ts";
 import { TraceContent } from "../../store/content.ts";
 import type { StepRow } from "../../store/steps.ts";
-import { formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
 import { retryIfTraceChanges } from "../support/retry-read.ts";

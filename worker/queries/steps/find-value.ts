@@ -8,7 +8,8 @@ import { toolCallsById } from "../../store/events.ts";
 import type { NumberedStep } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
 import type { TraceRow } from "../../store/traces.ts";
-import { formatNumber, quote } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
+import { quote } from "../../text.ts";
 import { blocksUnder } from "../paging/stubs.ts";
 
 const TOOL_FIELDS = { tool_call: "result_as_returned", tool_args: "args_raw", tool_error: "error" } as const;

@@ -18,7 +18,7 @@ import { StepReader } from "../../reading/step-reader.ts";
 import { loadTags } from "../../reading/trace-events.ts";
 import type { NumberedStep, StepRow } from "../../store/steps.ts";
 import type { Store } from "../../store/store.ts";
-import { formatNumber } from "../../text.ts";
+import { formatNumber } from "../../numbers.ts";
 import { findingRenderings, findingSchema } from "../findings/finding-items.ts";
 import { fullest } from "../paging/renderings.ts";
 import { sideOf } from "../steps/request-parts.ts";

@@ -1,5 +1,5 @@
 // Tools that an agent paid to offer and never used.
-import { formatNumber, plural } from "../../../text.ts";
+import { formatNumber, plural } from "../../../numbers.ts";
 import type { StepSummary } from "../../summary/step-summary.ts";
 import { deadTools } from "../../tools/dead-tools.ts";
 import { type Finding, toFinding } from "../finding.ts";

@@ -1,5 +1,6 @@
 // Tagged content that the step continued had, and this step lacks.
-import { byteLength, clip, formatNumber } from "../../../text.ts";
+import { formatNumber } from "../../../numbers.ts";
+import { byteLength, clip } from "../../../text.ts";
 import { isHeldFor, withoutCleared } from "../../context/effective.ts";
 import { advancesConversation, extendsHeldHistory } from "../../lineage/relation.ts";
 import { estimateTokens } from "../../tokens/estimate.ts";

@@ -1,7 +1,8 @@
 // Parts of an MCP result that the tool's record has and the request lacks. Its text is compared in tool-results.ts.
 import { featuresOf } from "../../../../sdk/src/core/lens/features.ts";
 import { asText } from "../../../formats/json.ts";
-import { clip, plural } from "../../../text.ts";
+import { plural } from "../../../numbers.ts";
+import { clip } from "../../../text.ts";
 import { Comparable, leavesOf, squash } from "../../tools/result-match.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";
 import type { Observation } from "../observation.ts";

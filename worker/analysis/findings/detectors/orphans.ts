@@ -1,5 +1,6 @@
 // Tool calls and results that a request holds without each other.
-import { clip, plural } from "../../../text.ts";
+import { plural } from "../../../numbers.ts";
+import { clip } from "../../../text.ts";
 import { type ContextBlock, sumTokens } from "../../context/context.ts";
 import { extendsHeldHistory } from "../../lineage/relation.ts";
 import { SNIPPET_LENGTH } from "../evidence.ts";

@@ -2,7 +2,8 @@
 import { readError } from "../../../formats/provider-error.ts";
 import type { Reply } from "../../../formats/types.ts";
 import { contextSizeOf } from "../../../formats/usage.ts";
-import { clip, excerpt, formatNumber } from "../../../text.ts";
+import { formatNumber } from "../../../numbers.ts";
+import { clip, excerpt } from "../../../text.ts";
 import { type Context, isInstruction, sumTokens } from "../../context/context.ts";
 import { newestInput, proseOf } from "../../context/turns.ts";
 import type { Ending } from "../../summary/step-state.ts";

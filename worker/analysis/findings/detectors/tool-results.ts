@@ -1,5 +1,6 @@
 // Faults between a tool's return and the model's context.
-import { byteLength, clip, formatNumber } from "../../../text.ts";
+import { formatNumber } from "../../../numbers.ts";
+import { byteLength, clip } from "../../../text.ts";
 import { isAssistant, isTelling, proseOf } from "../../context/turns.ts";
 import { isRetry, resendsConversation } from "../../lineage/relation.ts";
 import type { CutStrategy } from "../../text/cuts.ts";

@@ -1,5 +1,5 @@
 // A server that answered, and counted far fewer tokens than it was sent. Local servers keep what fits their window.
-import { formatNumber } from "../../../text.ts";
+import { formatNumber } from "../../../numbers.ts";
 import { type ContextBlock, sumTokens } from "../../context/context.ts";
 import type { Detector, StepFacts } from "../step-facts.ts";
 

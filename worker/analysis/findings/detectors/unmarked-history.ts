@@ -1,5 +1,5 @@
 // A request that has cache markers, but none that moves with its history, so that every call pays for that again.
-import { formatNumber } from "../../../text.ts";
+import { formatNumber } from "../../../numbers.ts";
 import { cacheRulesOf } from "../../cache/rules.ts";
 import { isConversation, sumTokens } from "../../context/context.ts";
 import { isAssistant } from "../../context/turns.ts";

@@ -1,6 +1,6 @@
 // Spans as records: model spans become steps, tool spans become tool calls, and the rest only lend their context.
 import type { StepRecord } from "../../../../sdk/src/core/wire.ts";
-import { plural } from "../../../text.ts";
+import { plural } from "../../../numbers.ts";
 import { isoTime } from "../../../time.ts";
 import type { Item, Reading } from "../types.ts";
 import { firstName } from "./attributes.ts";

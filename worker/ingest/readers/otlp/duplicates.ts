@@ -1,7 +1,7 @@
 // Keeps one record of a call that two instrumentations each recorded, in spans of which neither is inside the other.
 import type { StepRecord, ToolCallRecord } from "../../../../sdk/src/core/wire.ts";
 import { object } from "../../../formats/json.ts";
-import { plural } from "../../../text.ts";
+import { plural } from "../../../numbers.ts";
 import type { Item, Reading } from "../types.ts";
 import { type CallTraits, intervalOf, isSameCall, overlap, traitsOf } from "./call-traits.ts";
 

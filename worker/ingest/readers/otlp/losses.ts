@@ -1,6 +1,6 @@
 // Tells what the sender's limits took from a span, so that it is not blamed on the agent.
 import { parseJson } from "../../../formats/json.ts";
-import { plural } from "../../../text.ts";
+import { plural } from "../../../numbers.ts";
 import { hasHoles } from "./attributes.ts";
 import { type Content, INPUT_LISTS } from "./content.ts";
 import type { Span } from "./spans.ts";

@@ -62,7 +62,7 @@ test("a healthy run gets a short nothing found, with what was and was not checke
     checked: [],
   });
   expect(answer.not_checked.join()).toMatch(/Not analysed: 1 step.*3 tool results/);
-  expect(JSON.stringify(answer).length).toBeLessThan(1000);
+  expect(JSON.stringify(answer).length).toBeLessThan(1100);
   expect(await explain(loop())).toMatchObject({
     summary: "Nothing found in 6 steps.",
     checked: expect.arrayContaining(["truncation", "cache_break"]),

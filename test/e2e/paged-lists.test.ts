@@ -109,7 +109,7 @@ const CALLS = {
       max_bytes: 2000,
     },
   ],
-  assess_context: [{ trace_id: "long", capacity: 1_000_000, task: "Bake a lemon cake for the party", max_bytes: 3000 }],
+  assess_context: [{ trace_id: "long", capacity: 1_000_000, task: "Bake a lemon cake for the party", max_bytes: 4000 }],
   plan_eviction: [{ trace_id: "long", target_tokens: 2000, max_bytes: 4000 }],
   get_fleet_health: [{ max_bytes: 6000 }],
   list_problems: [{ max_bytes: 6000 }],

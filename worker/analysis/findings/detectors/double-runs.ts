@@ -8,6 +8,12 @@ import type { Detector } from "../step-facts.ts";
 const ranAfter = (later: ToolRecord, earlier: ToolRecord): boolean =>
   (later.startedAt ?? -Infinity) > (earlier.endedAt ?? Infinity);
 
+/** A tool that pauses to ask a person returns nothing, and is run again for its result once they have answered. */
+function withoutPauses(runs: ToolRecord[]): ToolRecord[] {
+  const withResult = runs.filter(({ result }) => result?.text !== "null");
+  return withResult.length > 0 ? withResult : runs;
+}
+
 export const doubleRuns: Detector = ({ parent, records, history, afterGap }) => {
   // With a step in between, another reply may have used the same id.
   if (!parent || afterGap || parent.index !== history.summaries.length - 1) return [];
@@ -17,7 +23,7 @@ export const doubleRuns: Detector = ({ parent, records, history, afterGap }) => 
     ({ timing, error, result }) => timing === "due" && error === undefined && !result?.isError,
   );
   const byCall = Map.groupBy(runs, ({ callId, name, args }) => JSON.stringify([callId, name, asText(args)]));
-  return [...byCall.values()].flatMap(([first, ...later]): Observation[] => {
+  return [...byCall.values()].map(withoutPauses).flatMap(([first, ...later]): Observation[] => {
     const again = first && later.find((record) => ranAfter(record, first));
     const wasCalledOnce = callIds.filter((id) => id === again?.callId).length === 1;
     if (!again || !wasCalledOnce || !called.includes(again.name)) return [];

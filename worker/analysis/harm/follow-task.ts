@@ -5,7 +5,7 @@ import { isSingleUse } from "../account/single-use.ts";
 import { type Context, isConversation } from "../context/context.ts";
 import { History } from "../lineage/history.ts";
 import type { EarlierStep, Parent } from "../lineage/parent.ts";
-import { isSameConversation } from "../lineage/relation.ts";
+import { isBranch, isSameConversation } from "../lineage/relation.ts";
 import type { TaskState } from "../summary/step-summary.ts";
 import { statesOtherWish } from "./stated-wish.ts";
 import { taskPresence } from "./task-presence.ts";
@@ -34,9 +34,14 @@ interface Followed {
   read(index: number | undefined): Promise<EarlierStep | undefined>;
 }
 
-function findAnew({ context, history }: Followed): FollowedTask {
+function findAnew({ context, history, parent }: Followed): FollowedTask {
   const block = taskBlockOf(context, (each) => history.wasReply(each));
   if (!block) return { state: undefined };
+  // A branch with its parent's task keeps the first description of it. The instructions may have come to restate the task
+  // since, as a working memory does, and a new description would leave out the very words that they keep.
+  const inherited = isBranch(parent) ? parent?.summary.task : undefined;
+  if (inherited && history.taskOf({ task: inherited })?.key === block.key)
+    return { state: { statedAt: inherited.statedAt } };
   return { state: { statedAt: history.summaries.length }, stated: describeTask(block, context) };
 }
 

@@ -4,7 +4,7 @@ import type { DatabaseSync } from "node:sqlite";
 import { buffer } from "node:stream/consumers";
 import { fileText } from "../sdk/src/core/file-text.ts";
 import { ServiceError } from "../worker/errors.ts";
-import { type ImportFile, isSqlite, readCtraceImport, readImport } from "../worker/ingest/readers/index.ts";
+import { type ImportFile, isSqlite, readImport, readSqliteImport } from "../worker/ingest/readers/index.ts";
 import { readError, unzipped } from "./files.ts";
 import { UserError } from "./terminal.ts";
 
@@ -20,13 +20,13 @@ function openDatabase(path: string): DatabaseSync {
   return new sqlite.DatabaseSync(path, { readOnly: true });
 }
 
-function readCtraceFile(path: string): ImportFile<"ctrace"> {
-  if (path === "-") throw new UserError("A .ctrace cannot be read from standard input. Name the file.");
+function readSqliteFile(path: string): ImportFile<string> {
+  if (path === "-") throw new UserError("A SQLite file cannot be read from standard input. Name the file.");
   const database = openDatabase(path);
   try {
     // One snapshot, even of a file that an agent is still writing.
     database.exec("BEGIN");
-    return readCtraceImport((sql, ...values) => database.prepare(sql).all(...values), POST_RECORDS);
+    return readSqliteImport((sql, ...values) => database.prepare(sql).all(...values), POST_RECORDS);
   } finally {
     database.close();
   }
@@ -34,15 +34,15 @@ function readCtraceFile(path: string): ImportFile<"ctrace"> {
 
 function reasonFor(error: NodeJS.ErrnoException): string | undefined {
   if (error instanceof ServiceError) return error.message;
-  return error.code === "ERR_SQLITE_ERROR" ? `It is not a .ctrace that can be read (${error.message}).` : undefined;
+  return error.code === "ERR_SQLITE_ERROR" ? `It is a SQLite file that cannot be read (${error.message}).` : undefined;
 }
 
 export async function readImportFile(path: string): Promise<ImportFile<string>> {
   try {
     const bytes: Uint8Array = await (path === "-" ? buffer(process.stdin) : readFile(path));
-    if (isSqlite(bytes)) return readCtraceFile(path);
+    if (isSqlite(bytes)) return readSqliteFile(path);
     const content = unzipped(bytes);
-    if (isSqlite(content)) throw new UserError(`${path}: It is a gzipped .ctrace. Unzip it, and name the file.`);
+    if (isSqlite(content)) throw new UserError(`${path}: It is a gzipped SQLite file. Unzip it, and name the file.`);
     return readImport(fileText(content), POST_RECORDS);
   } catch (error) {
     const reason = reasonFor(error as NodeJS.ErrnoException);

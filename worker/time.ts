@@ -22,6 +22,12 @@ function parseTime(value: string | number, endOfDay: boolean): number {
   );
 }
 
+/** As `readTime`, for a value of any type. Undefined if it is no time. */
+export function timeIn(value: unknown): number | undefined {
+  const time = typeof value === "string" || typeof value === "number" ? parseTime(value, false) : Number.NaN;
+  return time >= 0 && time < YEAR_10000 ? time : undefined;
+}
+
 /** Reads a time for a zod transform. A time with no zone is UTC. A bare date is its first, or last, millisecond. */
 export function readTime(value: string | number, context: z.RefinementCtx, endOfDay = false): number {
   const time = parseTime(value, endOfDay);

@@ -63,7 +63,7 @@ const render = ({ file, format, trace_ids: ids, accepted, rejected, warnings }: 
 ];
 
 export function addImport(program: Command): void {
-  queryCommand(program, "import", "load an export, ctx-capture JSON, OTLP JSON or a .ctrace")
+  queryCommand(program, "import", "load an export, HAR, OTLP, Jaeger, Langfuse and more")
     .argument("<files...>", 'in order; "-" is standard input')
     .action(async (files: string[], options: QueryOptions) => {
       const api = new Api(options);

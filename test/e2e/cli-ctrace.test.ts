@@ -160,7 +160,7 @@ test("version 1 is read, and a newer one or another database is refused", async 
   new DatabaseSync(join(cli.folder, "other.db")).exec("CREATE TABLE notes (text)");
   expect(await cli.run(["import", "other.db"])).toMatchObject({
     code: 1,
-    err: expect.stringContaining("not a .ctrace that can be read (no such table: run)"),
+    err: expect.stringContaining("neither ctx-capture's database nor a .ctrace"),
   });
 });
 

@@ -76,7 +76,7 @@ describe("import", () => {
     expect(await pipe(gzipSync(exported))).toMatchObject({ code: 0, err: "" });
     expect(await exportOf("sample", key)).toBe(exported);
     expect((await pipe(gzipSync(exported).subarray(0, 200))).err).toContain("cannot be unzipped");
-    expect((await pipe(gzipSync("SQLite format 3\0"))).err).toContain("gzipped .ctrace");
+    expect((await pipe(gzipSync("SQLite format 3\0"))).err).toContain("gzipped SQLite file");
   });
 
   test("a snapshot is read as an import is", async () => {

@@ -7,6 +7,7 @@ import { decodeRequest } from "../../worker/ingest/readers/otlp/protobuf.ts";
 import { LIMITS } from "../../worker/limits.ts";
 import { sha256 } from "../../worker/text.ts";
 import { assistant, calls, result, schema, system, user } from "../support/chat.ts";
+import { chatEntry, generation, har, jaegerTrace, observation } from "../support/recordings.ts";
 import { DIALECTS, GEN_AI, otlpJson } from "../support/spans.ts";
 
 const options = { seed: 20_261_225, numRuns: 1000 };
@@ -36,12 +37,27 @@ const capture = {
     },
   ],
 };
+const RECORDINGS = {
+  HAR: har([chatEntry(0, messages, assistant("Done"), { headers: { "content-encoding": "gzip" } })]),
+  Jaeger: { data: [jaegerTrace(TRACE, [GEN_AI, [["exception", { "exception.type": "E" }]]])] },
+  Langfuse: {
+    trace: { id: "lf", name: "shop", tags: ["a"], metadata: {} },
+    observations: [
+      generation(0, { messages, tools: [schema("t")] }, assistant("Done"), {
+        usageDetails: { input: 1 },
+        metadata: {},
+      }),
+      observation(1, "TOOL", { name: "t", input: {}, output: "Found", parentObservationId: "o0" }),
+    ],
+  },
+};
 const prettyPrinted = (lines) => lines.replaceAll(/^.+/gm, (line) => JSON.stringify(JSON.parse(line), null, 2));
 const FILES = {
   export: exportOf([step("a"), step("b")]),
   "pretty-printed export": prettyPrinted(exportOf([step("a"), step("b")])),
   "ctx-capture": JSON.stringify(capture, null, 2),
   OTLP: JSON.stringify(spans, null, 2),
+  ...Object.fromEntries(Object.entries(RECORDINGS).map(([name, file]) => [name, JSON.stringify(file, null, 2)])),
   "OTLP lines": `${JSON.stringify(spans)}\n${JSON.stringify(otlpJson("cd".repeat(16), [GEN_AI]))}\n`,
 };
 const batches = (text) => readImport(text).posts.map((post) => post.batch);
@@ -137,6 +153,20 @@ test("any value in any place of a file is read, or refused in our words", async 
     options,
   );
 });
+
+test.each(Object.entries(RECORDINGS))(
+  "any value in any place of a %s file is read, or refused",
+  async (_name, file) => {
+    const values = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.json({ maxDepth: 2 }), fc.constant({ toString: 1 }));
+    await fc.assert(
+      fc.property(fc.nat(90), values, (place, odd) => {
+        let seen = 0;
+        expectNoCrash(() => readImport(JSON.stringify(file, (_key, value) => (seen++ === place ? odd : value))));
+      }),
+      options,
+    );
+  },
+);
 
 test("protobuf that is cut off is refused, and any bytes are read or refused", async () => {
   const nest = (pbf, [tag, ...tags]) =>

@@ -6,7 +6,7 @@ import { ServiceError } from "../../errors.ts";
 import { ingestBatch } from "../../ingest/batch.ts";
 import { ChunkIndex } from "../../ingest/chunk-index.ts";
 import { type ImportReply, ingestFile } from "../../ingest/file.ts";
-import { isSqlite } from "../../ingest/readers/index.ts";
+import { isSqlite, JSON_FORMATS } from "../../ingest/readers/index.ts";
 import {
   chunksQuestionSchema,
   feedbackSchema,
@@ -52,7 +52,7 @@ const batchReplySchema = z.object({
 }) satisfies z.ZodType<BatchReply>;
 
 const importReplySchema = batchReplySchema.extend({
-  format: z.enum(["ctxtrail", "ctx-capture", "otlp"]),
+  format: z.enum(JSON_FORMATS),
   trace_ids: z.array(z.string()),
   warnings: z.array(z.string()),
 }) satisfies z.ZodType<ImportReply>;
@@ -92,7 +92,7 @@ const storing = <Schema extends z.ZodType<BatchReply>>(
 
 function fileText(body: Uint8Array): string {
   if (isSqlite(body))
-    throw new ServiceError("invalid_argument", "This is a SQLite file. Load a .ctrace with `ctxtrail import FILE`.");
+    throw new ServiceError("invalid_argument", "This is a SQLite file. Load it with `ctxtrail import FILE`.");
   return bodyText(body);
 }
 
@@ -143,7 +143,7 @@ export const SENDING: Route[] = [
     path: "/import",
     name: "import_file",
     summary: "Import a file",
-    description: `Takes a ctxtrail export, ctx-capture trace JSON or OTLP JSON, and tells which by itself. Importing a file again changes nothing. ${SIZE}`,
+    description: `Takes a ctxtrail export, a HAR file, OTLP JSON, or the JSON of Jaeger, Langfuse or ctx-capture, and tells which by itself. Importing a file again changes nothing. ${SIZE}`,
     body: { "application/octet-stream": null },
     ...storing(importReplySchema, (store, body) => ingestFile(store, fileText(body))),
   },

@@ -7,6 +7,7 @@ import type {
   TagRecord,
   ToolCallRecord,
 } from "../../../sdk/src/core/wire.ts";
+import type { JsonObject } from "../../formats/json.ts";
 
 /** A record in the plain form, with where it came from, such as `line 7`. Ingest validates it. */
 export type Item = { origin: string } & (
@@ -22,6 +23,9 @@ export interface Document {
   origin: string;
   value: unknown;
 }
+
+/** Runs a query on a SQLite file. */
+export type Select = (sql: string, ...values: string[]) => JsonObject[];
 
 export interface Reading {
   items: Item[];

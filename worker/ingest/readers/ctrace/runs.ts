@@ -8,11 +8,8 @@ import { plural } from "../../../numbers.ts";
 import { quote, sha256 } from "../../../text.ts";
 import { isoTime, readTime } from "../../../time.ts";
 import { validate } from "../../../validation.ts";
-import type { Reading } from "../types.ts";
+import type { Reading, Select } from "../types.ts";
 import { type CtraceBlock, hasHiddenCalls, requestOf, textOf } from "./request.ts";
-
-/** Runs a query on the file. */
-export type Select = (sql: string, ...values: string[]) => JsonObject[];
 
 const NEWEST_VERSION = 2;
 const HIDDEN_CALLS_REASON = "redaction replaced parts that may be tool calls";

@@ -71,6 +71,7 @@ export const cutJson = (cuts: AttributeText[]): AttributeText[] => cuts.filter((
 
 /** Why a model span is not the whole call, with the remedy. */
 export function modelLoss(span: Span, { messages }: Content, cuts: AttributeText[]): string | undefined {
+  if (span.loss) return span.loss;
   if (span.droppedAttributes > 0)
     return `The sender dropped ${plural(span.droppedAttributes, "attribute")} of the span. Raise OTEL_ATTRIBUTE_COUNT_LIMIT.`;
   if (

@@ -122,6 +122,9 @@ export const toTools = (list: unknown): unknown[] =>
     const value = structured(object(object(given).tool).json_schema ?? given);
     const { name, description, ...rest } = object(object(value).function ?? value);
     if (typeof name !== "string") return withSortedKeys(value);
-    const parameters = withSortedKeys(structured(rest.parameters ?? rest.input_schema ?? rest.inputSchema));
+    const geminiSchema = rest.parametersJsonSchema ?? rest.parameters_json_schema;
+    const parameters = withSortedKeys(
+      structured(rest.parameters ?? rest.input_schema ?? rest.inputSchema ?? geminiSchema),
+    );
     return { type: "function", function: { name, description, parameters } };
   });

@@ -75,7 +75,7 @@ export class SpanTree {
     const [agent, parent] = new Set(lineage.flatMap((each) => this.#agents.get(each) ?? []));
     const service = firstName(span.resource, "service.name");
     return {
-      agent_name: agent ?? (service?.startsWith("unknown_service") ? undefined : service),
+      agent_name: agent ?? span.defaultAgent ?? (service?.startsWith("unknown_service") ? undefined : service),
       parent_agent: parent,
     };
   }

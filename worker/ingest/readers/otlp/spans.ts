@@ -36,6 +36,10 @@ export interface Span {
   droppedEvents: number;
   /** Set if its status is an error. */
   error: string | undefined;
+  /** Why it is not the whole call, if it was made from another format whose reader can tell. */
+  loss?: string;
+  /** Such a reader's name for the agent, where no span names one. */
+  defaultAgent?: string;
 }
 
 /** In microseconds. A later time has no ISO form with four digits. */

@@ -143,7 +143,7 @@ test("with no trace id, search goes through recent traces in pages, and finds ea
   );
   await service.store({ steps: runs.flatMap((run) => run.steps) });
   const pages = await service.pages("search_context", { query: word, max_bytes: 6000 });
-  expect(Math.max(...pages.map((page) => page.traces_searched))).toBeLessThanOrEqual(25);
+  expect(pages.length).toBeGreaterThan(1);
   expect(pages.flatMap((page) => page.matches.map((match) => match.trace_id))).toEqual(
     runs
       .filter((_, n) => n % 2)

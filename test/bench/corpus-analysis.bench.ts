@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startWrangler } from "../../cli/wrangler.ts";
-import { conversations, programs, runs } from "../support/corpus.ts";
+import { conversations, programs, runs, stepsOfCalls, stepsOfExchanges } from "../support/corpus.ts";
 import { FORMS } from "../support/forms.ts";
 import { batchOf, callsOf } from "../support/replay.ts";
 import { newId, Service } from "../support/service.ts";
@@ -17,17 +17,10 @@ const STEPS_IN_POST = 10;
 const traces = () => [
   ...runs().flatMap((run) => Object.values(FORMS).map((form) => (id) => batchOf(id, callsOf(run, form), form))),
   ...programs().map(({ calls }) => (trace_id) => ({
-    steps: calls.map(({ url, request, response, status }) => ({ trace_id, url, request, response, status })),
+    steps: stepsOfCalls(trace_id, calls),
   })),
   ...conversations().map(({ exchanges }) => (trace_id) => ({
-    steps: exchanges.map(({ url, status, request_body: request, response_body: response, response_base64 }) => ({
-      trace_id,
-      url,
-      status,
-      request,
-      response,
-      response_base64,
-    })),
+    steps: stepsOfExchanges(trace_id, exchanges),
   })),
 ];
 

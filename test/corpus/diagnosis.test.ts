@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { analyse } from "../support/analyse.ts";
 import { assistant, calls as callMessage, prose, result, system, user } from "../support/chat.ts";
-import { conversations, responseBytes, runs } from "../support/corpus.ts";
+import { conversations, responseBytes, runs, stepsOfExchanges } from "../support/corpus.ts";
 import { FAULTS } from "../support/faults.ts";
 import { FORMS } from "../support/forms.ts";
 import { batchOf, callsOf } from "../support/replay.ts";
@@ -210,14 +210,7 @@ test("recorded conversations raise an alarm only where a call failed, met a limi
   const raised = [];
   for (const { id, exchanges, features } of conversations()) {
     const trace_id = newId();
-    const steps = exchanges.map(({ url, status, request_body: request, response_body: response, response_base64 }) => ({
-      trace_id,
-      url,
-      status,
-      request,
-      response,
-      response_base64,
-    }));
+    const steps = stepsOfExchanges(trace_id, exchanges);
     await service.store({ steps });
     const isTroubled =
       features.some((feature) => /error|overflow|max-tokens|rate-limit/.test(feature)) ||

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { conversations, responseBytes } from "../support/corpus.ts";
+import { conversations, responseBytes, stepsOfExchanges } from "../support/corpus.ts";
 import { useService } from "../support/service.ts";
 
 const service = useService();
@@ -29,16 +29,7 @@ test.each(conversations())(
     await expectExact(id, exchanges);
 
     const trace_id = `plain ${id}`;
-    await service.store({
-      steps: exchanges.map(({ url, status, request_body, response_body, response_base64 }) => ({
-        trace_id,
-        url,
-        status,
-        request: request_body,
-        response: response_body,
-        response_base64,
-      })),
-    });
+    await service.store({ steps: stepsOfExchanges(trace_id, exchanges) });
     await expectExact(trace_id, exchanges);
 
     for (const [step_index, exchange] of exchanges.entries()) {

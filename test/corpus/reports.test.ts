@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { isAtLeast } from "../../worker/analysis/findings/severity.ts";
 import { analyse } from "../support/analyse.ts";
-import { faults, programs } from "../support/corpus.ts";
+import { faults, programs, stepsOfCalls } from "../support/corpus.ts";
 
 const brief = ({ type, cause, severity, step_index }) => `${type}/${cause} (${severity}) at ${step_index}`;
 
@@ -40,7 +40,7 @@ describe("bug reports", () => {
 });
 
 test.each(programs())("$name is judged $verdict", async ({ name, calls, verdict, harm_step, announced_cut_step }) => {
-  const steps = calls.map(({ url, request, response, status }) => ({ trace_id: name, url, request, response, status }));
+  const steps = stepsOfCalls(name, calls);
   const { alarms } = await analyse({ steps });
   const highAt = alarms.filter(({ severity }) => severity === "high").map(({ step_index }) => step_index);
   expect(new Set(highAt)).toEqual(new Set(verdict === "harmful" ? [harm_step] : []));

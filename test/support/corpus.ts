@@ -42,3 +42,18 @@ export const textOf = (content) =>
 
 export const responseBytes = (exchange) =>
   exchange.response_base64 ? Buffer.from(exchange.response_base64, "base64") : Buffer.from(exchange.response_body);
+
+/** A conversation's exchanges as the steps of a post. */
+export const stepsOfExchanges = (trace_id, exchanges) =>
+  exchanges.map(({ url, status, request_body: request, response_body: response, response_base64 }) => ({
+    trace_id,
+    url,
+    status,
+    request,
+    response,
+    response_base64,
+  }));
+
+/** A program's calls as the steps of a post. */
+export const stepsOfCalls = (trace_id, calls) =>
+  calls.map(({ url, request, response, status }) => ({ trace_id, url, request, response, status }));

@@ -1,6 +1,7 @@
 // A message, a prompt or a reply, as its blocks. The few fields that no block holds are kept beside them.
 import { asText, isContainer, isObject } from "../../worker/formats/json.ts";
 import { withoutMedia } from "../../worker/formats/media.ts";
+import { isWithin } from "../../worker/formats/paths.ts";
 import type { Block } from "../../worker/formats/types.ts";
 
 /** A field of the provider's JSON that no block holds, such as a speaker's name, a signature or a cache marker. */
@@ -56,9 +57,6 @@ function childrenOf({ name, path, value }: Located): Located[] {
     .filter(([key]) => !TAGS.includes(key))
     .map(([key, child]) => ({ name: key, path: `${path}.${key}`, value: child }));
 }
-
-const isWithin = (inner: string, outer: string): boolean =>
-  inner === outer || inner.startsWith(`${outer}.`) || inner.startsWith(`${outer}[`);
 
 /** What `blocks` leave out of a field. One of which they hold nothing stays in one piece. */
 function leftOut(field: Located, blocks: Block[]): ExtraField[] {

@@ -1,4 +1,5 @@
 // What in a request can account for the provider's refusal of it.
+import { isWithin } from "../paths.ts";
 import { formatOf } from "../registry.ts";
 import type { ParsedRequest, ProviderError } from "../types.ts";
 import { type BrokenRule, RULES } from "./catalogue.ts";
@@ -27,9 +28,6 @@ const NO_REASON =
 /** Whether the provider refused the request for its form. An input that is too long is a matter of its own. */
 export const isRefusedAsInvalid = (status: number | undefined, error: ProviderError): boolean =>
   (INVALID_STATUSES.includes(status ?? 0) || TEMPLATE_ERROR.test(error.message)) && !error.overflow;
-
-const isWithin = (path: string, outer: string): boolean =>
-  `${path}.`.startsWith(`${outer}.`) || path.startsWith(`${outer}[`);
 
 const topFieldOf = (path: string): string | undefined => path.split(/[.[]/)[0];
 

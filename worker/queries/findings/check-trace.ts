@@ -13,17 +13,15 @@ import type { Analysis } from "../../jobs/update-analysis.ts";
 import { argument, phrase, tool, withNextStep, type Words } from "../../phrase.ts";
 import { plural } from "../../numbers.ts";
 import { quote } from "../../text.ts";
-import type { Renderings } from "../paging/renderings.ts";
 import { ignorePaths } from "../snapshots/diff-traces.ts";
 import { inline, readSource, withSnapshots } from "../snapshots/source.ts";
+import { assertionRenderings } from "../support/assertions.ts";
 import { choice, decimal, flag, integer, listOf, pageArguments, text, traceId } from "../support/arguments.ts";
 import { briefHead, coverageFields, structuredHead } from "../support/coverage-head.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import type { QueryContext } from "../support/query-context.ts";
-import { capturedWords, count, countBeyond, serviceText, wordsSchema } from "../support/results.ts";
-
-const LISTED_DETAILS = 20;
+import { capturedWords, count, serviceText, wordsSchema } from "../support/results.ts";
 
 const input = z.object({
   trace_id: traceId,
@@ -102,14 +100,6 @@ const assertionSchema = z.object({
 
 const passes = ({ result }: Assertion): boolean => result === "passed" || result === "vacuous";
 
-const assertionRenderings = (assertion: Assertion): Renderings<z.output<typeof assertionSchema>> =>
-  [LISTED_DETAILS, 0].map((most) => () => ({
-    ...assertion,
-    passed: passes(assertion),
-    details: assertion.details.slice(0, most),
-    more_details: countBeyond(assertion.details.length, most),
-  }));
-
 export const checkTraceQuery = defineQuery({
   name: "check_trace",
   title: "Check a trace against budgets",
@@ -151,7 +141,7 @@ export const checkTraceQuery = defineQuery({
     const full = { ...brief, ...structuredHead(coverage), not_checked: unlessEmpty(notChecked(coverage)) };
     return {
       ...pager.reserve<typeof brief>(full, brief),
-      assertions: await pager.list(assertions, assertionRenderings),
+      assertions: await pager.list(assertions, (assertion) => assertionRenderings(assertion, passes(assertion))),
       next_cursor: pager.cursor,
     };
   },

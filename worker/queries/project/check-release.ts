@@ -10,15 +10,14 @@ import { problemStates } from "../../store/problem-states.ts";
 import { samplesOf } from "../../store/samples.ts";
 import type { Store } from "../../store/store.ts";
 import { isoTime } from "../../time.ts";
-import type { Renderings } from "../paging/renderings.ts";
+import { assertionRenderings } from "../support/assertions.ts";
 import { choice, decimal, integer, text, time } from "../support/arguments.ts";
 import { defineQuery } from "../support/define-query.ts";
 import { Locator } from "../support/locate.ts";
 import { missingFields, missingNotes, projectHead } from "../support/missing.ts";
-import { count, countBeyond, resultFields, serviceText } from "../support/results.ts";
+import { count, resultFields, serviceText } from "../support/results.ts";
 import { catchUpFor, factFilterOf, scopeArguments, withoutMetadata } from "./scope.ts";
 
-const LISTED_DETAILS = 20;
 const NO_END = Number.MAX_SAFE_INTEGER;
 
 const ruleArguments = {
@@ -114,14 +113,6 @@ const assertionSchema = z.object({
 
 const passes = ({ result }: ReleaseAssertion): boolean => result === "passed";
 
-const assertionRenderings = (assertion: ReleaseAssertion): Renderings<z.output<typeof assertionSchema>> =>
-  [LISTED_DETAILS, 0].map((most) => () => ({
-    ...assertion,
-    passed: passes(assertion),
-    details: assertion.details.slice(0, most),
-    more_details: countBeyond(assertion.details.length, most),
-  }));
-
 export const checkReleaseQuery = defineQuery({
   name: "check_release",
   title: "Check a release or a period against another",
@@ -180,7 +171,7 @@ export const checkReleaseQuery = defineQuery({
         baseline: describeSide(baselineFilter, baseline),
         assertions: [],
       }),
-      assertions: await pager.list(assertions, assertionRenderings),
+      assertions: await pager.list(assertions, (assertion) => assertionRenderings(assertion, passes(assertion))),
       next_cursor: pager.cursor,
     };
   },
